@@ -1,0 +1,42 @@
+"""Regions of files, and changes to files. Paths are relative to the workspace, with slashes."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Region:
+    """Lines `start` up to but not including `end`, from 0. An empty one is a place to insert."""
+
+    path: str
+    start: int
+    end: int
+    symbol: str | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.start == self.end
+
+    def __str__(self) -> str:
+        if self.symbol:
+            return f"{self.path}::{self.symbol}"
+        return f"{self.path}:{self.start + 1}" + ("" if self.is_empty else f"-{self.end}")
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """One file before and after. None stands for a file that does not exist."""
+
+    path: str
+    before: str | None
+    after: str | None
+    moved_from: str | None = None
+
+    @property
+    def old_path(self) -> str:
+        return self.moved_from or self.path
+
+    def reversed(self) -> "FileChange":
+        return FileChange(self.old_path, self.after, self.before, self.moved_from and self.path)
+
+
+Change = tuple[FileChange, ...]

@@ -1,0 +1,88 @@
+"""What the engine asks of a model, whether it is embedded or behind a server."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Protocol, TypedDict
+
+OnText = Callable[[str], None]
+Finish = Literal["stop", "length", "broken"]
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[Message]
+    """The part of the prompt that is known while the cursor rests. It ends with a user turn."""
+    tail: str = ""
+    """The rest of that last turn, such as the instruction."""
+    max_tokens: int = 512
+    temperature: float = 0.0
+    seed: int = 0
+    schema: dict[str, Any] | None = None
+    opening: str = ""
+    """How the reply should begin. Like `stop` and `draft`, a hint that a backend may ignore."""
+    stop: str = ""
+    """Text after which nothing more is needed."""
+    draft: str = ""
+    """Text that the reply will mostly repeat."""
+
+    @property
+    def conversation(self) -> list[Message]:
+        *earlier, last = self.messages
+        return [*earlier, {"role": last["role"], "content": last["content"] + self.tail}]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(message["content"] for message in self.conversation)
+
+
+@dataclass
+class Usage:
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    generated_tokens: int = 0
+    drafted: int = 0
+    accepted: int = 0
+
+    def add(self, other: "Usage") -> None:
+        for counter in fields(Usage):
+            setattr(self, counter.name, getattr(self, counter.name) + getattr(other, counter.name))
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    finish: Finish
+    """Only a reply that ended with "stop" is whole."""
+    usage: Usage = field(default_factory=Usage)
+    close_calls: dict[str, float] = field(default_factory=dict)
+    """Where the two likeliest tokens were near: offset in the text to their gap in logits."""
+
+
+class ChatModel(Protocol):
+    async def context_size(self) -> int:
+        """How many tokens a prompt and its reply may take together, as the model is loaded."""
+
+    async def generate(self, request: Request, on_text: OnText) -> Reply:
+        """Stream a reply. Cancelling the call frees the model."""
+
+    async def is_at_hand(self) -> bool:
+        """False if using it would unload a model that someone else is using."""
+
+    async def prewarm(self, request: Request) -> None:
+        """Read `request.messages` into the model's cache."""
+
+    async def close(self) -> None: ...
+
+
+class Embedder(Protocol):
+    async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]: ...
+
+
+def estimate_tokens(text: str) -> int:
+    """A slightly high guess for code, for use where the model's tokenizer is out of reach."""
+    return int(len(text.encode(errors="replace")) / 3.4) + 1

@@ -1,0 +1,69 @@
+"""What a run tells those who watch it, and the result it ends with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+Status = Literal["queued", "running", "completed", "answered", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    message: str
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class Text:
+    """The next piece of an answer."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something the user should read, though the run goes on."""
+
+    message: str
+
+
+Event = Progress | Text | Notice
+Emit = Callable[[Event], None]
+
+
+class Metrics(BaseModel):
+    seconds: float = 0.0
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    generated_tokens: int = 0
+    drafted: int = 0
+    accepted: int = 0
+
+
+class Result(BaseModel):
+    id: str
+    status: Status
+    answer: str | None = None
+    diff: str | None = None
+    files: list[str] = []
+    verdict: Literal["passed", "failed", "unchecked"] | None = None
+    error: str | None = None
+    bad_input: bool = False
+    """The error lies in the request or the set-up."""
+    plan: str | None = None
+    """A refactor's plan, in the form that users edit."""
+    notes: list[str] = []
+    applied: bool = False
+    metrics: Metrics = Metrics()
+
+
+class Hit(BaseModel):
+    """A place that a search found. Lines count from 1 and include both ends."""
+
+    path: str
+    symbol: str | None
+    start: int
+    end: int
+    score: float

@@ -1,0 +1,156 @@
+"""Settings, the order in which their sources win, and which sources are trusted."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from orbit_lsp.core import folders
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.validation import describe, suggest
+
+Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
+
+# All that a repository may set before the user trusts it: none of it names a place or a program.
+_HARMLESS = frozenset({"attempts", "context_budget", "thinking"})
+_ENVIRONMENT = {"ORBIT_MODEL": "model", "ORBIT_BASE_URL": "base_url", "ORBIT_PROFILE": "profile"}
+
+
+class Endpoint(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    base_url: Url | None = None
+    api_key_env: str = "ORBIT_API_KEY"
+    retries: int = Field(default=2, ge=0, le=10)
+    timeout: float = Field(default=600, gt=0)
+
+    @property
+    def api_key(self) -> str | None:
+        return os.environ.get(self.api_key_env) or None
+
+
+class ModelSettings(Endpoint):
+    """What a profile holds."""
+
+    model: str | None = None
+    context_size: int | None = Field(default=None, ge=512)
+    context_budget: int = Field(default=300, ge=0, le=32_000)
+    thinking: bool = False
+    prewarm: bool | None = None
+    options: dict[str, Any] = {}
+    ready_timeout: float = Field(default=0, ge=0)
+    threads: int | None = Field(default=None, ge=1)
+    gpu_layers: int = -1
+
+
+class EmbeddingSettings(Endpoint):
+    model: str = "ibm-granite/granite-embedding-small-english-r2"
+    api_key_env: str = "ORBIT_EMBEDDING_API_KEY"
+    enabled: bool = True
+    background: bool | None = None
+
+
+class Settings(ModelSettings):
+    profile: str | None = None
+    profiles: dict[str, ModelSettings] = {}
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    attempts: int = Field(default=3, ge=1, le=10)
+    allow_delete: bool = False
+    local_servers: list[Url] = ["http://127.0.0.1:11434", "http://127.0.0.1:1234"]
+
+
+def load_settings(
+    root: Path,
+    *,
+    config: Path | None = None,
+    editor: Mapping[str, Any] | None = None,
+    flags: Mapping[str, Any] | None = None,
+) -> tuple[Settings, list[str]]:
+    """The settings for a workspace, and a notice for each source that was partly ignored."""
+    if config and not config.is_file():
+        raise UsageError(f"There is no settings file at {config}.")
+    notices = []
+    layers = [_read(config or folders.config_file())]
+    carried = {name: _read(root / name) for name in ("orbit.toml", "orbit.local.toml")}
+    # A repository can carry the editor's settings too, so they are trusted no further.
+    carried["the editor's settings"] = _checked(editor or {}, "the editor's settings")
+    for source, layer in carried.items():
+        ignored = sorted(layer.keys() - _HARMLESS)
+        if ignored and not is_trusted(root):
+            notices.append(
+                f"Ignored {', '.join(ignored)} in {source}: this workspace is not trusted. "
+                "Run `orbit trust` in it if you know its authors."
+            )
+            layer = {key: value for key, value in layer.items() if key in _HARMLESS}
+        layers.append(layer)
+    environment = {key: os.environ[var] for var, key in _ENVIRONMENT.items() if os.getenv(var)}
+    layers.append(_checked(environment, "the environment"))
+    layers.append(_checked(flags or {}, "the options"))
+    return _combine(layers), notices
+
+
+def save_user_settings(values: Mapping[str, Any]) -> None:
+    """Set top-level keys in the user's own file, keeping its comments and layout."""
+    import tomlkit
+
+    path = folders.config_file()
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    document.update(values)
+    path.write_text(tomlkit.dumps(document), "utf-8")
+
+
+def is_trusted(root: Path) -> bool:
+    return _trust_mark(root).exists()
+
+
+def set_trusted(root: Path, trusted: bool) -> None:
+    mark = _trust_mark(root)
+    if trusted:
+        mark.parent.mkdir(exist_ok=True)
+        mark.write_bytes(os.fsencode(root.resolve()))
+    else:
+        mark.unlink(missing_ok=True)
+
+
+def _trust_mark(root: Path) -> Path:
+    return folders.data() / "trusted" / folders.short_hash(root.resolve())
+
+
+def _combine(layers: list[dict[str, Any]]) -> Settings:
+    profiles = {name: keys for layer in layers for name, keys in layer.get("profiles", {}).items()}
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        embedding = merged.get("embedding", {}) | layer.get("embedding", {})
+        if name := layer.get("profile"):
+            if name not in profiles:
+                raise UsageError(
+                    f"No profile is named '{name}'.{suggest(name, profiles)} "
+                    f"Profiles are tables such as [profiles.{name}] in {folders.config_file()}."
+                )
+            # A profile is whole: a local one must not inherit another model's address.
+            merged |= layer | ModelSettings(**profiles[name]).model_dump()
+            if "profiles" not in layer:
+                merged |= layer
+        else:
+            merged |= layer
+        merged["embedding"] = embedding
+    return Settings.model_validate(merged | {"profiles": profiles})
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    try:
+        return _checked(tomllib.loads(path.read_text("utf-8-sig")), str(path))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def _checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
+    try:
+        return Settings.model_validate(layer).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        raise UsageError(f"In {source}: {describe(error, Settings, EmbeddingSettings)}") from None

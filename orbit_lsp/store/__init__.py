@@ -1,0 +1,1 @@
+"""What Orbit keeps on disk, in SQLite."""

@@ -1,0 +1,102 @@
+"""Every run of a workspace, with its result and the change it proposed."""
+
+import json
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from orbit_lsp.core import folders
+from orbit_lsp.core.change import Change, FileChange, Region
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.events import Result
+from orbit_lsp.store.database import open_database
+
+_MIGRATIONS = [
+    [
+        """CREATE TABLE runs (
+            id TEXT PRIMARY KEY,
+            workspace TEXT NOT NULL,
+            started REAL NOT NULL,
+            record TEXT NOT NULL,
+            cancel_requested INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX runs_by_workspace ON runs (workspace, started)",
+    ],
+]
+
+
+@dataclass
+class Record:
+    kind: str
+    request: str
+    result: Result
+    change: Change = ()
+    region: Region | None = None
+    """Where a single edit now stands in the changed text: what a follow-up works on."""
+    started: float = field(default_factory=time.time)
+    applied_at: float = 0.0
+    owner: int = field(default_factory=os.getpid)
+
+
+class RunStore:
+    def __init__(self, root: Path) -> None:
+        self._workspace = folders.short_hash(root)
+        self._lock = threading.Lock()
+        path = folders.data() / "runs.sqlite"
+        try:
+            self._database = open_database(path, _MIGRATIONS)
+        except sqlite3.DatabaseError as error:
+            raise UsageError(f"Cannot open {path}: {error}. Move it aside to start anew.") from None
+
+    def save(self, record: Record) -> None:
+        # json escapes the lone surrogates that stand for undecodable bytes; SQLite would not.
+        text = json.dumps(asdict(record) | {"result": record.result.model_dump()})
+        self._execute(
+            "INSERT INTO runs (id, workspace, started, record) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET record = excluded.record",
+            *(record.result.id, self._workspace, record.started, text),
+        )
+
+    def get(self, run_id: str) -> Record:
+        rows = self._execute(
+            "SELECT record FROM runs WHERE workspace = ? AND id = ?", self._workspace, run_id
+        )
+        if not rows:
+            raise UsageError(f"This workspace has no run {run_id}. See `orbit runs list`.")
+        return _record(rows[0][0])
+
+    def newest_first(self) -> Iterator[Record]:
+        query = "SELECT id FROM runs WHERE workspace = ? ORDER BY started DESC"
+        return (self.get(run_id) for (run_id,) in self._execute(query, self._workspace))
+
+    def request_cancel(self, run_id: str) -> None:
+        self._execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
+
+    def cancel_requested(self, run_id: str) -> bool:
+        return bool(self._execute("SELECT 1 FROM runs WHERE id = ? AND cancel_requested", run_id))
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def _execute(self, statement: str, *values: object) -> list[Any]:
+        with self._lock, self._database:
+            return self._database.execute(statement, values).fetchall()
+
+
+def _record(text: str) -> Record:
+    fields = json.loads(text)
+    fields["result"] = Result(**fields["result"])
+    fields["change"] = tuple(FileChange(**file) for file in fields["change"])
+    fields["region"] = fields["region"] and Region(**fields["region"])
+    record = Record(**fields)
+    if record.result.status == "running" and not psutil.pid_exists(record.owner):
+        record.result.status = "failed"
+        record.result.error = "The process that ran it ended early. Ask again."
+    return record

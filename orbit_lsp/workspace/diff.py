@@ -1,0 +1,167 @@
+"""Line diffs, and what is built on them: patches, merges and edits that keep untouched bytes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Indel
+
+from orbit_lsp.core.change import Change, FileChange
+from orbit_lsp.workspace.text import BOM, encode, ending, split_lines
+
+_CONTEXT = 3
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Old lines `start:end` become new lines `new_start:new_end`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+def hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    # rapidfuzz compares lines by hash, and numbering them rules out a collision.
+    numbers: dict[str, int] = {}
+    a, b = ([numbers.setdefault(line, len(numbers)) for line in lines] for lines in (old, new))
+    found = []
+    i = j = 0
+    for block in Indel.editops(a, b).as_matching_blocks():
+        if (i, j) != (block.a, block.b):
+            found.append(Hunk(i, block.a, j, block.b))
+        i, j = block.a + block.size, block.b + block.size
+    return found
+
+
+def restyle(original: str, lines: list[str]) -> str:
+    """Store the plain `lines` in the manner of `original`.
+
+    Lines that stay keep their bytes, and new ones take their neighbours' ending. The byte order
+    mark and the lack of a final newline carry over.
+    """
+    mark = BOM if original.startswith(BOM) else ""
+    old = split_lines(original.removeprefix(BOM))
+    unterminated = bool(old) and not ending(old[-1])
+    if unterminated:
+        old[-1] += ending(old[-2]) if len(old) > 1 else "\n"
+    result = list(old)
+    for hunk in reversed(hunks([line.rstrip("\r\n") for line in old], lines)):
+        last = max(hunk.end - 1, 0)
+        result[hunk.start : hunk.end] = [
+            line + (ending(old[min(hunk.start + i, last)]) if old else "\n")
+            for i, line in enumerate(lines[hunk.new_start : hunk.new_end])
+        ]
+    if unterminated and result and lines[-1]:
+        result[-1] = lines[-1]
+    return mark + "".join(result)
+
+
+def merge(base: str, ours: str, theirs: str) -> str | None:
+    """`theirs` with the change from `base` to `ours` made in it, or None where the two collide."""
+    if theirs in (base, ours):
+        return ours
+    old, mine, other = split_lines(base), split_lines(ours), split_lines(theirs)
+    meanwhile = hunks(old, other)
+    result = list(other)
+    for hunk in reversed(hunks(old, mine)):
+        new = mine[hunk.new_start : hunk.new_end]
+        touching = [h for h in meanwhile if h.start <= hunk.end and hunk.start <= h.end]
+        if any(_same(h, hunk) and other[h.new_start : h.new_end] == new for h in touching):
+            continue
+        if any(_collide(h, hunk) for h in touching):
+            return None
+        before = [h for h in meanwhile if h.end <= hunk.start]
+        shift = before[-1].new_end - before[-1].end if before else 0
+        result[hunk.start + shift : hunk.end + shift] = new
+    return "".join(result) if all(map(ending, result[:-1])) else None
+
+
+def _same(a: Hunk, b: Hunk) -> bool:
+    return (a.start, a.end) == (b.start, b.end)
+
+
+def _collide(a: Hunk, b: Hunk) -> bool:
+    return _same(a, b) or (a.start < b.end and b.start < a.end)
+
+
+def follow(old: Sequence[str], new: Sequence[str], start: int, end: int) -> tuple[int, int]:
+    """Where old lines `start:end` went. The span grows to hold what replaced its edges."""
+    new_start, new_end = start, end
+    for hunk in hunks(old, new):
+        shift = hunk.new_end - hunk.end
+        if hunk.end <= start:
+            new_start, new_end = start + shift, end + shift
+        elif hunk.start < end:
+            new_start = hunk.new_start if hunk.start <= start else new_start
+            new_end = max(end, hunk.end) + shift
+    return new_start, new_end
+
+
+def unified_diff(change: Change) -> str:
+    """The change as a patch that `git apply` takes."""
+    # Only git's own headers can tell of a move or an empty file. They also tie paths to the
+    # repository's top, which may lie above the workspace, so they are left out where possible.
+    extended = any(file.moved_from or not (file.before or file.after) for file in change)
+    return "".join(line for file in change for line in _file_diff(file, extended))
+
+
+def _file_diff(file: FileChange, extended: bool) -> Iterator[str]:
+    old_name, new_name = _quoted(f"a/{file.old_path}"), _quoted(f"b/{file.path}")
+    if extended:
+        yield f"diff --git {old_name} {new_name}\n"
+        if file.moved_from:
+            yield f"rename from {_quoted(file.old_path)}\nrename to {_quoted(file.path)}\n"
+        elif file.before is None or file.after is None:
+            yield f"{'new' if file.before is None else 'deleted'} file mode 100644\n"
+    old, new = _git_lines(file.before), _git_lines(file.after)
+    if old != new:
+        yield _file_header("---", None if file.before is None else old_name)
+        yield _file_header("+++", None if file.after is None else new_name)
+    for group in _nearby(hunks(old, new)):
+        lead, trail = min(_CONTEXT, group[0].start), min(_CONTEXT, len(old) - group[-1].end)
+        at, end = group[0].start - lead, group[-1].end + trail
+        new_span = _span(group[0].new_start - lead, group[-1].new_end + trail)
+        yield f"@@ -{_span(at, end)} +{new_span} @@\n"
+        for hunk in group:
+            yield from _marked(" ", old[at : hunk.start])
+            yield from _marked("-", old[hunk.start : hunk.end])
+            yield from _marked("+", new[hunk.new_start : hunk.new_end])
+            at = hunk.end
+        yield from _marked(" ", old[at:end])
+
+
+def _git_lines(text: str | None) -> list[str]:
+    """Git breaks lines at LF alone."""
+    *whole, rest = (text or "").split("\n")
+    return [line + "\n" for line in whole] + ([rest] if rest else [])
+
+
+def _nearby(found: list[Hunk]) -> list[list[Hunk]]:
+    groups: list[list[Hunk]] = []
+    for hunk in found:
+        if not groups or hunk.start - groups[-1][-1].end > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(hunk)
+    return groups
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + (end > start)},{end - start}"
+
+
+def _marked(mark: str, lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        yield mark + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n")
+
+
+def _file_header(mark: str, name: str | None) -> str:
+    tab = "\t" if name and " " in name else ""
+    return f"{mark} {name or '/dev/null'}{tab}\n"
+
+
+def _quoted(path: str) -> str:
+    if path.isprintable() and not {'"', "\\"} & set(path):
+        return path
+    plain = set(range(32, 127)) - set(b'"\\')
+    return '"' + "".join(chr(b) if b in plain else f"\\{b:03o}" for b in encode(path)) + '"'

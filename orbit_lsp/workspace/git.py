@@ -1,0 +1,82 @@
+"""The little that Orbit asks of git: which files there are, and a commit of its own change."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from orbit_lsp.core.change import Change
+from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.workspace.diff import merge
+from orbit_lsp.workspace.text import decode, encode
+
+
+class GitError(OrbitError):
+    pass
+
+
+def listed_files(folder: Path) -> list[str]:
+    """Tracked files and unignored new ones. Empty where git has nothing to say."""
+    try:
+        output = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    except GitError:
+        return []
+    return list(dict.fromkeys(output.split("\0")[:-1]))
+
+
+def require_repository(root: Path) -> None:
+    try:
+        _git(root, "rev-parse", "--git-dir")
+    except GitError:
+        raise UsageError(f"{root} is not in a git repository. Leave out --commit.") from None
+
+
+def commit(root: Path, change: Change, message: str) -> None:
+    """Commit `change` alone. Whatever else is staged or unstaged stays so."""
+    staged = _entries(root, change, None)
+    with tempfile.TemporaryDirectory() as scratch:
+        index = Path(scratch, "index")
+        has_commits = _git(root, "rev-list", "-1", "--ignore-missing", "HEAD")
+        _git(root, "read-tree", "HEAD" if has_commits else "--empty", index=index)
+        entries = _entries(root, change, index)
+        _git(root, "update-index", "-z", "--index-info", stdin=entries, index=index)
+        _git(root, "commit", "--quiet", "--file=-", stdin=message, index=index)
+    _git(root, "update-index", "-z", "--index-info", stdin=staged)
+
+
+def _entries(root: Path, change: Change, index: Path | None) -> str:
+    """Input for `update-index` that makes `change` in an index, and nothing more."""
+    prefix = _git(root, "rev-parse", "--show-prefix").removesuffix("\n")
+    entries = []
+    for file in change:
+        content = file.after
+        mode = "100644"
+        if listed := _git(root, "ls-files", "--stage", "--", file.old_path, index=index):
+            mode, blob, _ = listed.split(maxsplit=2)
+            entries.append(f"0 {blob}\t{prefix}{file.old_path}")
+            if content is not None:
+                held = _git(root, "cat-file", "--filters", f":./{file.old_path}", index=index)
+                content = merge(file.before or "", content, held)
+                if content is None:
+                    raise GitError(f"the change builds on uncommitted lines of {file.path}")
+        elif file.before is not None and content is not None:
+            raise GitError(f"{file.old_path} is not committed yet")
+        if content is not None:
+            blob = _git(root, "hash-object", "-w", "--stdin", f"--path={file.path}", stdin=content)
+            entries.append(f"{mode} {blob.strip()}\t{prefix}{file.path}")
+    return "".join(entry + "\0" for entry in entries)
+
+
+def _git(folder: Path, *arguments: str, stdin: str = "", index: Path | None = None) -> str:
+    # An unpacked archive can bring its own .git/config, and core.fsmonitor names a program.
+    command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", *arguments]
+    env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    try:
+        done = subprocess.run(
+            command, cwd=folder, env=env, input=encode(stdin), capture_output=True
+        )
+    except OSError as error:
+        raise GitError(f"git cannot run: {error}") from None
+    if done.returncode:
+        raise GitError(decode(done.stderr or done.stdout).strip())
+    return decode(done.stdout)

@@ -1,0 +1,72 @@
+"""Keeps keys out of the index and out of prompts.
+
+Files that exist to hold secrets are never read. A key inside ordinary code is replaced by a
+stand-in, and put back if the model copies the stand-in into its edit. Bytes that are not UTF-8
+travel the same way, since no model can repeat them.
+"""
+
+import hashlib
+import re
+
+from pathspec import GitIgnoreSpec
+
+from orbit_lsp.workspace.text import encode
+
+_DATA = ("json", "yaml", "yml", "toml", "ini", "cfg", "conf", "txt", "xml", "properties", "csv")
+_SECRET_FILES = GitIgnoreSpec.from_lines(
+    [
+        *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".dev.vars", ".flaskenv"),
+        *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
+        *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", ".ssh/", ".aws/", ".gnupg/", ".kube/"),
+        *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials"),
+        *("*.tfvars", "*.tfstate", "*.tfstate.*", "**/.docker/config.json", "kubeconfig"),
+        *(".secrets", "credentials", "!credentials/", "service-account*.json", "orbit.local.toml"),
+        *(f"*{word}*.{suffix}" for word in ("secret", "credential") for suffix in _DATA),
+    ]
+)
+
+_HIDDEN = re.compile(
+    r"""
+      -----BEGIN[A-Z ]*PRIVATE\ KEY[A-Z ]*-----(?P<pem>[^-]{40,}?)-----END
+    | \b(?P<token>
+        (?:AKIA|ASIA)[A-Z0-9]{16} | gh[pousr]_\w{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
+      | sk-[\w-]{24,} | [sr]k_live_\w{16,} | xox[abeprs]-[\w-]{16,} | hf_[A-Za-z0-9]{30,}
+      | AIza[\w-]{35} | npm_[A-Za-z0-9]{36} | pypi-[\w-]{50,} | eyJ[\w-]{12,}\.[\w-]{12,}\.[\w-]+)
+    | ://[\w.-]{1,64}:(?P<in_url>[^\s@/{}$%"']{4,})@
+    | (?i:pass(?:word|wd)?|secret(?:_?key)?|(?:api|access|private)_?key|token)["']?
+      \s{0,3}[:=]\s{0,3}["'](?P<assigned>(?=[^\s"']{0,200}\d)[^\s"'{}]{8,200})["']
+    | (?P<undecodable>[\udc80-\udcff]+)
+    """,
+    re.VERBOSE,
+)
+STAND_IN = re.compile(r"«[0-9a-f]{6}»")
+
+
+def is_secret_file(path: str) -> bool:
+    return _SECRET_FILES.match_file(path.lower())
+
+
+def conceal(text: str, found: dict[str, str] | None = None) -> str:
+    """`text` with stand-ins, line for line. `found` collects what each one stands for."""
+
+    def stand_in(piece: re.Match[str]) -> str:
+        name = f"«{hashlib.sha256(encode(piece[0])).hexdigest()[:6]}»"
+        if found is not None:
+            found[name] = piece[0]
+        return name
+
+    def hide(match: re.Match[str]) -> str:
+        start, end = match.span(match.lastgroup or 0)
+        hidden = re.sub(r"\S+", stand_in, text[start:end])
+        return text[match.start() : start] + hidden + text[end : match.end()]
+
+    return _HIDDEN.sub(hide, text)
+
+
+def reveal(text: str, source: str) -> str:
+    """`text` with the stand-ins that `source` gave rise to put back."""
+    if not STAND_IN.search(text):
+        return text
+    found: dict[str, str] = {}
+    conceal(source, found)
+    return STAND_IN.sub(lambda match: found.get(match[0], match[0]), text)

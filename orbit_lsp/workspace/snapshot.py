@@ -1,0 +1,121 @@
+"""The workspace as one request sees it, and the changes made on top of that view."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from orbit_lsp.core.change import Change, FileChange
+from orbit_lsp.core.errors import Conflict, UsageError
+from orbit_lsp.workspace.diff import merge
+from orbit_lsp.workspace.listing import IgnoreRules, list_files, refusal
+from orbit_lsp.workspace.text import decode
+
+MAX_FILE_BYTES = 2_000_000
+
+
+class Snapshot:
+    """Unsaved buffers win over the disk, and a file read once reads the same ever after."""
+
+    def __init__(self, root: Path, buffers: Mapping[str, str] | None = None) -> None:
+        self.root = root
+        self.buffers = dict(buffers or {})
+        self._rules = IgnoreRules(root)
+        self._texts: dict[str, str | None] = dict(self.buffers)
+
+    def files(self) -> list[str]:
+        unsaved = [
+            path
+            for path in self.buffers
+            if not (self.root / path).exists() and not refusal(path, self._rules)
+        ]
+        return sorted([*list_files(self.root), *unsaved])
+
+    def resolve(self, name: str | Path) -> str:
+        """The one spelling of a path, links followed. Refuses what Orbit may not touch."""
+        try:
+            real = (self.root / name).resolve()
+        except (OSError, ValueError, RuntimeError):
+            raise UsageError(f"{str(name)!r} is not a usable path.") from None
+        if not real.is_relative_to(self.root):
+            raise UsageError(f"{name} lies outside the workspace, {self.root}. Open its project.")
+        path = real.relative_to(self.root).as_posix()
+        if reason := refusal(path, self._rules):
+            raise UsageError(f"{path} {reason}, so Orbit does not read or change it.")
+        return path
+
+    def read(self, path: str) -> str | None:
+        """The file's text, or None if there is no such file."""
+        if self.resolve(path) != path:
+            raise Conflict(f"{path} has become a link. Ask again.")
+        if path not in self._texts:
+            self._texts[path] = read_source(self.root / path)
+        return self._texts[path]
+
+    def rebase(self, change: Change) -> Change:
+        """`change`, which was made against older text, relative to this snapshot."""
+        rebased = (self._rebase(file) for file in change)
+        return tuple(file for file in rebased if file.moved_from or file.before != file.after)
+
+    def _rebase(self, file: FileChange) -> FileChange:
+        current = self.read(file.old_path)
+        if file.moved_from and self.read(file.path) is not None:
+            raise Conflict(f"{file.path} has appeared since the proposal was made.")
+        after = file.after
+        if current not in (file.before, file.after):
+            if current is not None and file.before is not None and after is not None:
+                after = merge(file.before, after, current)
+                if after is not None:
+                    return FileChange(file.path, current, after, file.moved_from)
+            raise Conflict(
+                f"{file.old_path} has changed in the same place meanwhile, so nothing was applied."
+            )
+        return FileChange(file.path, current, after, file.moved_from)
+
+
+class Draft:
+    """A change in the making: reads see the writes made so far."""
+
+    def __init__(self, snapshot: Snapshot, change: Change = ()) -> None:
+        self.snapshot = snapshot
+        self._files = {file.old_path: file for file in change}
+
+    def read(self, path: str) -> str | None:
+        """Like all methods here, this takes a moved file's old path."""
+        return self._file(path).after
+
+    def delete(self, path: str) -> None:
+        self._files[path] = FileChange(path, self._file(path).before, None)
+
+    def write(self, path: str, text: str) -> None:
+        file = self._file(path)
+        self._files[path] = FileChange(file.path, file.before, text, file.moved_from)
+
+    def move(self, path: str, new_path: str) -> None:
+        file = self._file(path)
+        self._files[path] = FileChange(new_path, file.before, file.after, path)
+
+    @property
+    def change(self) -> Change:
+        files = (self._files[path] for path in sorted(self._files))
+        return tuple(file for file in files if file.moved_from or file.before != file.after)
+
+    def _file(self, path: str) -> FileChange:
+        if path in self._files:
+            return self._files[path]
+        text = self.snapshot.read(path)
+        return FileChange(path, text, text)
+
+
+def read_source(file: Path) -> str | None:
+    try:
+        if not file.exists():
+            return None
+        if not file.is_file():
+            raise UsageError(f"{file} is not a file. Name a file in the workspace.")
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{file} is over the limit of {MAX_FILE_BYTES:,} bytes for a file.")
+        data = file.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+    if b"\0" in data:
+        raise UsageError(f"{file} is binary or UTF-16. Orbit reads UTF-8 and 8-bit text.")
+    return decode(data)

@@ -1,0 +1,229 @@
+"""An outline of a file from tree-sitter: its definitions, statements, imports and comments."""
+
+import importlib
+import re
+import time
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+
+import tree_sitter
+from tree_sitter import Node
+
+from orbit_lsp.workspace.languages import PYTHON, Language, language_of
+from orbit_lsp.workspace.text import join_lines, plain_lines
+
+PARSE_SECONDS = 5.0
+
+_CHUNK = 4096
+_FUNCTION_VALUES = frozenset(
+    {"arrow_function", "function_expression", "generator_function", "function_definition", "class"}
+)
+# These are definitions only when the value they bind is a function.
+_BINDINGS = frozenset(
+    {"variable_declarator", "field_definition", "public_field_definition", "pair", "field"}
+    | {"assignment_expression", "assignment_statement"}
+)
+_WRAPPERS = frozenset(
+    {"decorated_definition", "export_statement", "template_declaration", "expression_statement"}
+    | {"lexical_declaration", "variable_declaration", "type_declaration"}
+)
+_ATTRIBUTES = frozenset({"attribute_item", "decorator"})
+_BLOCKS = re.compile(
+    r"(^module|program|source_file|_unit|chunk|block|body|body_statement|compound_statement"
+    r"|statement_list|declaration_list)$"
+)
+_CONTAINERS = re.compile("class|module|mod_|impl|trait|interface|struct|enum|record|union|type_")
+
+
+@dataclass(frozen=True)
+class Span:
+    """Lines `start` up to but not including `end`, from 0."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Definition(Span):
+    symbol: str
+    """The name with those of the definitions around it, such as `Cart.total`."""
+    is_function: bool
+    signature: str
+
+    @property
+    def name(self) -> str:
+        return self.symbol.rpartition(".")[2]
+
+
+@lru_cache(maxsize=8)
+def outline(path: str, text: str) -> "Outline":
+    return Outline(language_of(path), plain_lines(text))
+
+
+class Outline:
+    """Empty for a language with no grammar, and for a file that takes too long to parse."""
+
+    def __init__(self, language: Language | None, lines: list[str]) -> None:
+        self.language = language
+        self.lines = lines
+        self._source = join_lines(lines).encode(errors="replace")
+        self._root = _parse(language, self._source) if language else None
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        """In the order of the file, so that one comes before those inside it."""
+        found: list[Definition] = []
+        around: list[tuple[int, str]] = []
+        for node in self._find(self.language.definitions if self.language else ""):
+            if not (name := self._name(node)):
+                continue
+            while around and around[-1][0] <= node.start_byte:
+                around.pop()
+            symbol = f"{around[-1][1]}.{name}" if around else name
+            around.append((node.end_byte, symbol))
+            span = self._extent(node)
+            is_function = not _CONTAINERS.search(node.type)
+            found.append(Definition(span.start, span.end, symbol, is_function, self._head(node)))
+        return found
+
+    @cached_property
+    def statements(self) -> list[Span]:
+        """The top-level statements, comments included."""
+        return [_span(node) for node in self._root.named_children] if self._root else []
+
+    @cached_property
+    def imports(self) -> list[Span]:
+        pattern = re.compile(self.language.imports if self.language else "")
+        return [
+            span
+            for span in self.statements
+            if span.start not in self.prose
+            and pattern.match(" ".join(self.lines[span.start : min(span.end, span.start + 40)]))
+        ]
+
+    @cached_property
+    def prose(self) -> frozenset[int]:
+        """The lines that hold nothing but a comment or a docstring."""
+        nodes = self._find("comment line_comment block_comment")
+        if self.language is PYTHON:
+            nodes += self._query("(expression_statement . (string) @it .)")
+        alone = [
+            _span(node)
+            for node in nodes
+            if not self._source[node.start_byte - node.start_point.column : node.start_byte].strip()
+        ]
+        return frozenset(line for span in alone for line in range(span.start, span.end))
+
+    @cached_property
+    def faults(self) -> list[int]:
+        """The lines on which the parser lost its way."""
+        if not self._root or not self._root.has_error:
+            return []
+        return [node.start_point.row for node in self._query("[(ERROR) (MISSING)] @it")] or [0]
+
+    def replaced(self, start: int, end: int, lines: list[str]) -> "Outline":
+        return Outline(self.language, [*self.lines[:start], *lines, *self.lines[end:]])
+
+    def enclosing(self, line: int) -> list[Definition]:
+        """The definitions around a line, outermost first."""
+        return [item for item in self.definitions if item.start <= line < item.end]
+
+    def statement_at(self, line: int, column: int) -> Span:
+        """The smallest statement or comment that holds a character."""
+        point = (line, len(self.lines[line][:column].encode(errors="replace")))
+        node = self._root and self._root.named_descendant_for_point_range(point, point)
+        while node and node.parent:
+            if node.type.endswith("comment") or _BLOCKS.search(node.parent.type):
+                return _span(node)
+            node = node.parent
+        return Span(line, line + 1)
+
+    def _find(self, kinds: str) -> list[Node]:
+        if not self.language:
+            return []
+        grammar = _grammar(self.language)
+        known = [f"({kind})" for kind in kinds.split() if grammar.id_for_node_kind(kind, True)]
+        return self._query(f"[{' '.join(known)}] @it")
+
+    def _query(self, pattern: str) -> list[Node]:
+        if not self.language or not self._root:
+            return []
+        cursor = tree_sitter.QueryCursor(_compiled(self.language, pattern))
+        nodes = cursor.captures(self._root).get("it", [])
+        return sorted(nodes, key=lambda node: (node.start_byte, -node.end_byte))
+
+    def _text(self, start: int, end: int) -> str:
+        return self._source[start:end].decode(errors="replace")
+
+    def _name(self, node: Node) -> str | None:
+        if node.type.endswith("_specifier") and not node.child_by_field_name("body"):
+            return None
+        named = _field(node, "name", "declarator", "property", "key", "left", "type")
+        if node.type in _BINDINGS:
+            value = node.named_children[-1]
+            if node.type == "assignment_statement" and value.named_children:
+                named, value = node.named_children[0], value.named_children[0]
+            if value.type not in _FUNCTION_VALUES:
+                return None
+        while named and named.type.endswith("declarator") and named.named_children:
+            named = _field(named, "declarator") or named.named_children[0]
+        if not named:
+            return None
+        name = re.sub(r"<.*>|[\s&'\"]", "", self._text(named.start_byte, named.end_byte))
+        if receiver := _field(node, "receiver"):
+            owner = self._text(receiver.start_byte, receiver.end_byte)
+            name = ".".join([*re.findall(r"\w+", owner.partition("[")[0])[-1:], name])
+        return re.sub(":+", ".", name)
+
+    def _extent(self, node: Node) -> Span:
+        """A definition's lines, with its decorators and the comment that sits on top of it."""
+        while (parent := node.parent) and parent.type in _WRAPPERS:
+            if sum(child.type == node.type for child in parent.named_children) > 1:
+                break
+            node = parent
+        start, end = node.start_point.row, _span(node).end
+        while (above := node.prev_named_sibling) and _span(above).end == start:
+            row = above.start_point.row
+            is_comment = self.language is not PYTHON and row in self.prose
+            if not (is_comment or above.type in _ATTRIBUTES):
+                break
+            node, start = above, row
+        return Span(start, end)
+
+    def _head(self, node: Node) -> str:
+        """The definition up to its body, on one line."""
+        holders = (node, *node.named_children[-1:])
+        body = next(filter(None, (_field(holder, "body") for holder in holders)), None)
+        end = body.start_byte if body else self._source.find(b"\n", node.start_byte)
+        return " ".join(self._text(node.start_byte, min(end, node.start_byte + 400)).split())
+
+
+def _field(node: Node, *names: str) -> Node | None:
+    return next(filter(None, map(node.child_by_field_name, names)), None)
+
+
+def _span(node: Node) -> Span:
+    end = node.end_point
+    return Span(node.start_point.row, end.row + (end.column > 0))
+
+
+def _parse(language: Language, source: bytes) -> Node | None:
+    # Feeding small pieces lets other threads run meanwhile, and lets the deadline end the input.
+    deadline = time.monotonic() + PARSE_SECONDS
+
+    def read(offset: int, _: object) -> bytes:
+        return source[offset : offset + _CHUNK] if time.monotonic() < deadline else b""
+
+    tree = tree_sitter.Parser(_grammar(language)).parse(read)
+    return tree.root_node if time.monotonic() < deadline else None
+
+
+@cache
+def _grammar(language: Language) -> tree_sitter.Language:
+    module = importlib.import_module(f"tree_sitter_{language.package or language.name}")
+    return tree_sitter.Language(getattr(module, language.loader)())
+
+
+@cache
+def _compiled(language: Language, pattern: str) -> tree_sitter.Query:
+    return tree_sitter.Query(_grammar(language), pattern)

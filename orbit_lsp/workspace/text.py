@@ -1,0 +1,58 @@
+"""Text as it is stored: line ends, the byte order mark and undecodable bytes all stay in it."""
+
+import re
+
+BOM = "\ufeff"
+
+# Unlike str.splitlines, this breaks only where editors do: not at a form feed or U+2028.
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines of `text`, each with its own ending."""
+    return _LINE.findall(text)
+
+
+def ending(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
+def indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def plain_lines(text: str) -> list[str]:
+    """The lines of `text` as parsers and models see them: no mark and no endings."""
+    return [line.rstrip("\r\n") for line in split_lines(text.removeprefix(BOM))]
+
+
+def join_lines(lines: list[str]) -> str:
+    return "".join(line + "\n" for line in lines)
+
+
+def common_indentation(lines: list[str]) -> str:
+    """The first line's indentation if every line with text shares it, and otherwise nothing."""
+    filled = [line for line in lines if line.strip()]
+    indent = indentation(filled[0]) if filled else ""
+    return indent if all(line.startswith(indent) for line in filled) else ""
+
+
+def dedent(lines: list[str]) -> list[str]:
+    indent = common_indentation(lines)
+    return [line.removeprefix(indent) for line in lines]
+
+
+def indent(lines: list[str], prefix: str) -> list[str]:
+    return [prefix + line if line.strip() else line for line in lines]
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
