@@ -1,0 +1,1 @@
+"""Language and embedding models: where they come from and how they are called."""

@@ -1,0 +1,108 @@
+"""Which model a request uses: the one in the settings, one that is here, or one the user picks."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from orbit_lsp.core.chat import ChatModel
+from orbit_lsp.core.errors import Unavailable, UsageError
+from orbit_lsp.core.events import Emit, Notice
+from orbit_lsp.core.settings import Endpoint, Settings, save_user_settings
+from orbit_lsp.models.host.client import EmbeddedModel
+from orbit_lsp.models.hub import catalogue
+from orbit_lsp.models.hub.catalogue import Entry
+
+Chooser = Callable[[str, list[str]], Awaitable[int | None]]
+"""Asks the user a question, and returns the index of the answer they picked."""
+
+_OFFERED_PER_SERVER = 4
+
+
+def present_model(settings: Settings) -> ChatModel | None:
+    """The model to use, if that takes no question and no download."""
+    if settings.base_url:
+        from orbit_lsp.models.http.model import HttpModel
+
+        return HttpModel(settings)
+    file = model_file(settings)
+    return EmbeddedModel(file, settings) if file else None
+
+
+def model_file(settings: Settings) -> Path | None:
+    found = catalogue.lookup(settings.model) if settings.model else catalogue.best_present()
+    file = found.path if isinstance(found, Entry) else found
+    return file if file and file.exists() else None
+
+
+async def obtain_model(settings: Settings, choose: Chooser | None, emit: Emit) -> ChatModel:
+    if model := await asyncio.to_thread(present_model, settings):
+        return model
+    if settings.model:
+        return EmbeddedModel(await fetch(settings.model, choose, emit), settings)
+    served = await _served_locally(settings)
+    entries = catalogue.ranked()
+    if not choose:
+        use = [f"set ORBIT_BASE_URL={url} ORBIT_MODEL={name}, or " for _, url, name in served[:1]]
+        raise UsageError(
+            f"No model is set up yet. To get one, {''.join(use)}run `orbit model pull` "
+            f"({entries[0].name}, {entries[0].download_gb:g} GB)."
+        )
+    labels = [f"Use {name} from {kind}" for kind, _, name in served] + list(map(_offer, entries))
+    picked = await choose("Orbit needs a model. It will run on this machine.", labels)
+    if picked is None:
+        raise UsageError("No model was chosen. Ask again, or run `orbit model pull`.")
+    if picked >= len(served):
+        return EmbeddedModel(
+            await fetch(entries[picked - len(served)].name, choose, emit), settings
+        )
+    _, url, name = served[picked]
+    save_user_settings(chosen := {"base_url": url, "model": name})
+    return await obtain_model(settings.model_copy(update=chosen), choose, emit)
+
+
+async def fetch(name: str, choose: Chooser | None, emit: Emit) -> Path:
+    """The file of the named model, downloaded if need be. If the hub refuses, offer the next."""
+    entry = catalogue.lookup(name)
+    if isinstance(entry, Path):
+        return entry
+    if entry.path.exists():
+        return entry.path
+    from orbit_lsp.models.hub.pull import pull
+
+    try:
+        return await pull(entry, emit)
+    except Unavailable as refusal:
+        others = catalogue.ranked()
+        others = others[others.index(entry) + 1 :] if entry in others else others
+        if not others:
+            raise
+        picked = (
+            await choose(f"{refusal} Try another?", list(map(_offer, others))) if choose else None
+        )
+        if picked is None:
+            names = ", ".join(other.name for other in others)
+            raise Unavailable(
+                f"{refusal} Next, try `orbit model pull NAME` with: {names}."
+            ) from None
+        emit(Notice(f"{refusal} Getting {others[picked].name} instead."))
+        return await fetch(others[picked].name, choose, emit)
+
+
+def _offer(entry: Entry) -> str:
+    return f"Download {entry.name} ({entry.download_gb:g} GB)"
+
+
+async def _served_locally(settings: Settings) -> list[tuple[str, str, str]]:
+    """The kind, address and name of each chat model that a server on this machine has."""
+    from orbit_lsp.models.http.servers import identify
+    from orbit_lsp.models.http.transport import Transport, is_loopback
+
+    found: list[tuple[str, str, str]] = []
+    for url in filter(is_loopback, settings.local_servers):
+        transport = Transport(Endpoint(base_url=url, api_key_env=""))
+        async with transport.client:
+            server = await identify(transport, None)
+        names = [name for name in server.models if "embed" not in name.lower()]
+        if server.kind != "other":
+            found += [(server.kind, transport.base_url, n) for n in names[:_OFFERED_PER_SERVER]]
+    return found

@@ -1,0 +1,1 @@
+"""The model host: one process per user that holds llama.cpp. Fronts import only `client`."""

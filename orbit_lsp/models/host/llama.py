@@ -1,0 +1,233 @@
+"""A thin, typed handle on llama.cpp's C API: one model, one context, one sequence."""
+
+import ctypes
+import os
+from collections import deque
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import llama_cpp
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.models.host.options import LoadOptions
+
+# The bindings' own annotations do not match what ctypes accepts.
+api: Any = llama_cpp
+
+Logits = NDArray[np.float32]
+State = NDArray[np.uint8]
+
+BATCH = 512
+_LOG_ERROR = 4
+
+_complaints: deque[str] = deque(maxlen=3)
+
+
+class Interrupted(Exception):
+    """`Llama.interrupt` cut a call short."""
+
+
+def _log(level: int, text: bytes, _: object) -> None:
+    if level == _LOG_ERROR:
+        _complaints.append(text.decode(errors="replace").strip())
+
+
+_log_callback = api.llama_log_callback(_log)
+api.llama_log_set(_log_callback, None)
+api.llama_backend_init()
+
+
+def build_info() -> dict[str, Any]:
+    """What this build of llama.cpp can use."""
+    return {
+        "gpu": bool(api.llama_supports_gpu_offload()),
+        "features": api.llama_print_system_info().decode(),
+    }
+
+
+class Llama:
+    def __init__(self, options: LoadOptions) -> None:
+        params = api.llama_model_default_params()
+        params.n_gpu_layers = options.gpu_layers
+        params.vocab_only = options.vocabulary_only
+        params.use_extra_bufts = not _tiles_beat_repacking(options.path)
+        _complaints.clear()
+        self._context = None
+        self._model = api.llama_model_load_from_file(os.fsencode(options.path), params)
+        if not self._model:
+            raise UsageError(
+                f"llama.cpp cannot load {options.path} ({'; '.join(_complaints)}). "
+                "Download the file again, or choose another model with `orbit model list`."
+            )
+        self.vocab = api.llama_model_get_vocab(self._model)
+        self.vocabulary_size: int = api.llama_vocab_n_tokens(self.vocab)
+        if not options.vocabulary_only:
+            self._open_context(options)
+
+    def _open_context(self, options: LoadOptions) -> None:
+        params = api.llama_context_default_params()
+        params.n_ctx = min(options.context_size, api.llama_model_n_ctx_train(self._model))
+        params.n_batch = params.n_ubatch = BATCH
+        params.n_threads = params.n_threads_batch = options.threads or _usable_cores()
+        params.swa_full = True  # Lets a sliding-window model roll back like any other.
+        self._context = api.llama_init_from_model(self._model, params)
+        if not self._context:
+            self.close()
+            raise UsageError(
+                f"llama.cpp cannot start the model ({'; '.join(_complaints)}). "
+                "Lower context_size or gpu_layers, or choose a smaller model."
+            )
+        self._memory = api.llama_get_memory(self._context)
+        self._batch = api.llama_batch_init(BATCH, 0, 1)
+        for i in range(BATCH):
+            self._batch.n_seq_id[i], self._batch.seq_id[i][0] = 1, 0
+        self.context_size: int = min(params.n_ctx, api.llama_n_ctx(self._context))
+        self.window: int = api.llama_model_n_swa(self._model)
+        self.is_recurrent: bool = api.llama_model_is_recurrent(
+            self._model
+        ) or api.llama_model_is_hybrid(self._model)
+        # llama.cpp asks "abort?" between operations, hundreds of times a token. Asking Python
+        # would take the GIL each time, so the callback is C's strlen and the flag its string.
+        self._abort = ctypes.create_string_buffer(2)
+        strlen = ctypes.cast(ctypes.CDLL(None).strlen, api.ggml_abort_callback)
+        api.llama_set_abort_callback(self._context, strlen, self._abort)
+
+    def close(self) -> None:
+        if self._context:
+            api.llama_batch_free(self._batch)
+            api.llama_free(self._context)
+        api.llama_model_free(self._model)
+        self._context = self._model = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Text
+
+    def tokenize(self, text: str, *, special: bool = False) -> list[int]:
+        data = text.encode(errors="replace")
+        tokens = (api.llama_token * (len(data) + 4))()
+        count = api.llama_tokenize(self.vocab, data, len(data), tokens, len(tokens), False, special)
+        return list(tokens[:count])
+
+    def piece(self, token: int) -> bytes:
+        buffer = ctypes.create_string_buffer(1024)
+        size = api.llama_token_to_piece(self.vocab, token, buffer, len(buffer), 0, True)
+        return ctypes.string_at(buffer, max(size, 0))
+
+    def ends_reply(self, token: int) -> bool:
+        return bool(api.llama_vocab_is_eog(self.vocab, token))
+
+    @cached_property
+    def control_tokens(self) -> list[int]:
+        tokens = range(self.vocabulary_size)
+        return [token for token in tokens if api.llama_vocab_is_control(self.vocab, token)]
+
+    @property
+    def bos(self) -> int:
+        return int(api.llama_vocab_bos(self.vocab))
+
+    @property
+    def eos(self) -> int:
+        return int(api.llama_vocab_eos(self.vocab))
+
+    @property
+    def wants_bos(self) -> bool:
+        return bool(api.llama_vocab_get_add_bos(self.vocab))
+
+    @property
+    def chat_template(self) -> str | None:
+        template = api.llama_model_chat_template(self._model, None)
+        return template.decode() if template else None
+
+    # Running
+
+    def decode(self, tokens: Sequence[int], position: int, outputs: int) -> Logits:
+        """Append `tokens`, and score what follows each of the last `outputs` of them.
+
+        The rows are a view of llama.cpp's buffer, valid until the next call.
+        """
+        if self._abort.value:
+            raise Interrupted
+        batch = self._batch
+        batch.n_tokens = len(tokens)
+        for i, token in enumerate(tokens):
+            batch.token[i], batch.pos[i] = token, position + i
+            batch.logits[i] = i >= len(tokens) - outputs
+        status = api.llama_decode(self._context, batch)
+        if status == 2:
+            raise Interrupted
+        if status:
+            raise OrbitError(f"llama.cpp failed to decode ({'; '.join(_complaints)}).")
+        if not outputs:
+            return np.empty((0, self.vocabulary_size), np.float32)
+        logits = api.llama_get_logits(self._context)
+        return np.ctypeslib.as_array(logits, (outputs, self.vocabulary_size))
+
+    def interrupt(self, on: bool) -> None:
+        """While on, `decode` raises Interrupted, even in mid-batch. Safe from any thread."""
+        self._abort.value = b"1" if on else b""
+
+    # Memory
+
+    def truncate(self, length: int) -> bool:
+        """Forget all but the first `length` tokens, if this kind of model can."""
+        if not api.llama_memory_seq_rm(self._memory, 0, length, -1):
+            return False
+        if self.window and length and not self.is_recurrent:
+            # A restored state holds only its last window, which may not reach back far enough.
+            oldest: int = api.llama_memory_seq_pos_min(self._memory, 0)
+            return 0 <= oldest <= max(0, length - self.window)
+        return True
+
+    def clear(self) -> None:
+        api.llama_memory_clear(self._memory, False)
+
+    def state_size(self, *, recurrent_only: bool) -> int:
+        return int(api.llama_state_seq_get_size_ext(self._context, 0, int(recurrent_only)))
+
+    def save(self, *, recurrent_only: bool) -> State:
+        state = np.empty(self.state_size(recurrent_only=recurrent_only), np.uint8)
+        pointer = np.ctypeslib.as_ctypes(state)
+        api.llama_state_seq_get_data_ext(self._context, pointer, state.size, 0, int(recurrent_only))
+        return state
+
+    def restore(self, state: State, *, recurrent_only: bool) -> bool:
+        pointer, flags = np.ctypeslib.as_ctypes(state), int(recurrent_only)
+        return bool(api.llama_state_seq_set_data_ext(self._context, pointer, state.size, 0, flags))
+
+
+def _tiles_beat_repacking(path: str) -> bool:
+    """Whether to leave the weights as they are in the file.
+
+    llama.cpp repacks them by default, which shuts K-quants out of its tiled kernels. With
+    AVX-512 VNNI those read prompts and check drafts up to 1.8 times as fast.
+    """
+    features = build_info()["features"]
+    if "AVX512_VNNI = 1" not in features or "AMX_INT8 = 1" in features:
+        return False
+    params = api.llama_model_default_params()
+    params.vocab_only = True
+    if not (model := api.llama_model_load_from_file(os.fsencode(path), params)):
+        return False
+    kind = ctypes.create_string_buffer(16)
+    api.llama_model_meta_val_str(model, b"general.file_type", kind, len(kind))
+    api.llama_model_free(model)
+    return int(kind.value or 0) in range(
+        api.LLAMA_FTYPE_MOSTLY_Q2_K, api.LLAMA_FTYPE_MOSTLY_Q6_K + 1
+    )
+
+
+def _usable_cores() -> int:
+    """Physical cores, within what this process may run on: more threads only get in the way."""
+    cores = psutil.cpu_count(logical=False) or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    return min(cores, 16)

@@ -1,0 +1,70 @@
+"""Turns a request into tokens with the model's own chat template."""
+
+import re
+from typing import Any
+
+import jinja2
+from llama_cpp.llama_chat_format import Jinja2ChatFormatter
+
+from orbit_lsp.core.chat import Message, Request
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.models.host.llama import Llama
+
+# Two of Unicode's noncharacters, which are set aside for a program's internal use.
+_BREAK = "\ufdd0"
+_END = "\ufdd1"
+
+
+class Template:
+    def __init__(self, llama: Llama) -> None:
+        if not llama.chat_template:
+            raise UsageError("This model has no chat template. Choose an instruct model.")
+        self._llama = llama
+        self._formatter = Jinja2ChatFormatter(
+            llama.chat_template, eos_token=self._text(llama.eos), bos_token=self._text(llama.bos)
+        )
+        controls = [text for text in map(self._text, llama.control_tokens) if len(text) > 1]
+        self._controls = re.compile("|".join(map(re.escape, controls)) or "(?!)")
+
+    def head(self, request: Request, thinking: bool) -> list[int]:
+        """The tokens that every request with these messages starts with, whatever its tail."""
+        text = self._render(request.messages, thinking, cut=True)
+        return self._tokenize(text.rstrip())[:-1]
+
+    def prompt(self, request: Request, thinking: bool) -> tuple[list[int], str]:
+        """The whole prompt, and the start of the reply that it already holds."""
+        if thinking:
+            text = self._render(request.conversation, thinking, cut=False)
+            return self._tokenize(text), "<think>" if text.rstrip().endswith("<think>") else ""
+        # Written as the start of a finished turn, the reply follows whatever the template puts
+        # before an answer, such as an empty block of reasoning or a channel's name.
+        begun: Message = {"role": "assistant", "content": request.opening}
+        text = self._render([*request.conversation, begun], thinking, cut=True)
+        return self._tokenize(text.rstrip(" ")), request.opening
+
+    def _render(self, messages: list[Message], thinking: bool, *, cut: bool) -> str:
+        turns: list[Any] = [{**turn, "content": self._defuse(turn["content"])} for turn in messages]
+        turns[-1]["content"] += _END if cut else ""
+        try:
+            text = self._formatter(messages=turns, enable_thinking=thinking).prompt
+        except (ValueError, jinja2.TemplateError) as error:
+            if messages[0]["role"] != "system":
+                raise UsageError(f"The model's chat template failed: {error}") from None
+            # Some templates have no system turn.
+            system, first, *rest = messages
+            merged: Message = {**first, "content": f"{system['content']}\n\n{first['content']}"}
+            return self._render([merged, *rest], thinking, cut=cut)
+        return text.partition(_END)[0]
+
+    def _defuse(self, content: str) -> str:
+        """Code may spell a control token such as <|im_end|>. A break inside keeps it text."""
+        content = content.replace(_END, "\ufffd")
+        return self._controls.sub(lambda match: match[0][0] + _BREAK + match[0][1:], content)
+
+    def _tokenize(self, text: str) -> list[int]:
+        llama = self._llama
+        tokens = [t for part in text.split(_BREAK) for t in llama.tokenize(part, special=True)]
+        return [llama.bos, *tokens] if llama.wants_bos and tokens[:1] != [llama.bos] else tokens
+
+    def _text(self, token: int) -> str:
+        return self._llama.piece(token).decode(errors="replace") if token >= 0 else ""

@@ -1,0 +1,149 @@
+"""Chat and embeddings in OpenAI's form, with the few fields in which servers differ."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import httpx2
+import openai
+
+from orbit_lsp.core.chat import OnText, Reply, Request, Usage
+from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.settings import EmbeddingSettings, ModelSettings
+from orbit_lsp.models.http.servers import Kind
+from orbit_lsp.models.http.transport import Transport, finish_of
+
+# Fields that a provider may refuse by name, and that a request can do without.
+_OPTIONAL = ("response_format", "stream_options", "temperature")
+
+
+async def chat(
+    transport: Transport, settings: ModelSettings, kind: Kind, request: Request, on_text: OnText
+) -> Reply:
+    fields = _fields(transport, settings, kind, request)
+    messages: Any = request.conversation
+    with _translated(transport):
+        while True:
+            try:
+                stream = await _client(transport).chat.completions.create(
+                    model=settings.model or "", messages=messages, stream=True, extra_body=fields
+                )
+                break
+            except openai.BadRequestError as error:
+                refused = next((f for f in _OPTIONAL if f in fields and f in error.message), None)
+                if not refused:
+                    raise
+                del fields[refused]
+        async with stream:
+            if "json" in stream.response.headers.get("content-type", ""):
+                await stream.response.aread()
+                return _whole(transport, stream.response, on_text)
+            return await _streamed(stream, on_text)
+
+
+def _fields(
+    transport: Transport, settings: ModelSettings, kind: Kind, request: Request
+) -> dict[str, Any]:
+    host = transport.name
+    limit = "max_completion_tokens" if host.endswith(("openai.com", "azure.com")) else "max_tokens"
+    fields: dict[str, Any] = {
+        "temperature": request.temperature,
+        "stream_options": {"include_usage": True},
+    }
+    if request.schema:
+        schema = {"name": "reply", "schema": request.schema}
+        fields["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if kind in ("llama-server", "vLLM"):
+        fields["chat_template_kwargs"] = {"enable_thinking": settings.thinking}
+    elif host.endswith("openrouter.ai"):
+        fields["transforms"] = []  # By default it cuts the middle out of a long prompt.
+        fields["reasoning"] = {"enabled": settings.thinking}
+    elif settings.thinking:
+        fields["reasoning_effort"] = "medium"
+    return fields | {limit: request.max_tokens} | settings.options
+
+
+async def _streamed(stream: Any, on_text: OnText) -> Reply:
+    text, reason, usage = "", None, Usage()
+    try:
+        async for chunk in stream:
+            event = chunk.to_dict(warnings=False)
+            usage = _usage(event) or usage
+            for choice in event.get("choices") or []:
+                reason = choice.get("finish_reason") or reason
+                # Reasoning comes in fields of its own, and is left there.
+                if piece := (choice.get("delta") or {}).get("content"):
+                    text += piece
+                    on_text(piece)
+    except (httpx2.TransportError, openai.APIConnectionError, json.JSONDecodeError):
+        reason = None
+    return Reply(text, finish_of(reason), usage)
+
+
+def _whole(transport: Transport, response: httpx2.Response, on_text: OnText) -> Reply:
+    """A server that did not stream: it sent the reply in one piece, or an error with status 200."""
+    try:
+        body = response.json()
+        choice = body["choices"][0]
+        text = choice["message"]["content"] or ""
+    except (ValueError, LookupError, TypeError):
+        raise transport.refused(response) from None
+    on_text(text)
+    return Reply(text, finish_of(choice.get("finish_reason")), _usage(body) or Usage())
+
+
+def _usage(event: dict[str, Any]) -> Usage | None:
+    if not (usage := event.get("usage")):
+        return None
+    timings = event.get("timings") or {}
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    return Usage(
+        prompt_tokens=usage.get("prompt_tokens") or 0,
+        cached_tokens=cached or timings.get("cache_n") or 0,
+        generated_tokens=usage.get("completion_tokens") or 0,
+        drafted=timings.get("draft_n") or 0,
+        accepted=timings.get("draft_n_accepted") or 0,
+    )
+
+
+class HttpEmbedder:
+    def __init__(self, settings: EmbeddingSettings) -> None:
+        self._model = settings.model
+        self._transport = Transport(settings)
+
+    async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
+        async def call() -> Any:
+            with _translated(self._transport):
+                return await _client(self._transport).embeddings.create(
+                    model=self._model, input=list(texts), encoding_format="float"
+                )
+
+        rows = getattr(await self._transport.retrying(call), "data", None) or []
+        if len(rows) != len(texts):
+            raise OrbitError(f"{self._model} gave {len(rows)} vectors for {len(texts)} texts.")
+        return [row.embedding for row in sorted(rows, key=lambda row: row.index or 0)]
+
+
+def _client(transport: Transport) -> openai.AsyncOpenAI:
+    # Left unset, the key and account would come from OPENAI_* variables meant for another server.
+    unset: Any = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+    return openai.AsyncOpenAI(
+        base_url=transport.base_url,
+        api_key=transport.key or "none",
+        http_client=transport.client,
+        default_headers=unset,
+        max_retries=0,
+    )
+
+
+@contextlib.contextmanager
+def _translated(transport: Transport) -> Iterator[None]:
+    try:
+        yield
+    except openai.APIStatusError as error:
+        raise transport.refused(error.response) from None
+    except (openai.APIConnectionError, httpx2.TransportError):
+        raise transport.unreachable() from None
+    except openai.APIError as error:
+        raise transport.failure(200, json.dumps({"error": error.body})) from None

@@ -1,0 +1,92 @@
+"""A chat model behind a server, held to the rule that no prompt is ever cut silently."""
+
+import asyncio
+import importlib
+import re
+import time
+from dataclasses import replace
+
+from orbit_lsp.core.chat import OnText, Reply, Request, estimate_tokens
+from orbit_lsp.core.errors import Overflow, UsageError
+from orbit_lsp.core.settings import ModelSettings
+from orbit_lsp.models.http import ollama
+from orbit_lsp.models.http.servers import Server, identify
+from orbit_lsp.models.http.transport import Transport
+
+# For a server that does not say. Ollama is asked for its size; others refuse what is too long.
+_OLLAMA_CONTEXT = 8192
+_ASSUMED_CONTEXT = 32_768
+
+
+class HttpModel:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._transport = Transport(settings)
+        self._server: Server | None = None
+
+    async def context_size(self) -> int:
+        server = await self._identify()
+        wanted = self._settings.context_size
+        if server.kind == "Ollama":
+            return wanted or server.context_size or _OLLAMA_CONTEXT
+        return min(filter(None, (wanted, server.context_size)), default=_ASSUMED_CONTEXT)
+
+    async def generate(self, request: Request, on_text: OnText) -> Reply:
+        # Some servers refuse a request whose longest reply would not fit.
+        room = await self.context_size() - estimate_tokens(request.text)
+        request = replace(request, max_tokens=min(request.max_tokens, max(room, 64)))
+        reply = await self._transport.retrying(lambda: self._send(request, on_text))
+        # No tokenizer packs two of these pieces into one token on average.
+        pieces = len(re.findall(r"\w+|[^\w\s]+", request.text))
+        if pieces > 1000 and 0 < reply.usage.prompt_tokens < pieces / 2:
+            raise Overflow(
+                f"The server read only {reply.usage.prompt_tokens} tokens of a prompt of about "
+                f"{estimate_tokens(request.text)}, so its reply was discarded. Load the model "
+                "with a larger context, or choose a smaller region."
+            )
+        return reply
+
+    async def is_at_hand(self) -> bool:
+        return True
+
+    async def prewarm(self, request: Request) -> None:
+        await self._send(replace(request, max_tokens=1), lambda _: None)
+
+    async def close(self) -> None:
+        await self._transport.client.aclose()
+
+    async def _send(self, request: Request, on_text: OnText) -> Reply:
+        server = await self._identify()
+        settings = self._settings.model_copy(
+            update={"model": self._settings.model or next(iter(server.models), None)}
+        )
+        if server.kind == "Ollama":
+            size = await self.context_size()
+            return await ollama.chat(self._transport, settings, size, request, on_text)
+        # The import takes a third of a second, which the editor must not wait for.
+        await asyncio.to_thread(importlib.import_module, "orbit_lsp.models.http.compatible")
+        from orbit_lsp.models.http import compatible
+
+        return await compatible.chat(self._transport, settings, server.kind, request, on_text)
+
+    async def _identify(self) -> Server:
+        if not self._server:
+            await self._wait_until_ready()
+            self._server = await identify(self._transport, self._settings.model)
+        if not self._settings.model and len(self._server.models) > 1:
+            raise UsageError(
+                f"{self._transport.name} serves several models. Set `model` or ORBIT_MODEL to one "
+                f"of: {', '.join(self._server.models[:20])}."
+            )
+        return self._server
+
+    async def _wait_until_ready(self) -> None:
+        transport, seconds = self._transport, self._settings.ready_timeout
+        deadline = time.monotonic() + seconds
+        while seconds and not await transport.probe(f"{transport.base_url}/models"):
+            if time.monotonic() > deadline:
+                raise UsageError(
+                    f"{transport.name} was not ready after {seconds:g} s. "
+                    "Start the server, or raise ready_timeout."
+                )
+            await asyncio.sleep(0.25)

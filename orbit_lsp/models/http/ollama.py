@@ -1,0 +1,57 @@
+"""Ollama's own chat API. Its OpenAI form cuts a long prompt without a word, and this one won't."""
+
+import json
+from typing import Any
+
+import httpx2
+
+from orbit_lsp.core.chat import OnText, Reply, Request, Usage
+from orbit_lsp.core.settings import ModelSettings
+from orbit_lsp.models.http.transport import Transport, finish_of
+
+
+async def chat(
+    transport: Transport,
+    settings: ModelSettings,
+    context_size: int,
+    request: Request,
+    on_text: OnText,
+) -> Reply:
+    options = {"temperature": request.temperature, "seed": request.seed, **settings.options}
+    body: dict[str, Any] = {
+        "model": settings.model,
+        "messages": request.conversation,
+        "think": settings.thinking,
+        "truncate": False,
+        "shift": False,
+        "options": options | {"num_ctx": context_size, "num_predict": request.max_tokens},
+    }
+    if "keep_alive" in options:
+        body["keep_alive"] = body["options"].pop("keep_alive")
+    if request.schema:
+        body["format"] = request.schema
+    text = ""
+    try:
+        async with transport.client.stream(
+            "POST", f"{transport.root_url}/api/chat", json=body
+        ) as http:
+            if not http.is_success:
+                await http.aread()
+                raise transport.refused(http)
+            async for line in http.aiter_lines():
+                event = json.loads(line or "{}")
+                if "error" in event:
+                    raise transport.failure(200, line)
+                if piece := event.get("message", {}).get("content"):
+                    text += piece
+                    on_text(piece)
+                if event.get("done"):
+                    return Reply(text, finish_of(event.get("done_reason")), _usage(event))
+    except (httpx2.TransportError, json.JSONDecodeError):
+        if not text:
+            raise transport.unreachable() from None
+    return Reply(text, "broken")
+
+
+def _usage(event: dict[str, Any]) -> Usage:
+    return Usage(event.get("prompt_eval_count", 0), generated_tokens=event.get("eval_count", 0))

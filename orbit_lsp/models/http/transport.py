@@ -1,0 +1,114 @@
+"""What all HTTP backends share: the connection, reading errors, and bounded retries."""
+
+import asyncio
+import contextlib
+import ipaddress
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+
+from orbit_lsp.core.chat import Finish
+from orbit_lsp.core.errors import OrbitError, Overflow, UsageError
+from orbit_lsp.core.settings import Endpoint
+
+T = TypeVar("T")
+
+_PROBE_SECONDS = 3
+_LONGEST_WAIT = 30
+_OVERFLOW = re.compile(
+    r"exceed_context_size|context_length_exceeded|context (length|window|size)"
+    r"|prompt is too long|input token count",
+    re.I,
+)
+_QUOTA = re.compile(r"insufficient_quota|PerDay|insufficient (balance|credit)", re.I)
+
+
+class Transient(OrbitError):
+    """A failure that may pass by itself."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class Unreachable(Transient, UsageError):
+    pass
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        assert endpoint.base_url
+        self._endpoint = endpoint
+        url = urlsplit(endpoint.base_url.rstrip("/"))
+        self.name = url.netloc.rpartition("@")[2]
+        self.base_url = url.geturl() + ("" if url.path else "/v1")
+        self.root_url = self.base_url.removesuffix("/v1")
+        self.key = endpoint.api_key
+        self.client = httpx2.AsyncClient(
+            headers={"Authorization": f"Bearer {self.key}"} if self.key else None,
+            # Reading a long prompt can take minutes; the session limits the whole call.
+            timeout=httpx2.Timeout(None, connect=10),
+            # A proxy would take a local request off the machine.
+            trust_env=not is_loopback(self.base_url),
+        )
+
+    async def probe(self, url: str, body: Any = None) -> dict[str, Any]:
+        """The JSON object at `url`, or an empty one where there is none."""
+        method = "GET" if body is None else "POST"
+        with contextlib.suppress(httpx2.HTTPError, ValueError):
+            response = await self.client.request(method, url, json=body, timeout=_PROBE_SECONDS)
+            if response.is_success and isinstance(found := response.json(), dict):
+                return found
+        return {}
+
+    async def retrying(self, call: Callable[[], Awaitable[T]]) -> T:
+        for attempt in range(self._endpoint.retries):
+            try:
+                return await call()
+            except Transient as error:
+                wait = 0.5 * 2**attempt if error.wait is None else error.wait
+                if wait > _LONGEST_WAIT:
+                    raise
+                await asyncio.sleep(wait)
+        return await call()
+
+    def unreachable(self) -> OrbitError:
+        return Unreachable(f"Cannot reach the server at {self.name}. Start it, or fix base_url.")
+
+    def refused(self, response: httpx2.Response) -> OrbitError:
+        wait = response.headers.get("retry-after", "")
+        return self.failure(
+            response.status_code, response.text, int(wait) if wait.isdigit() else None
+        )
+
+    def failure(self, status: int, body: str, wait: float | None = None) -> OrbitError:
+        """The error for what a server said, whether as a status or inside a stream."""
+        body = body.replace(self.key, "[key]") if self.key else body
+        message = re.search(r"""["'](?:message|error)["']:\s*(["'])(.+?)(?<!\\)\1""", body)
+        said = f"{self.name} said: {(message[2] if message else body.strip())[:300] or status}"
+        said = said.rstrip(".") + "."
+        if status != 429 and _OVERFLOW.search(body):
+            return Overflow(f"{said} Choose a smaller region, or give the model more context.")
+        if status in (401, 403):
+            return UsageError(f"{said} Put a valid key in {self._endpoint.api_key_env}.")
+        if status == 402 or _QUOTA.search(body):
+            return OrbitError(f"{said} The quota is spent: add credit or choose another profile.")
+        if status == 404:
+            return UsageError(f"{said} Check the model's name and base_url.")
+        if status in (408, 409, 429) or status >= 500:
+            return Transient(f"{said} Try again later.", wait)
+        return OrbitError(said)
+
+
+def finish_of(reason: str | None) -> Finish:
+    return "stop" if reason == "stop" else "length" if reason == "length" else "broken"
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
