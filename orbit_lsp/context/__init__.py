@@ -1,0 +1,1 @@
+"""What a model reads: prompts fitted to a token budget."""

@@ -1,0 +1,74 @@
+"""Builds requests from the templates. What is stable comes first, so that caches hold."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from orbit_lsp.context.view import View
+from orbit_lsp.core.change import Region
+from orbit_lsp.core.chat import Message, Request, estimate_tokens
+from orbit_lsp.core.errors import Overflow
+from orbit_lsp.workspace.secrets import conceal
+
+# The tokens that each kind of reply may take. An edit also gets half again the region's size.
+_EDIT_TOKENS = 512
+_NEW_CODE_TOKENS = 1024
+_ANSWER_TOKENS = 700
+_PLAN_TOKENS = 1200
+# The templates, the chat format and an instruction.
+_OVERHEAD_TOKENS = 200
+
+
+def edit_request(view: View, instruction: str = "", complaint: str = "") -> Request:
+    template = _template("edit")
+    opening = view.fence + view.label
+    return Request(
+        _messages(template, view),
+        conceal(template.tail(view, instruction, complaint)),
+        estimate_tokens(view.code) * 3 // 2 + (_EDIT_TOKENS if view.code else _NEW_CODE_TOKENS),
+        opening=opening,
+        stop=f"\n{view.fence}",
+        draft=conceal(f"{opening}\n{view.code}{view.fence}") if view.code else "",
+    )
+
+
+def explain_request(view: View, question: str) -> Request:
+    template = _template("explain")
+    return Request(_messages(template, view), conceal(template.tail(question)), _ANSWER_TOKENS)
+
+
+def plan_request(targets: dict[str, str], goal: str) -> Request:
+    template = _template("plan")
+    return Request(_messages(template, targets), conceal(template.tail(goal)), _PLAN_TOKENS)
+
+
+def spare_tokens(region: Region, code: str, context_size: int, *, echoed: bool) -> int:
+    """The room left for surroundings. The region is never trimmed: if it cannot fit, say so."""
+    size = estimate_tokens(code)
+    needed = _OVERHEAD_TOKENS + size + (size if echoed else _ANSWER_TOKENS // 2)
+    # The estimate runs high, and the backend refuses exactly, so only a clear miss stops here.
+    if needed * 0.8 > context_size:
+        raise Overflow(
+            f"{region} does not fit: with its reply it takes about {needed:,} tokens, and the "
+            f"model's context holds {context_size:,}. Choose a smaller region, such as one "
+            "function, or raise context_size."
+        )
+    return max(0, context_size - needed - _EDIT_TOKENS // 2)
+
+
+def _messages(template: Any, subject: object) -> list[Message]:
+    return [
+        {"role": "system", "content": template.system()},
+        {"role": "user", "content": conceal(template.shown(subject))},
+    ]
+
+
+@cache
+def _template(name: str) -> Any:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("orbit_lsp.context"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    return environment.get_template(f"{name}.jinja").module

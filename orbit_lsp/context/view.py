@@ -1,0 +1,128 @@
+"""A region as a model is shown it, with as much of its surroundings as the budget allows."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from orbit_lsp.core.change import Region
+from orbit_lsp.core.chat import estimate_tokens
+from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.index.client import IndexClient
+from orbit_lsp.workspace.languages import fence_label, language_of
+from orbit_lsp.workspace.snapshot import Draft
+from orbit_lsp.workspace.syntax import Definition, Outline, outline
+from orbit_lsp.workspace.targets import surrounding
+from orbit_lsp.workspace.text import dedent, join_lines, words
+
+# An index that is still being built must not hold up an edit.
+_INDEX_SECONDS = 2
+_LINES_BEFORE_INSERTION = 12
+_NAMES_LOOKED_UP = 40
+
+
+@dataclass
+class View:
+    path: str
+    label: str
+    code: str
+    """Without the indentation that all its lines share."""
+    inside: str = ""
+    imports: list[str] = field(default_factory=list)
+    signatures: list[str] = field(default_factory=list)
+    related: list[tuple[str, str]] = field(default_factory=list)
+    """Places, and the code there."""
+
+    @property
+    def fence(self) -> str:
+        """Longer than any run of backticks that the code has, or is likely to get."""
+        longest = max(map(len, re.findall("`+", self.code)), default=0)
+        return "`" * max(longest + 1, 4 if self.label in ("md", "markdown", "mdx") else 3)
+
+
+async def view_of(draft: Draft, region: Region, index: IndexClient, budget: int) -> View:
+    """`budget` is in tokens, and limits everything but the region itself."""
+    file = await asyncio.to_thread(_parsed, draft, region.path)
+    code = join_lines(dedent(file.lines[region.start : region.end]))
+    view = View(region.path, fence_label(region.path), code if code.strip() else "")
+    view.inside = " > ".join(item.signature.rstrip(":") for item in surrounding(file, region))
+    used = _used_here(file, region, code)
+    used += await _used_from_elsewhere(draft, region.path, file, code, index)
+
+    def fits(text: str) -> bool:
+        nonlocal budget
+        cost = estimate_tokens(text) + 2
+        budget -= cost if (affordable := cost <= budget) else 0
+        return affordable
+
+    imports = [
+        " ".join(join_lines(file.lines[span.start : span.end]).split())
+        for span in file.imports
+        if not region.start <= span.start < region.end
+    ]
+    named = words(code) - {"import", "from", "as", "use", "const", "include"}
+    wanted = [text for text in imports if words(text) & named and fits(text)]
+    view.signatures = [item.signature.rstrip(":") for item in used if fits(item.signature)]
+    view.imports = [text for text in imports if text in wanted or fits(text)]
+    view.related = [(place, text) for place, text in _related(file, region) if fits(text)]
+    return view
+
+
+def _parsed(draft: Draft, path: str) -> Outline:
+    file = outline(path, draft.read(path) or "")
+    _ = file.definitions, file.imports  # Computed here, off the event loop.
+    return file
+
+
+def _used_here(file: Outline, region: Region, code: str) -> list[Definition]:
+    if region.is_empty:
+        nearest = sorted(file.definitions, key=lambda item: abs(item.start - region.start))
+        return nearest[:6]
+    called = _called(code)
+    return [
+        item
+        for item in file.definitions
+        if item.name in called and (item.end <= region.start or item.start >= region.end)
+    ]
+
+
+async def _used_from_elsewhere(
+    draft: Draft, path: str, file: Outline, code: str, index: IndexClient
+) -> list[Definition]:
+    """The definitions behind the calls that the file's imports bring in."""
+    imported = words(" ".join(" ".join(file.lines[s.start : s.end]) for s in file.imports))
+    names = _called(code) - {item.name for item in file.definitions}
+    if not imported or not names:
+        return []
+    hits = []
+    with contextlib.suppress(TimeoutError, OrbitError):
+        async with asyncio.timeout(_INDEX_SECONDS):
+            hits = await index.definitions(sorted(names)[:_NAMES_LOOKED_UP])
+    found = []
+    for hit in hits:
+        other = PurePosixPath(hit.path)
+        module = other.parent.name if other.stem in ("__init__", "index", "mod") else other.stem
+        reachable = module in imported or (other.suffix == ".go" and other.parent.name in imported)
+        if reachable and hit.path != path and language_of(hit.path) is file.language:
+            # The index only points the way: the text comes from the draft, so it is never stale.
+            definitions = (await asyncio.to_thread(_parsed, draft, hit.path)).definitions
+            found += [item for item in definitions if item.symbol == hit.symbol][:1]
+    return found
+
+
+def _called(code: str) -> set[str]:
+    return set(re.findall(r"\b([^\W\d]\w*)\(", code))
+
+
+def _related(file: Outline, region: Region) -> Iterator[tuple[str, str]]:
+    """What leads up to new text, and the constants that the region uses."""
+    if region.is_empty and not file.language and region.start:
+        before = file.lines[max(0, region.start - _LINES_BEFORE_INSERTION) : region.start]
+        yield "the lines before", "\n".join(before)
+    code = words(" ".join(file.lines[region.start : region.end]))
+    for span in file.statements:
+        constant = re.match(r"(?:[a-z#]+ )*([A-Z_][A-Z\d_]+)\b", file.lines[span.start])
+        if constant and constant[1] in code and not region.start <= span.start < region.end:
+            yield f"line {span.start + 1}", "\n".join(file.lines[span.start : span.end])

@@ -1,0 +1,1 @@
+"""Lexical and embedding search over the definitions of a workspace."""

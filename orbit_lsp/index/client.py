@@ -1,0 +1,46 @@
+"""The index as a front sees it: calls to the workspace's indexer process."""
+
+from typing import Any
+
+from orbit_lsp.core.events import Emit, Hit, Progress
+from orbit_lsp.core.service import Send, Service
+from orbit_lsp.core.settings import EmbeddingSettings
+from orbit_lsp.workspace.snapshot import Snapshot
+
+
+class IndexClient:
+    """Each answer reflects the snapshot: the indexer catches up with it first."""
+
+    def __init__(self, service: Service, snapshot: Snapshot) -> None:
+        self._service = service
+        self._snapshot = snapshot
+
+    async def update(
+        self, embedding: EmbeddingSettings, emit: Emit, *, asked: bool
+    ) -> dict[str, int]:
+        """Finish the index, and count what it holds. Unless `asked`, nothing leaves the machine."""
+        counts: dict[str, int] = await self._call(
+            "update",
+            lambda event: emit(Progress(*event)),
+            embedding=embedding.model_dump(),
+            asked=asked,
+        )
+        return counts
+
+    async def search(
+        self, query: str, limit: int, embedding: EmbeddingSettings | None
+    ) -> list[Hit]:
+        settings = embedding.model_dump() if embedding else None
+        hits = await self._call("search", query=query, limit=limit, embedding=settings)
+        return [Hit(**hit) for hit in hits]
+
+    async def definitions(self, names: list[str]) -> list[Hit]:
+        return [Hit(**hit) for hit in await self._call("definitions", names=names)]
+
+    async def mentions(self, word: str) -> list[str]:
+        return list(await self._call("mentions", word=word))
+
+    async def _call(self, method: str, on_event: Send | None = None, **params: Any) -> Any:
+        return await self._service.call(
+            method, params | {"buffers": self._snapshot.buffers}, on_event
+        )

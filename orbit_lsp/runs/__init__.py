@@ -1,0 +1,1 @@
+"""The engine and the Python API: everything below is wired together here."""

@@ -1,0 +1,125 @@
+"""Looks for set-up faults, and names the cure for each."""
+
+import contextlib
+import platform
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from orbit_lsp.core.chat import Request
+from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.events import Event, Notice
+from orbit_lsp.core.settings import Settings
+from orbit_lsp.models.choice import model_file
+from orbit_lsp.models.host.client import host_service
+from orbit_lsp.models.hub.catalogue import embedder_is_present
+from orbit_lsp.runs.orbit import Orbit
+
+_REBUILD = "pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python==0.3.38"
+# A CPU flag, and llama.cpp's name for it.
+_VECTOR_FLAGS = {"avx2": "AVX2", "avx512f": "AVX512", "asimddp": "DOTPROD"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "hint", "fault"]
+    message: str
+
+
+async def examine(orbit: Orbit) -> list[Finding]:
+    notices: list[Event] = []
+    try:
+        settings = orbit.settings(notices.append)
+    except OrbitError as error:
+        return [Finding("fault", str(error))]
+    found = [Finding("ok", "The settings are valid.")]
+    found += [Finding("hint", notice.message) for notice in notices if isinstance(notice, Notice)]
+    try:
+        found += await (_server(settings) if settings.base_url else _embedded(settings))
+    except OrbitError as error:
+        found.append(Finding("fault", str(error)))
+    if not shutil.which("git"):
+        found.append(Finding("hint", "git is missing. Install it for --commit and global ignores."))
+    embedding = settings.embedding
+    if embedding.enabled and not embedding.base_url and not embedder_is_present(embedding.model):
+        found.append(
+            Finding("hint", "Search goes by words alone. Run `orbit index` to add meaning.")
+        )
+    return found
+
+
+async def _server(settings: Settings) -> list[Finding]:
+    from orbit_lsp.models.http.model import HttpModel
+
+    model = HttpModel(settings)
+    try:
+        await model.generate(
+            Request([{"role": "user", "content": "Hi"}], max_tokens=1), lambda _: None
+        )
+        return [
+            Finding(
+                "ok", f"The server answers, with {await model.context_size():,} tokens of context."
+            )
+        ]
+    finally:
+        await model.close()
+
+
+async def _embedded(settings: Settings) -> list[Finding]:
+    build = await host_service().call("status")
+    found = build_findings(
+        build["features"], build["gpu"], _cpu_flags(), find_gpu(), settings.gpu_layers
+    )
+    if file := model_file(settings):
+        return [Finding("ok", f"The model is {file}."), *found]
+    return [Finding("fault", "No model is downloaded. Run `orbit model pull`."), *found]
+
+
+def build_findings(
+    features: str, can_offload: bool, cpu_flags: set[str], gpu: tuple[str, str] | None, layers: int
+) -> list[Finding]:
+    """`gpu` is a card's name and the llama.cpp backend for it."""
+    built = set(re.findall(r"(\w+) = 1", features))
+    found = [Finding("ok", f"llama.cpp uses {', '.join(sorted(built)) or 'no CPU extension'}.")]
+    if unused := [
+        name for flag, name in _VECTOR_FLAGS.items() if flag in cpu_flags and name not in built
+    ]:
+        found.append(
+            Finding(
+                "hint",
+                f"llama.cpp does not use this CPU's {', '.join(unused)}. Run: {_REBUILD}",
+            )
+        )
+    if gpu and not can_offload:
+        cure = f'CMAKE_ARGS="-DGGML_{gpu[1]}=on" {_REBUILD}'
+        found.append(
+            Finding("hint", f"The GPU ({gpu[0]}) is idle, as llama.cpp cannot use it. Run: {cure}")
+        )
+    elif gpu and layers == 0:
+        found.append(
+            Finding("hint", f"The GPU ({gpu[0]}) is idle. Remove gpu_layers = 0 from the settings.")
+        )
+    elif gpu:
+        found.append(Finding("ok", f"The model runs on the GPU ({gpu[0]})."))
+    return found
+
+
+def find_gpu() -> tuple[str, str] | None:
+    if platform.system() == "Darwin" and platform.machine() == "arm64":
+        return "Apple silicon", "METAL"
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+        if names := subprocess.run(
+            query, capture_output=True, text=True, timeout=10, check=True
+        ).stdout:
+            return names.splitlines()[0], "CUDA"
+    return ("AMD", "HIP") if Path("/dev/kfd").exists() else None
+
+
+def _cpu_flags() -> set[str]:
+    with contextlib.suppress(OSError):
+        return set(Path("/proc/cpuinfo").read_text().split())
+    return set()

@@ -1,0 +1,293 @@
+"""The Python API. The command line and the language server are thin layers over it."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from secrets import token_hex
+from typing import Any, Self
+
+from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.events import Emit, Event, Hit, Metrics, Notice, Result
+from orbit_lsp.core.plan import Plan
+from orbit_lsp.core.settings import Settings, load_settings
+from orbit_lsp.models.choice import Chooser
+from orbit_lsp.runs.engine import Engine, followed
+from orbit_lsp.runs.history import History
+from orbit_lsp.runs.planner import make_plan
+from orbit_lsp.runs.problems import Diagnostic, fix_instruction
+from orbit_lsp.runs.run import Run
+from orbit_lsp.runs.sites import check_loose_ends
+from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.snapshot import Draft, Snapshot
+
+Work = Callable[[Engine, Record], Awaitable[None]]
+Review = Callable[[str], Awaitable[str | None]]
+"""Shows a plan to the user, and returns it as they left it, or None if they called it off."""
+
+MAX_INSTRUCTION = 20_000
+_CANCEL_POLL_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Orbit:
+    """One workspace. Keyword arguments beyond those named are settings, such as `model`."""
+
+    def __init__(
+        self,
+        root: str | Path = ".",
+        *,
+        config: str | Path | None = None,
+        choose: Chooser | None = None,
+        buffers: Callable[[], Mapping[str, str]] = dict,
+        editor_settings: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        self.root = Path(root).expanduser().resolve()
+        if not self.root.is_dir():
+            raise UsageError(f"There is no folder {self.root}. Name the project's folder.")
+        self.history = History(self.root)
+        self.editor_settings = editor_settings
+        self._config = Path(config) if config else None
+        self._choose = choose
+        self._buffers = buffers
+        self._flags = {key: value for key, value in settings.items() if value is not None}
+        self._runs: set[Run] = set()
+        self._noticed: set[str] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        for run in self._runs:
+            run.cancel()
+        await asyncio.gather(*self._runs)
+        self.history.store.close()
+
+    # Runs. None of these raises: a failure is in the result.
+
+    def explain(self, target: str, question: str = "") -> Run:
+        async def work(engine: Engine, record: Record) -> None:
+            record.result.answer = await engine.explain(target, question)
+
+        return self._start("explain", f"{target} {question}".strip(), work)
+
+    def edit(self, target: str, instruction: str, *, budget: float | None = None) -> Run:
+        async def work(engine: Engine, record: Record) -> None:
+            _require(instruction, "an instruction")
+            record.region = await engine.rewrite(await engine.region(target), instruction)
+
+        return self._start("edit", instruction, work, budget)
+
+    def fix(
+        self,
+        target: str | None = None,
+        problem: str = "",
+        *,
+        diagnostics: Sequence[Diagnostic] = (),
+        budget: float | None = None,
+    ) -> Run:
+        async def work(engine: Engine, record: Record) -> None:
+            region = await engine.region(_require(target, "a target, such as FILE:LINE"))
+            if region.is_empty:
+                raise UsageError(f"There is no code at {region}. Choose a line that has some.")
+            record.request = f"Fix {region}" + (f": {problem}" if problem else "")
+            text = engine.snapshot.read(region.path) or ""
+            instruction = await asyncio.to_thread(
+                fix_instruction, text, region, problem, diagnostics
+            )
+            record.region = await engine.rewrite(region, instruction)
+
+        return self._start("fix", f"Fix {target or ''} {problem}".strip(), work, budget)
+
+    def refine(
+        self, instruction: str, earlier: Result | str | None = None, *, budget: float | None = None
+    ) -> Run:
+        """Take an edit further. If it is not applied yet, the new proposal holds both steps."""
+
+        async def work(engine: Engine, record: Record) -> None:
+            _require(instruction, "an instruction")
+            old = self.history.find(
+                _id_of(earlier), lambda run: run.region and run.change, "refine"
+            )
+            assert old.region
+            if not old.result.applied:
+                engine.draft = Draft(engine.snapshot, engine.snapshot.rebase(old.change))
+                record.request = f"{old.request}; {instruction}"
+            path = old.region.path
+            proposed = next(file.after for file in old.change if file.path == path)
+            if (now := engine.draft.read(path)) is None:
+                raise UsageError(f"{path} is gone, so there is nothing to refine.")
+            record.region = await engine.rewrite(
+                followed(old.region, proposed or "", now), instruction
+            )
+
+        return self._start("refine", instruction, work, budget)
+
+    def refactor(
+        self,
+        goal: str = "",
+        *,
+        plan: str | None = None,
+        plan_only: bool = False,
+        review: Review | None = None,
+        budget: float | None = None,
+    ) -> Run:
+        """`plan` is a plan in TOML, to be followed in place of making one."""
+
+        async def work(engine: Engine, record: Record) -> None:
+            text = plan
+            if text is None:
+                text = (await make_plan(engine, _require(goal, "a goal"))).to_toml()
+            record.result.plan = text
+            if plan_only:
+                record.result.answer = text
+                return
+            if review and (text := await review(text)) is None:
+                raise asyncio.CancelledError
+            record.result.plan = text
+            tasks = Plan.from_toml(text or "")
+            record.request = goal or tasks.goal or "Follow a plan"
+            if not tasks.tasks:
+                raise UsageError("The plan has no tasks. Add one, or give a goal.")
+            await engine.carry_out(tasks)
+            await check_loose_ends(engine)
+
+        return self._start("refactor", goal, work, budget)
+
+    # These raise OrbitError.
+
+    async def apply(self, run: Result | str | None = None, *, commit: bool = False) -> Result:
+        return (await asyncio.to_thread(self.history.apply, _id_of(run), commit=commit)).result
+
+    async def undo(self, run: Result | str | None = None) -> Result:
+        return (await asyncio.to_thread(self.history.undo, _id_of(run))).result
+
+    async def search(self, query: str, limit: int = 10) -> list[Hit]:
+        engine = self.engine()
+        _require(query, "a query")
+        return await engine.index.search(query, limit, engine.settings.embedding)
+
+    async def index(self, emit: Emit = lambda _: None, *, asked: bool = True) -> dict[str, int]:
+        """Bring the index fully up to date. Unless `asked`, nothing leaves the machine."""
+        engine = self.engine(emit)
+        return await engine.index.update(engine.settings.embedding, emit, asked=asked)
+
+    async def prewarm(self, target: str) -> None:
+        """Have the model read a region now, so that an edit of it starts at once."""
+        async with contextlib.aclosing(self.engine()) as engine:
+            await engine.prewarm(target)
+
+    def settings(self, emit: Emit | None = None) -> Settings:
+        """Read anew each time, so that a change needs no restart. Each notice is told once."""
+        settings, notices = load_settings(
+            self.root, config=self._config, editor=self.editor_settings, flags=self._flags
+        )
+        for notice in notices:
+            if emit and notice not in self._noticed:
+                self._noticed.add(notice)
+                emit(Notice(notice))
+        return settings
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.root, self._buffers())
+
+    def engine(self, emit: Emit | None = None, snapshot: Snapshot | None = None) -> Engine:
+        settings = self.settings(emit)
+        return Engine(snapshot or self.snapshot(), settings, emit or (lambda _: None), self._choose)
+
+    def _start(self, kind: str, request: str, work: Work, budget: float | None = None) -> Run:
+        record = Record(kind, request[:MAX_INSTRUCTION], Result(id=token_hex(4), status="running"))
+        snapshot = self.snapshot()
+
+        async def supervised(run: Run) -> Result:
+            try:
+                await asyncio.to_thread(self.history.store.save, record)
+                await self._supervise(run, record, snapshot, work, budget)
+                await asyncio.to_thread(self.history.store.save, record)
+            finally:
+                self._runs.discard(run)
+            return record.result
+
+        run = Run(record.result.id, supervised)
+        self._runs.add(run)
+        return run
+
+    async def _supervise(
+        self, run: Run, record: Record, snapshot: Snapshot, work: Work, budget: float | None
+    ) -> None:
+        """The one place where whatever happens to a run becomes its result."""
+        result, started = record.result, time.monotonic()
+
+        def emit(event: Event) -> None:
+            if isinstance(event, Notice):
+                result.notes.append(event.message)
+            run.emit(event)
+
+        async def whole() -> None:
+            async with contextlib.aclosing(self.engine(emit, snapshot)) as engine:
+                try:
+                    await work(engine, record)
+                finally:
+                    result.metrics = Metrics(**asdict(engine.usage))
+                _conclude(engine, record)
+
+        task = asyncio.create_task(whole())
+        watcher = asyncio.create_task(self._cancel_when_asked(run, task))
+        try:
+            await asyncio.wait_for(task, budget)
+        except asyncio.CancelledError:
+            result.status = "cancelled"
+        except OrbitError as error:
+            result.error, result.bad_input = str(error), isinstance(error, UsageError)
+        except Exception as error:
+            if isinstance(error, TimeoutError) and budget:
+                result.error = f"The budget of {budget:g} s ran out. Raise it, or ask for less."
+            else:
+                log.exception("Run %s failed", run.id)
+                result.error = f"Orbit met an internal error: {error!r}"
+        watcher.cancel()
+        result.status = "failed" if result.error else result.status
+        result.metrics.seconds = round(time.monotonic() - started, 3)
+
+    async def _cancel_when_asked(self, run: Run, task: asyncio.Task[None]) -> None:
+        """By the caller, or by another process through the store."""
+        while not run.cancelled.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(run.cancelled.wait(), _CANCEL_POLL_SECONDS)
+            if self.history.store.cancel_requested(run.id):
+                break
+        task.cancel()
+
+
+def _conclude(engine: Engine, record: Record) -> None:
+    result = record.result
+    if result.answer is not None:
+        result.status = "answered"
+        return
+    record.change = engine.draft.change
+    if not record.change:
+        raise OrbitError("Nothing came out changed. Say more exactly what should change.")
+    result.status, result.verdict = "completed", "unchecked"
+    result.diff = unified_diff(record.change)
+    result.files = [file.path for file in record.change]
+
+
+def _require(text: str | None, what: str) -> str:
+    if not text or not text.strip():
+        raise UsageError(f"This needs {what}.")
+    if len(text) > MAX_INSTRUCTION:
+        raise UsageError(f"The text is over {MAX_INSTRUCTION:,} characters. Give a shorter one.")
+    return text
+
+
+def _id_of(run: Result | str | None) -> str | None:
+    return run.id if isinstance(run, Result) else run

@@ -1,0 +1,172 @@
+"""Moves the imports that a reply brought to where the file keeps its own."""
+
+import ast
+import importlib
+import re
+import sys
+
+from orbit_lsp.workspace import python
+from orbit_lsp.workspace.languages import PYTHON
+from orbit_lsp.workspace.syntax import Outline
+from orbit_lsp.workspace.text import join_lines, words
+
+_PREAMBLE = re.compile(
+    r"""#!|<\?php|package\s|namespace\s.*;|declare\(|['"]use \w+['"]|#\s*pragma once|#!\["""
+    r"|#\s*(ifndef|define) \w+_H\w*$"
+)
+# Where a bare name most likely comes from, first match first.
+_USUAL_MODULES = (
+    *("collections", "collections.abc", "typing", "pathlib", "dataclasses", "functools"),
+    *("itertools", "contextlib", "enum", "abc", "decimal", "fractions", "datetime", "io"),
+)
+
+
+def split_imports(file: Outline, old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """The import statements that open `new`, and the rest of it."""
+    statements, at = [], 0
+    own = {line.strip() for line in old}
+    while file.language and at < len(new):
+        line = new[at].strip()
+        if line and line in own:
+            break
+        if re.match(file.language.imports, line):
+            end = at + 1
+            while end < len(new) and _is_open(" ".join(new[at:end])):
+                end += 1
+            statements.append("\n".join([line, *new[at + 1 : end]]))
+            at = end
+        elif not line or (_PREAMBLE.match(line) and any(map(_PREAMBLE.match, file.lines))):
+            at += 1
+        else:
+            break
+    return statements, new[at:]
+
+
+def add_imports(file: Outline, statements: list[str], wanted: set[str]) -> list[str]:
+    """The file's lines with what it lacks of `statements`. `wanted` are the words in use."""
+    have = ["\n".join(file.lines[span.start : span.end]) for span in file.imports]
+    if file.language is PYTHON:
+        missing = _missing_in_python(have, statements, wanted)
+    else:
+        missing = [found for text in statements if (found := _missing(have, text))]
+    if not missing:
+        return file.lines
+    lines = list(file.lines)
+    new = "\n".join(dict.fromkeys(missing)).split("\n")
+    if file.imports:
+        at = _after_first_imports(file, missing)
+    else:
+        at = _after_preamble(file)
+        gap = 2 if file.language is PYTHON and file.enclosing(_next_filled(lines, at)) else 1
+        new = [""] * bool(at) + new + [""] * max(0, gap - (_next_filled(lines, at) - at))
+    lines[at:at] = new
+    return lines
+
+
+def standard_import(name: str, code: str) -> str | None:
+    """The import from Python's standard library that `code` evidently needs for `name`."""
+    attributes = set(re.findall(rf"(?<![\w.]){name}\.(\w+)", code))
+    is_class = name == "datetime" and not attributes & set(dir(importlib.import_module(name)))
+    if attributes and name in sys.stdlib_module_names and not is_class:
+        return f"import {name}"
+    # A plain word such as `count` is more likely a forgotten variable, unless it is called.
+    if is_class or name[0].isupper() or re.search(rf"@{name}\b|\b{name}\(", code):
+        for module in _USUAL_MODULES:
+            if name in importlib.import_module(module).__all__:
+                return f"from {module} import {name}"
+    return None
+
+
+def _is_open(text: str) -> bool:
+    return sum(map(text.count, "({")) > sum(map(text.count, ")}")) or text.endswith("\\")
+
+
+def _missing_in_python(have: list[str], statements: list[str], wanted: set[str]) -> list[str]:
+    present = {single for text in have for single in _single_imports(text).values()}
+    bound = {name for text in have for name in _single_imports(text)}
+    return [
+        single
+        for text in statements
+        for name, single in _single_imports(text).items()
+        if single not in present and name not in bound
+        if name.partition(".")[0] in wanted or "__future__" in single
+    ]
+
+
+def _single_imports(text: str) -> dict[str, str]:
+    """Each name that a statement binds, with a statement that binds it alone."""
+    try:
+        nodes = python.parse(text.split("\n")).body
+    except SyntaxError:
+        return {}
+    found = {}
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in list(node.names):
+                node.names = [alias]
+                found[alias.asname or alias.name] = ast.unparse(node)
+    return found
+
+
+def _missing(have: list[str], text: str) -> str | None:
+    """`text` without the members of its list that the file imports already."""
+    group = re.fullmatch(r"(import\s*\(|[^{]*\{)(.*)([)}][^)}]*)", text, re.S)
+    if not group or (group[1].startswith("import") and "require(" in text):
+        return None if any(words(text) <= words(other) for other in have) else text
+    head, members, foot = group.groups()
+    separator = "\n" if head.endswith("(") else ","
+    lacking = [
+        member.strip()
+        for member in members.split(separator)
+        if words(member) and not any(words(head + member + foot) <= words(o) for o in have)
+    ]
+    if separator == "\n":
+        return join_lines([f"import {member}" for member in lacking]).strip() or None
+    pad = " " if members[:1].isspace() else ""
+    return f"{head}{pad}{', '.join(lacking)}{pad}{foot}" if lacking else None
+
+
+def _after_first_imports(file: Outline, missing: list[str]) -> int:
+    """The end of the imports that open the file. Python's standard library has its own group."""
+    if any("__future__" in text for text in missing):
+        return file.imports[0].start
+    following = file.statements[file.statements.index(file.imports[0]) :]
+    opening = []
+    for span in following:
+        if span in file.imports:
+            opening.append(span)
+        elif span.start not in file.prose and span.start >= opening[-1].end:
+            break
+    if file.language is PYTHON and all(map(_is_standard, missing)):
+        standard = [span for span in opening if _is_standard(file.lines[span.start])]
+        earlier = [s for s in standard if _order(file.lines[s.start]) <= _order(missing[0])]
+        return earlier[-1].end if earlier else (standard or opening)[0].start
+    return opening[-1].end
+
+
+def _is_standard(statement: str) -> bool:
+    return _order(statement)[2].partition(".")[0] in sys.stdlib_module_names
+
+
+def _order(statement: str) -> tuple[bool, bool, str]:
+    keyword, module, *_ = (*statement.replace(",", " ").split(), "")
+    return module != "__future__", keyword == "from", module
+
+
+def _after_preamble(file: Outline) -> int:
+    """Past the licence, docstring and package lines, but not the first definition's comment."""
+    at = 0
+    for number, line in enumerate(file.lines):
+        if _PREAMBLE.match(line):
+            at = number + 1
+        elif file.enclosing(number):
+            break
+        elif number in file.prose:
+            at = number + 1
+        elif line.strip():
+            break
+    return at
+
+
+def _next_filled(lines: list[str], at: int) -> int:
+    return next((number for number in range(at, len(lines)) if lines[number].strip()), at + 2)

@@ -1,0 +1,85 @@
+"""Puts a reply's code into its file, with the imports and helpers that it needs."""
+
+import ast
+
+from orbit_lsp.core.change import Region
+from orbit_lsp.core.errors import BadReply
+from orbit_lsp.workers import guards
+from orbit_lsp.workers.imports import add_imports, split_imports, standard_import
+from orbit_lsp.workers.intent import Intent
+from orbit_lsp.workers.shaping import shape, trimmed
+from orbit_lsp.workspace import python
+from orbit_lsp.workspace.diff import restyle
+from orbit_lsp.workspace.languages import PYTHON
+from orbit_lsp.workspace.syntax import Outline, outline
+from orbit_lsp.workspace.targets import surrounding
+from orbit_lsp.workspace.text import dedent, join_lines, words
+
+
+def place(text: str, region: Region, code: list[str], intent: Intent) -> str:
+    """The file's new text. Raises BadReply if it must not become an edit."""
+    before = outline(region.path, text)
+    old = before.lines[region.start : region.end]
+    imports: list[str] = []
+    holds_imports = any(region.start <= span.start < region.end for span in before.imports)
+    if not holds_imports and len(old) < len(before.lines):
+        imports, code = split_imports(before, old, code)
+    # A reply of nothing but imports leaves the region as it is.
+    new = shape(before, region, code, intent) if trimmed(code) or not imports else old
+    after = _with_imports(before.replaced(region.start, region.end, new), imports, intent)
+    if before.language is PYTHON:
+        after = _resolve_names(before, region, new, imports, intent) or after
+    guards.inspect(before, after, region, intent)
+    return restyle(text, after.lines)
+
+
+def _with_imports(file: Outline, imports: list[str], intent: Intent) -> Outline:
+    if not imports:
+        return file
+    wanted = words(join_lines(file.lines)) | intent.words
+    return Outline(file.language, add_imports(file, imports, wanted))
+
+
+def _resolve_names(
+    before: Outline, region: Region, new: list[str], imports: list[str], intent: Intent
+) -> Outline | None:
+    """Mend the Python names that the edit leaves undefined. None if there are none."""
+    file = before.replaced(region.start, region.end, new)
+    undefined = python.undefined_names(_with_imports(file, imports, intent).lines)
+    if undefined:
+        undefined -= python.undefined_names(before.lines) - intent.words
+    if not undefined:
+        return None
+    if outer := surrounding(before, region):
+        helpers, new, defined = _take_helpers(new, undefined)
+        file = before.replaced(region.start, region.end, new)
+        if helpers:
+            file = file.replaced(outer[0].start, outer[0].start, helpers)
+            undefined -= defined
+    code = join_lines(file.lines)
+    found = {name: standard_import(name, code) for name in sorted(undefined)}
+    # A name that the user gave may be defined by a later task, or by the user.
+    if unknown := [name for name in found if not found[name] and name not in intent.words]:
+        raise BadReply(f"uses {', '.join(unknown)}, which nothing defines or imports")
+    return _with_imports(file, [*imports, *filter(None, found.values())], intent)
+
+
+def _take_helpers(new: list[str], undefined: set[str]) -> tuple[list[str], list[str], set[str]]:
+    """Split off what was written beside a method but is used as if it stood in the module."""
+    flat = dedent(new)
+    try:
+        nodes = python.parse(flat).body
+    except SyntaxError:
+        return [], new, set()
+    helpers: list[str] = []
+    defined = set()
+    for node in reversed(nodes):
+        targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", node)]
+        names = {getattr(target, "name", getattr(target, "id", "")) for target in targets}
+        if names & undefined:
+            start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+            end = node.end_lineno or node.lineno
+            helpers = [*flat[start:end], "", "", *helpers]
+            new = trimmed(new[:start] + trimmed(new[end:]))
+            defined |= names
+    return helpers, new, defined
