@@ -1,0 +1,108 @@
+"""The commands and their options."""
+
+import argparse
+from typing import Any
+
+from orbit_lsp.core import VERSION
+
+_TARGET = "FILE, FILE:LINE (the definition there), FILE:FIRST-LAST or FILE::Class.method"
+
+
+def parser() -> argparse.ArgumentParser:
+    everywhere = argparse.ArgumentParser(add_help=False)
+    add = everywhere.add_argument
+    add("-C", dest="root", metavar="DIR", help="the workspace (default: the project you are in)")
+    add("--model", help="a catalogue name, a Hugging Face repository or a GGUF file")
+    add("--profile", help="a profile from the settings")
+    add("--config", metavar="FILE", help="read this in place of your config.toml")
+    add("--json", action="store_true", help="print one JSON object")
+
+    changing = argparse.ArgumentParser(add_help=False)
+    add = changing.add_argument
+    add("--apply", action="store_true", help="write the change without asking")
+    add("--commit", action="store_true", help="apply it, and commit it alone")
+    add("--allow-delete", action="store_true", default=None, help="let a plan delete files")
+    add("--budget", type=_positive, metavar="SECONDS", help="give up after this long")
+    add("--no-check", action="store_true", help="run none of the project's commands")
+
+    top = argparse.ArgumentParser(prog="orbit", description="A private coding assistant.")
+    top.add_argument("--version", action="version", version=f"orbit {VERSION}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *parents: argparse.ArgumentParser) -> Any:
+        sub = commands.add_parser(
+            name, help=summary, description=summary, parents=[*parents, everywhere]
+        )
+        return sub.add_argument
+
+    add = command("explain", "explain some code")
+    add("target", help=_TARGET)
+    add("question", nargs="?", default="", help="what you want to know")
+
+    add = command("edit", "propose a change to some code", changing)
+    add("target", help=_TARGET)
+    add("instruction")
+
+    add = command("fix", "propose a repair", changing)
+    add("target", nargs="?", help=_TARGET)
+    add("-m", dest="problem", default="", help="what is wrong, such as an error message")
+
+    add = command("refine", "take the last edit further", changing)
+    add("instruction")
+    add("--run", metavar="ID", help="an earlier edit in place of the last")
+
+    add = command("refactor", "plan and propose a change across files", changing)
+    add("goal", nargs="?", default="")
+    add("--plan-only", action="store_true", help="print the plan and stop")
+    add("--plan", metavar="FILE", help="follow this plan; - is standard input")
+
+    add = command("search", "find definitions")
+    add("query", help="words or code; - is standard input")
+    add("-n", type=_count, default=10, help="how many (default 10)")
+
+    add = command("index", "bring the index fully up to date")
+    add("--tree", action="store_true", help="only list the files that Orbit may read")
+
+    add = command("runs", "list, show, apply, undo or cancel stored runs")
+    add("action", nargs="?", default="list", choices=["list", "show", "apply", "undo", "cancel"])
+    add("id", nargs="?", help="default: the latest that fits")
+    add("--commit", action="store_true", help="with apply: commit the change alone")
+    add("-n", type=_count, default=20, help="with list: how many (default 20)")
+
+    add = command("model", "list the catalogue, or download a model")
+    add("action", nargs="?", default="list", choices=["list", "pull"])
+    add("name", nargs="?", help="default: the one set, or the best for this machine")
+
+    command("status", "show the model, the host and the last run's timings")
+    command("doctor", "find set-up faults, and say how to cure them")
+    add = command("trust", "let this workspace's settings choose models and servers")
+    add("--revoke", action="store_true", help="take the trust back")
+    command("stop", "stop the model host and the indexers")
+
+    add = command("bench", "time edits with and without drafts")
+    add("folder", nargs="?", help="Python code to edit (default: the standard library)")
+    add("-n", type=_count, default=30, help="how many edits (default 30)")
+    add("--seed", type=int, default=0, help="picks the functions")
+    add("--out", metavar="FILE", help="save each row here, and resume from it")
+
+    add = command("lsp", "run the language server on standard input and output")
+    add("--stdio", action="store_true", help="accepted, as some editors always pass it")
+    return top
+
+
+def orbit_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments for `Orbit`."""
+    names = ("config", "model", "profile", "allow_delete")
+    return {name: getattr(arguments, name, None) for name in names}
+
+
+def _positive(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError("must be above 0")
+    return float(text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 10_000:
+        raise argparse.ArgumentTypeError("must be a whole number from 1 to 10000")
+    return int(text)

@@ -1,0 +1,164 @@
+"""The commands that ask a model for something."""
+
+import asyncio
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+from orbit_lsp.cli.terminal import Terminal
+from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.events import Metrics, Result
+from orbit_lsp.core.plan import Plan
+from orbit_lsp.runs.orbit import Orbit
+from orbit_lsp.runs.run import Run
+from orbit_lsp.workspace import git
+from orbit_lsp.workspace.text import decode, encode
+
+
+async def explain(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    return report(
+        await _watch(orbit.explain(arguments.target, arguments.question), terminal), terminal
+    )
+
+
+async def edit(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    return await _propose(
+        orbit, arguments, terminal, partial(orbit.edit, arguments.target, arguments.instruction)
+    )
+
+
+async def fix(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    return await _propose(
+        orbit, arguments, terminal, partial(orbit.fix, arguments.target, arguments.problem)
+    )
+
+
+async def refine(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    return await _propose(
+        orbit, arguments, terminal, partial(orbit.refine, arguments.instruction, arguments.run)
+    )
+
+
+async def refactor(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    plan = None
+    if arguments.plan:
+        source = (
+            sys.stdin.buffer.read() if arguments.plan == "-" else Path(arguments.plan).read_bytes()
+        )
+        plan = decode(source)
+    asks = terminal.interactive and not (arguments.plan or arguments.apply or arguments.commit)
+    review = partial(_review, terminal) if asks else None
+    start = partial(
+        orbit.refactor, arguments.goal, plan=plan, plan_only=arguments.plan_only, review=review
+    )
+    return await _propose(orbit, arguments, terminal, start)
+
+
+def report(result: Result, terminal: Terminal) -> int:
+    """Print a result, and return its exit status."""
+    if terminal.as_json:
+        terminal.result(result.model_dump(), "")
+    elif terminal.streamed:
+        print()
+    elif result.diff:
+        terminal.diff(result.diff)
+    else:
+        terminal.result({}, result.answer or "")
+    if result.error:
+        terminal.note(f"orbit: {result.error}")
+        return 2 if result.bad_input else 1
+    if result.status == "cancelled":
+        terminal.note("Cancelled.")
+        return 130
+    return 0
+
+
+def timings(metrics: Metrics) -> str:
+    return (
+        f"{metrics.seconds:.1f} s; {metrics.cached_tokens} of {metrics.prompt_tokens} prompt "
+        f"tokens cached; {metrics.generated_tokens} generated, {metrics.accepted} from drafts"
+    )
+
+
+async def _propose(
+    orbit: Orbit, arguments: Namespace, terminal: Terminal, start: partial[Run]
+) -> int:
+    if arguments.commit:
+        git.require_repository(orbit.root)
+    result = await _watch(start(budget=arguments.budget), terminal)
+    wanted = arguments.apply or arguments.commit
+    if result.diff and terminal.interactive and not wanted:
+        return await _offer(orbit, result, terminal)
+    if result.diff and wanted:
+        try:
+            result = await orbit.apply(result, commit=arguments.commit)
+        except OrbitError as error:
+            result = orbit.history.find(result.id).result
+            result.status, result.error = "failed", str(error)
+    status = report(result, terminal)
+    if result.diff and not terminal.as_json:
+        terminal.note(_next_step(result))
+    return status
+
+
+async def _offer(orbit: Orbit, result: Result, terminal: Terminal) -> int:
+    refinable = orbit.history.find(result.id).region is not None
+    choices = "y, n, or say what else to change" if refinable else "y/n"
+    while True:
+        terminal.diff(result.diff or "")
+        terminal.note(timings(result.metrics))
+        answer = await terminal.ask(f"Apply? [{choices}]") or "n"
+        if answer.lower() in ("y", "yes"):
+            result = await orbit.apply(result)
+        elif refinable and answer.lower() not in ("n", "no", "q"):
+            refined = await _watch(orbit.refine(answer, result), terminal)
+            if refined.diff:
+                result = refined
+            elif report(refined, terminal) == 130:
+                return 130
+            continue
+        terminal.note(_next_step(result))
+        return 0
+
+
+def _next_step(result: Result) -> str:
+    if result.applied:
+        return f"Applied, unchecked. `orbit runs undo {result.id}` takes it back."
+    return f"Not applied, unchecked. `orbit runs apply {result.id}` applies it."
+
+
+async def _watch(run: Run, terminal: Terminal) -> Result:
+    try:
+        async for event in run:
+            terminal.show(event)
+    except asyncio.CancelledError:  # Ctrl-C: the run still ends with a stored result.
+        run.cancel()
+    return await run
+
+
+async def _review(terminal: Terminal, plan: str) -> str | None:
+    while True:
+        try:
+            tasks = Plan.from_toml(plan).tasks
+            terminal.note(
+                "\n".join(f"{t.action} {t.target}: {t.instruction or t.to}" for t in tasks)
+            )
+        except UsageError as error:
+            terminal.note(str(error))
+        answer = await terminal.ask("Follow this plan? [Y, n, or e to edit it]")
+        if answer is None or answer.lower() not in ("e", "edit"):
+            return plan if answer is not None and answer.lower() in ("", "y", "yes") else None
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "plan.toml")
+            file.write_bytes(encode(plan))
+            editor = shlex.split(os.getenv("VISUAL") or os.getenv("EDITOR") or "vi")
+            try:
+                await asyncio.to_thread(subprocess.call, [*editor, str(file)])
+            except OSError as error:
+                terminal.note(f"Cannot start {editor[0]}: {error.strerror}. Set EDITOR.")
+            plan = decode(file.read_bytes())

@@ -1,0 +1,98 @@
+"""Output and questions. Results go to standard output, and all else to standard error."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import shutil
+import sys
+import threading
+from typing import Any
+
+from orbit_lsp.core.events import Event, Notice, Progress, Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udcff]")
+_COLOURS = {"+++": 1, "---": 1, "@@": 36, "+": 32, "-": 31}
+
+
+class Terminal:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.interactive = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
+        self.streamed = ""
+        self._progress = ""
+
+    def show(self, event: Event) -> None:
+        match event:
+            case Progress(message, fraction) if sys.stderr.isatty():
+                line = message if fraction is None else f"{fraction:4.0%} {message}"
+                self._clear()
+                self._progress = _harmless(line)[: shutil.get_terminal_size().columns - 1]
+                print(self._progress, end="", file=sys.stderr, flush=True)
+            case Progress(message, fraction):
+                # A log gets each step once, and a long download in tenths.
+                slow = fraction and message.startswith(("Downloading", "Embedding"))
+                line = f"{message} {int((fraction or 0) * 10) * 10}%" if slow else message
+                if line != self._progress:
+                    self.note(line)
+                    self._progress = line
+            case Notice(message):
+                self.note(message)
+            # What is piped must be the final answer: reasoning can turn out to be that only later.
+            case Text(text) if sys.stdout.isatty() and not self.as_json:
+                self._clear()
+                self.streamed += text
+                print(_harmless(text), end="", flush=True)
+
+    def note(self, message: str) -> None:
+        self._clear()
+        print(_harmless(message), file=sys.stderr, flush=True)
+
+    def result(self, data: dict[str, Any], text: str) -> None:
+        self._clear()
+        if self.as_json:
+            print(json.dumps(data))
+        elif text:
+            print(_harmless(text), flush=True)
+
+    def diff(self, diff: str) -> None:
+        self._clear()
+        if not sys.stdout.isatty():
+            sys.stdout.flush()
+            sys.stdout.buffer.write(diff.encode("utf-8", "surrogateescape"))
+            return
+        for line in map(_harmless, diff.removesuffix("\n").split("\n")):
+            colour = next((code for mark, code in _COLOURS.items() if line.startswith(mark)), 0)
+            print(f"\x1b[{colour}m{line}\x1b[0m" if colour and not os.getenv("NO_COLOR") else line)
+
+    async def ask(self, question: str) -> str | None:
+        """None at the end of input. The thread is a daemon so that Ctrl-C need not wait for it."""
+        self._clear()
+        print(question, end=" ", file=sys.stderr, flush=True)
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Queue[bytes] = asyncio.Queue()
+
+        def read() -> None:
+            line = os.read(sys.stdin.fileno(), 1 << 16)
+            with contextlib.suppress(RuntimeError):
+                loop.call_soon_threadsafe(answer.put_nowait, line)
+
+        threading.Thread(target=read, daemon=True).start()
+        return os.fsdecode(line).strip() if (line := await answer.get()) else None
+
+    async def choose(self, question: str, options: list[str]) -> int | None:
+        self.note("\n".join([question, *(f"  {n}. {text}" for n, text in enumerate(options, 1))]))
+        answer = await self.ask("Which one? [1, or q to quit]")
+        picked = "1" if answer == "" else answer or ""
+        return int(picked) - 1 if picked.isdecimal() and 0 < int(picked) <= len(options) else None
+
+    def _clear(self) -> None:
+        if self._progress and sys.stderr.isatty():
+            print("\r" + " " * len(self._progress) + "\r", end="", file=sys.stderr, flush=True)
+            self._progress = ""
+
+
+def _harmless(text: str) -> str:
+    """Text from a project or a model must not drive the terminal."""
+    return _CONTROL.sub(lambda match: "" if match[0] == "\r" else "\ufffd", text)

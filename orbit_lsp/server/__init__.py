@@ -1,0 +1,1 @@
+"""The language server. No other package knows LSP."""

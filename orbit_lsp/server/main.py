@@ -1,0 +1,91 @@
+"""The protocol's handlers. None of them waits, and `initialize` loads nothing but pygls."""
+
+import asyncio
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from orbit_lsp.core import VERSION
+from orbit_lsp.server.actions import KINDS, code_actions
+
+if TYPE_CHECKING:
+    from orbit_lsp.server.commands import Commands
+
+_COMMANDS = "explain edit fix refine refactor search index apply undo cancel status"
+
+
+class OrbitServer(LanguageServer):
+    def __init__(self, options: dict[str, Any]) -> None:
+        # With incremental sync, pygls corrupts text that holds a form feed or U+2028.
+        super().__init__("orbit", VERSION, types.TextDocumentSyncKind.Full)
+        self._options = options
+        self._initialization: dict[str, Any] = {}
+        self._loading: asyncio.Task[Commands] | None = None
+
+    async def commands(self) -> "Commands":
+        self._loading = self._loading or asyncio.create_task(self._load())
+        return await asyncio.shield(self._loading)
+
+    async def _load(self) -> "Commands":
+        await asyncio.to_thread(importlib.import_module, "orbit_lsp.server.commands")
+        from orbit_lsp.server.commands import Commands
+
+        return Commands(self, self._options, self._initialization)
+
+    def register(self) -> None:
+        @self.feature(types.INITIALIZE)
+        def initialize(params: types.InitializeParams) -> None:
+            if isinstance(params.initialization_options, dict):
+                self._initialization = params.initialization_options
+
+        @self.feature(types.INITIALIZED)
+        @self.feature(types.TEXT_DOCUMENT_DID_SAVE)
+        async def changed_on_disk(_: object) -> None:
+            (await self.commands()).background.index_soon()
+
+        @self.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+        async def configured(params: types.DidChangeConfigurationParams) -> None:
+            if isinstance(params.settings, dict) and "orbit" in params.settings:
+                (await self.commands()).projects.configure(params.settings["orbit"])
+
+        @self.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(KINDS))
+        def code_action(params: types.CodeActionParams) -> list[types.CodeAction]:
+            # Editors ask for actions as the cursor moves, which is how we learn where it rests.
+            if self._loading and self._loading.done():
+                self._loading.result().background.prewarm_soon(
+                    params.text_document.uri, params.range
+                )
+            return code_actions(params, can_prompt=bool(self._initialization.get("prompts")))
+
+        @self.feature(types.SHUTDOWN)
+        async def shutdown(_: None) -> None:
+            if self._loading:
+                await (await self.commands()).close()
+
+        for name in _COMMANDS.split():
+            self.command(f"orbit.{name}")(self._handler(name))
+
+    def _handler(self, name: str) -> Callable[..., Awaitable[Any]]:
+        async def handle(*arguments: Any) -> Any:
+            return await (await self.commands()).execute(name, arguments)
+
+        return handle
+
+
+def serve(options: dict[str, Any]) -> None:
+    # One stray print, or a child that reads its input, would corrupt the protocol.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    logging.basicConfig(level=logging.WARNING)
+    # A request crosses threads several times, and each crossing can wait this long for the GIL.
+    sys.setswitchinterval(0.0005)
+    server = OrbitServer(options)
+    server.register()
+    server.start_io(requests, replies)

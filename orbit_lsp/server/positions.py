@@ -1,0 +1,48 @@
+"""Between text and LSP's positions, whose columns count units of the negotiated encoding."""
+
+from lsprotocol import types
+from rapidfuzz.distance import Postfix, Prefix
+
+from orbit_lsp.workspace.diff import hunks
+from orbit_lsp.workspace.text import ending, split_lines
+
+
+def units(text: str, encoding: str) -> int:
+    if encoding == types.PositionEncodingKind.Utf32:
+        return len(text)
+    if encoding == types.PositionEncodingKind.Utf8:
+        return len(text.encode("utf-8", "replace"))
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def index_of(line: str, column: int, encoding: str) -> int:
+    """The character at a column. A column past the end means the end."""
+    for index, character in enumerate(line):
+        if column <= 0:
+            return index
+        column -= units(character, encoding)
+    return len(line)
+
+
+def text_edits(before: str, after: str, encoding: str) -> list[types.TextEdit]:
+    """The smallest edit for each run of changed lines."""
+    old, new = split_lines(before), split_lines(after)
+    edits = []
+    for hunk in hunks(old, new):
+        gone = "".join(old[hunk.start : hunk.end])
+        come = "".join(new[hunk.new_start : hunk.new_end])
+        lead = Prefix.similarity(gone, come)
+        lead -= gone[:lead].endswith("\r")  # No position lies between CR and LF.
+        trail = Postfix.similarity(gone[lead:], come[lead:])
+        if any(text[: len(text) - trail].endswith("\r") for text in (gone, come)):
+            trail = max(0, trail - 1)
+        start = _after(gone[:lead], hunk.start, encoding)
+        end = _after(gone[: len(gone) - trail], hunk.start, encoding)
+        edits.append(types.TextEdit(types.Range(start, end), come[lead : len(come) - trail]))
+    return edits
+
+
+def _after(text: str, first_line: int, encoding: str) -> types.Position:
+    lines = split_lines(text)
+    rest = lines.pop() if lines and not ending(lines[-1]) else ""
+    return types.Position(first_line + len(lines), units(rest, encoding))
