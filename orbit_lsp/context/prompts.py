@@ -1,5 +1,6 @@
 """Builds requests from the templates. What is stable comes first, so that caches hold."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -19,17 +20,25 @@ _PLAN_TOKENS = 1200
 # The templates, the chat format and an instruction.
 _OVERHEAD_TOKENS = 200
 
+# "Rename a to b" tells what the reply will say. The draft is only a guess: the model decides.
+_SUBSTITUTION = re.compile(
+    r"\b(?:rename|replace)\b[^.]*?([\w.]*\w)[`'\"]?\s+(?:to|with)\s+[`'\"]?([\w.]*\w)", re.I
+)
+
 
 def edit_request(view: View, instruction: str = "", complaint: str = "") -> Request:
     template = _template("edit")
     opening = view.fence + view.label
+    expected = view.code
+    for old, new in _SUBSTITUTION.findall(instruction):
+        expected = re.sub(rf"(?<![\w'\"]){re.escape(old)}(?!\w)", new, expected)
     return Request(
         _messages(template, view),
         conceal(template.tail(view, instruction, complaint)),
         estimate_tokens(view.code) * 3 // 2 + (_EDIT_TOKENS if view.code else _NEW_CODE_TOKENS),
         opening=opening,
         stop=f"\n{view.fence}",
-        draft=conceal(f"{opening}\n{view.code}{view.fence}") if view.code else "",
+        draft=conceal(f"{opening}\n{expected}{view.fence}") if view.code else "",
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_serializer
 
 Status = Literal["queued", "running", "completed", "answered", "failed", "cancelled"]
 
@@ -57,6 +57,10 @@ class Result(BaseModel):
     notes: list[str] = []
     applied: bool = False
     metrics: Metrics = Metrics()
+
+    @field_serializer("diff", "error", "plan", when_used="json-unless-none")
+    def _without_undecodable_bytes(self, text: str) -> str:
+        return text.encode(errors="replace").decode()
 
 
 class Hit(BaseModel):

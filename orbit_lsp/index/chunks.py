@@ -10,7 +10,7 @@ from orbit_lsp.workspace.text import plain_lines
 
 _WINDOW = 40
 
-_WORD = re.compile(r"\w{2,80}")
+_WORD = re.compile(r"\w{1,80}")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 

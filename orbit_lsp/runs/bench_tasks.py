@@ -11,8 +11,8 @@ from orbit_lsp.workspace import python
 from orbit_lsp.workspace.snapshot import read_source
 from orbit_lsp.workspace.text import plain_lines
 
-# Each round of tasks has one function from each range of lengths, in lines.
-_SIZES = ((10, 19), (20, 34), (35, 59), (10, 19), (20, 34), (60, 150))
+# Lengths in lines, evenly spaced on a log scale. Thirty tasks pair each with each kind of edit.
+_SIZES = ((10, 15), (16, 24), (25, 38), (39, 60), (61, 95), (96, 150))
 _SKIPPED_FOLDERS = frozenset({"test", "tests", "site-packages", "idle_test", "encodings"})
 
 Test = Callable[[ast.FunctionDef], bool]
@@ -40,7 +40,7 @@ def draw_tasks(folder: Path, count: int, seed: int) -> list[BenchTask]:
     )
     chance.shuffle(files)
     pool = []
-    for file in files[: max(150, count)]:
+    for file in files[: max(400, count)]:
         pool += [(file, function) for function in _functions(read_source(file) or "")]
     chance.shuffle(pool)
     tasks = []

@@ -30,7 +30,9 @@ def code_actions(params: types.CodeActionParams, *, can_prompt: bool) -> list[ty
     actions += [action("Explain", None, "explain"), action("Find and fix a bug", rewrite, "fix")]
     if not (only := params.context.only):
         return actions
-    return [a for a in actions if any(f"{a.kind}.".startswith(f"{kind}.") for kind in only)]
+    return [
+        a for a in actions if a.kind and any((a.kind + ".").startswith(kind + ".") for kind in only)
+    ]
 
 
 def _brief(message: object) -> str:

@@ -155,13 +155,13 @@ class Commands:
     async def _apply(self, project: Project, argument: Argument) -> Any:
         record = project.orbit.history.to_apply(argument.id)
         await self._send(project, record, confirm=not self._editor.reviews)
-        return record.result.model_dump()
+        return record.result.model_dump(mode="json")
 
     async def _undo(self, project: Project, argument: Argument) -> Any:
         record = project.orbit.history.to_undo(argument.id)
         if await self._editor.apply(project, inverse(record.change), "Orbit: undo", confirm=False):
             project.orbit.history.mark(record, applied=False)
-        return record.result.model_dump()
+        return record.result.model_dump(mode="json")
 
     async def _cancel(self, _: Project, argument: Argument) -> Any:
         runs = [run for run in self._runs if not run.done and argument.id in (None, run.id)]
@@ -179,7 +179,7 @@ class Commands:
     async def _follow(self, project: Project, run: Run, argument: Argument) -> Any:
         self._runs[run] = task = asyncio.create_task(self._deliver(project, run, argument))
         task.add_done_callback(lambda _: self._runs.pop(run))
-        return (await task).model_dump() if argument.wait else {"id": run.id}
+        return (await task).model_dump(mode="json") if argument.wait else {"id": run.id}
 
     async def _deliver(self, project: Project, run: Run, argument: Argument) -> Result:
         editor = self._editor
@@ -201,7 +201,9 @@ class Commands:
         if result.error:
             editor.tell(result.error, types.MessageType.Error)
         elif editor.reviews and not argument.wait:
-            editor.notify("result", result.model_dump() | {"uri": project.folder.as_uri()})
+            editor.notify(
+                "result", result.model_dump(mode="json") | {"uri": project.folder.as_uri()}
+            )
         return result
 
     async def _send(self, project: Project, record: Record, *, confirm: bool) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from orbit_lsp.core import folders
-from orbit_lsp.core.change import Change
+from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.errors import Conflict, OrbitError
 from orbit_lsp.core.events import Emit, Event, Notice, Progress
 from orbit_lsp.server.documents import Documents
@@ -29,6 +30,7 @@ class Editor:
         self.reviews = bool(initialization.get("reviews"))
         """The client shows answers, plans and diffs itself, from `orbit/…` notifications."""
         self._ticked = bool(initialization.get("tickedPreview"))
+        self._is_neovim = initialization.get("client") == "Neovim"
         self.encoding: str = server.workspace.position_encoding or "utf-16"
 
     def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
@@ -94,13 +96,16 @@ class Editor:
             self._require(
                 "workspace.workspace_edit.resource_operations", "create, move or delete files"
             )
+        if self._is_neovim:
+            change = tuple(map(_without_final_newline_if_new, change))
         confirm = confirm and self._can("workspace.workspace_edit.change_annotation_support")
         documents = self._documents.under(project.orbit.root)
         edit = workspace_edit(
             change,
             project.folder,
             documents,
-            self.encoding,
+            self._is_neovim = initialization.get("client") == "Neovim"
+        self.encoding,
             label if confirm else None,
             ticked=self._ticked,
         )
@@ -136,3 +141,10 @@ class Editor:
         for part in capability.split("."):
             found = getattr(found, part, None)
         return found is not None and found is not False
+
+
+def _without_final_newline_if_new(file: FileChange) -> FileChange:
+    """Neovim's empty buffer already has one line, and adds its newline on saving."""
+    if file.before or not file.after:
+        return file
+    return replace(file, after=file.after.removesuffix("\n"))

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from orbit_lsp.core import VERSION
@@ -43,10 +44,11 @@ class OrbitServer(LanguageServer):
         def initialize(params: types.InitializeParams) -> None:
             if isinstance(params.initialization_options, dict):
                 self._initialization = params.initialization_options
+            self._initialization["client"] = params.client_info and params.client_info.name
 
         @self.feature(types.INITIALIZED)
         @self.feature(types.TEXT_DOCUMENT_DID_SAVE)
-        async def changed_on_disk(_: object) -> None:
+        async def changed_on_disk(*_: Any) -> None:
             (await self.commands()).background.index_soon()
 
         @self.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
@@ -84,8 +86,14 @@ def serve(options: dict[str, Any]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     logging.basicConfig(level=logging.WARNING)
+    logging.root.handlers[0].addFilter(_is_unexpected)
     # A request crosses threads several times, and each crossing can wait this long for the GIL.
     sys.setswitchinterval(0.0005)
     server = OrbitServer(options)
     server.register()
     server.start_io(requests, replies)
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """pygls logs a traceback even for an error that we send on purpose."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))

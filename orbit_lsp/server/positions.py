@@ -1,10 +1,15 @@
 """Between text and LSP's positions, whose columns count units of the negotiated encoding."""
 
+import re
+
 from lsprotocol import types
 from rapidfuzz.distance import Postfix, Prefix
 
 from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.text import ending, split_lines
+
+# An edit starts and ends between these: a preview shows whole words, and CRLF is never split.
+_PIECE = re.compile(r"\w+|\r\n|.", re.S)
 
 
 def units(text: str, encoding: str) -> int:
@@ -29,16 +34,14 @@ def text_edits(before: str, after: str, encoding: str) -> list[types.TextEdit]:
     old, new = split_lines(before), split_lines(after)
     edits = []
     for hunk in hunks(old, new):
-        gone = "".join(old[hunk.start : hunk.end])
-        come = "".join(new[hunk.new_start : hunk.new_end])
+        gone = _PIECE.findall("".join(old[hunk.start : hunk.end]))
+        come = _PIECE.findall("".join(new[hunk.new_start : hunk.new_end]))
         lead = Prefix.similarity(gone, come)
-        lead -= gone[:lead].endswith("\r")  # No position lies between CR and LF.
         trail = Postfix.similarity(gone[lead:], come[lead:])
-        if any(text[: len(text) - trail].endswith("\r") for text in (gone, come)):
-            trail = max(0, trail - 1)
-        start = _after(gone[:lead], hunk.start, encoding)
-        end = _after(gone[: len(gone) - trail], hunk.start, encoding)
-        edits.append(types.TextEdit(types.Range(start, end), come[lead : len(come) - trail]))
+        start = _after("".join(gone[:lead]), hunk.start, encoding)
+        end = _after("".join(gone[: len(gone) - trail]), hunk.start, encoding)
+        text = "".join(come[lead : len(come) - trail])
+        edits.append(types.TextEdit(types.Range(start, end), text))
     return edits
 
 

@@ -72,7 +72,8 @@ def standard_import(name: str, code: str) -> str | None:
     # A plain word such as `count` is more likely a forgotten variable, unless it is called.
     if is_class or name[0].isupper() or re.search(rf"@{name}\b|\b{name}\(", code):
         for module in _USUAL_MODULES:
-            if name in importlib.import_module(module).__all__:
+            members = importlib.import_module(module)
+            if name in getattr(members, "__all__", vars(members)):
                 return f"from {module} import {name}"
     return None
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers.intent import Intent
+from orbit_lsp.workers.keeping import keep_untouched
 from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Definition, Outline, Span
@@ -22,6 +23,8 @@ def shape(file: Outline, region: Region, code: list[str], intent: Intent) -> lis
     code = trimmed(_without_echoes(file, region, dedent(code), intent))
     if not (core := trimmed(old)):
         return _spaced(file, region, indent(dedent(code), _insertion_indent(file, region)))
+    if not region.symbol and (whole := _from_fragment(file, region, code, intent)):
+        return whole
     prefix = common_indentation(core)
     if prefix == indentation(core[0]):
         code = indent(_with_tabs_as(dedent(core), dedent(code)), prefix)
@@ -29,7 +32,7 @@ def shape(file: Outline, region: Region, code: list[str], intent: Intent) -> lis
         code = _realigned(core, code)
     lead = old.index(core[0])
     code = old[:lead] + code + old[lead + len(core) :]
-    return _keep_untouched(file, region, code, intent)
+    return keep_untouched(file, region, code, intent)
 
 
 def trimmed(lines: list[str]) -> list[str]:
@@ -64,12 +67,28 @@ def _without_echoes(file: Outline, region: Region, code: list[str], intent: Inte
     return code
 
 
+def _from_fragment(file: Outline, region: Region, code: list[str], intent: Intent) -> list[str]:
+    """Of many definitions, a model may send just the one it changed. Put that in its place."""
+    reply = Outline(file.language, code).definitions
+    inside = [item for item in file.definitions if region.start <= item.start < region.end]
+    if intent.removes or not reply or (reply[0].start, reply[0].end) != (0, len(code)):
+        return []
+    same = [item for item in inside if item.name == reply[0].name]
+    if len(same) != 1 or all(same[0].start <= item.start < same[0].end for item in inside):
+        return []
+    own = Region(region.path, same[0].start, same[0].end, same[0].symbol)
+    before, after = file.lines[region.start : own.start], file.lines[own.end : region.end]
+    return [*before, *shape(file, own, code, intent), *after]
+
+
 def _is_echo(file: Outline, known: Definition, lines: list[str]) -> bool:
     def essence(lines: Sequence[str]) -> set[str]:
         return {line.strip() for line in lines if line.strip()}
 
     new = essence(lines) - essence(file.lines[known.start : known.end])
-    is_stub = len(lines) <= _STUB_LINES and all(t in ("...", "pass") or t[0] in "#/" for t in new)
+    is_stub = len(lines) <= _STUB_LINES and all(
+        t.endswith(("...", "pass")) or t[0] in "#/" for t in new
+    )
     return not new or is_stub
 
 
@@ -90,37 +109,6 @@ def _realigned(old: list[str], new: list[str]) -> list[str]:
     prefix = indentation(old[0])
     further_left = {line for line in old if not line.startswith(prefix)}
     return [line if line in further_left else indent([line], prefix)[0] for line in new]
-
-
-def _keep_untouched(file: Outline, region: Region, new: list[str], intent: Intent) -> list[str]:
-    """Restore the trailing spaces, blank lines, comments and docstring that a model let slip."""
-    if intent.reformats:
-        return new
-    old = file.lines[region.start : region.end]
-    old_prose = {number - region.start for number in file.prose}
-    new_prose = {n - region.start for n in file.replaced(region.start, region.end, new).prose}
-    result = list(old)
-    changes = hunks([line.rstrip() for line in old], [line.rstrip() for line in new])
-    moved = {line.strip() for hunk in changes for line in new[hunk.new_start : hunk.new_end]}
-    for hunk in reversed(changes):
-        lost = [n for n in range(hunk.start, hunk.end) if old[n].strip()]
-        added = range(hunk.new_start, hunk.new_end)
-        lines = new[hunk.new_start : hunk.new_end]
-        if lost and old_prose.issuperset(lost) and not intent.may_drop_prose:
-            before = old[hunk.start : hunk.end]
-            if not any(n in new_prose for n in added):
-                lines = before + lines if moved.isdisjoint(old[n].strip() for n in lost) else lines
-            elif not intent.concerns_prose and len(changes) > 1 and _same_words(before, lines):
-                lines = before
-        if lost or lines:
-            result[hunk.start : hunk.end] = lines
-    return result
-
-
-def _same_words(a: list[str], b: list[str]) -> bool:
-    return indentation(a[0]) == indentation(b[0]) and (
-        re.findall(r"\w+", " ".join(a)) == re.findall(r"\w+", " ".join(b))
-    )
 
 
 def _insertion_indent(file: Outline, region: Region) -> str:

@@ -1,30 +1,32 @@
 """The decode loop: read what is new in the prompt, then check drafts in batches."""
 
 import codecs
-import re
 import time
 from functools import cached_property
+from itertools import islice
 
 import llguidance
 
 from orbit_lsp.core.chat import Finish, OnText, Reply, Request, Usage
 from orbit_lsp.core.errors import Overflow
-from orbit_lsp.models.host.drafts import Drafter, Guess, Pacer
+from orbit_lsp.models.host.drafts import Drafter, Guess
+from orbit_lsp.models.host.pacing import Pacer
 from orbit_lsp.models.host.llama import Llama, Logits
 from orbit_lsp.models.host.memory import Memory, shared
 from orbit_lsp.models.host.sampling import Grammar, Sampler, grammar_tokenizer, lead
 from orbit_lsp.models.host.template import Template
 
 _LEAST_REPLY = 16
+_SHARED_WITH_DRAFT = 48
 _CLOSE_CALL = 1.0
 
 
 class Decoder:
-    def __init__(self, llama: Llama) -> None:
+    def __init__(self, llama: Llama, pacer: Pacer | None = None) -> None:
         self.llama = llama
         self._template = Template(llama)
         self._memory = Memory(llama)
-        self._pacer = Pacer(redoes_on_miss=llama.is_recurrent)
+        self._pacer = pacer or Pacer(redoes_on_miss=llama.is_recurrent)
 
     def prewarm(self, request: Request, *, thinking: bool = False) -> None:
         head = self._template.head(request, thinking)
@@ -38,55 +40,48 @@ class Decoder:
         thinking = thinking and not request.schema
         prompt, opening = self._template.prompt(request, thinking)
         self._require_room(prompt)
-        usage = Usage(len(prompt), self._read(request, prompt[:-1], thinking))
+        usage = Usage(len(prompt), self._memory.begin(prompt[:-1]))
+        pending = self._read_most_of(prompt, request, thinking)
         grammar = Grammar(self._grammar_tokenizer, request.schema) if request.schema else None
         budget = min(request.max_tokens, self.llama.context_size - len(prompt))
         stop = "" if thinking else request.stop
         writer = _Writer(self.llama, request, grammar, opening, stop, budget, on_text)
-        drafter = self._drafter(request, prompt, opening)
-        token = prompt[-1]
+        original = self.llama.tokenize(request.draft.removeprefix(opening))
+        drafter = Drafter(original, prompt, request.tail, self.llama.text)
         while not writer.finish:
-            guesses = self._guess(drafter, grammar)[: writer.room - 1] if drafts else []
+            forced = [Guess(token, ("forced",)) for token in grammar.forced()] if grammar else []
+            offered = islice(forced or drafter.guesses(), writer.room - 1)
+            guesses = self._pacer.choose(offered, len(pending)) if drafts else []
             started = time.perf_counter()
-            rows = self._memory.score([token, *(guess.token for guess in guesses)])
+            rows = self._memory.score(pending, [guess.token for guess in guesses])
+            seconds = time.perf_counter() - started
             accepted = 0
             for row in rows:
                 token = writer.write(row)
                 drafter.take(token)
-                if accepted == len(guesses) or token != guesses[accepted].token:
+                if writer.finish or accepted == len(guesses) or token != guesses[accepted].token:
                     break
                 accepted += 1
-                if writer.finish:
-                    break
             if not writer.finish:
-                self._pacer.record(guesses, accepted, time.perf_counter() - started)
+                self._pacer.record(guesses, accepted, len(pending) + len(guesses), seconds)
+                drafter.foresee(guesses[accepted + 1 :], rows[accepted + 1 :].argmax(1).tolist())
                 self._memory.drop(len(guesses) - accepted)
             usage.drafted += len(guesses)
             usage.accepted += accepted
+            pending = [token]
             writer.flush()
         usage.generated_tokens = budget - writer.room
         return Reply(writer.text, writer.finish, usage, writer.close_calls)
 
-    def _read(self, request: Request, prompt: list[int], thinking: bool) -> int:
-        """Bring the memory to the end of `prompt`. Returns how many tokens it held already."""
-        cached = self._memory.begin(prompt)
-        stops = [len(prompt)]
+    def _read_most_of(self, prompt: list[int], request: Request, thinking: bool) -> list[int]:
+        """Returns the unread end of the prompt, which shares a batch with the first draft."""
+        stops = [len(prompt) - _SHARED_WITH_DRAFT]
         if self.llama.is_recurrent:
-            stops.insert(0, shared(self._template.head(request, thinking), prompt))
+            stops = [shared(self._template.head(request, thinking), prompt[:-1]), len(prompt) - 1]
         for stop in stops:
-            self._memory.read(prompt[len(self._memory) : stop])
+            self._memory.read(prompt[len(self._memory) : max(stop, 0)])
             self._memory.checkpoint()
-        return cached
-
-    def _guess(self, drafter: Drafter, grammar: Grammar | None) -> list[Guess]:
-        forced = [Guess(token, "forced", 0.95) for token in grammar.forced()] if grammar else []
-        return self._pacer.choose(forced or drafter.guesses())
-
-    def _drafter(self, request: Request, prompt: list[int], opening: str) -> Drafter:
-        original = self.llama.tokenize(request.draft.removeprefix(opening))
-        named = set(re.findall(r"[^\W\d]\w+", request.tail))
-        suspects = {self.llama.tokenize(gap + word)[0] for word in named for gap in ("", " ")}
-        return Drafter([prompt[-1], *original], prompt, suspects)
+        return prompt[len(self._memory) :]
 
     def _require_room(self, prompt: list[int]) -> None:
         if len(prompt) + _LEAST_REPLY > self.llama.context_size:

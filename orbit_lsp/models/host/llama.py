@@ -122,13 +122,23 @@ class Llama:
         size = api.llama_token_to_piece(self.vocab, token, buffer, len(buffer), 0, True)
         return ctypes.string_at(buffer, max(size, 0))
 
+    def text(self, token: int) -> str:
+        return self.piece(token).decode(errors="replace") if token >= 0 else ""
+
     def ends_reply(self, token: int) -> bool:
         return bool(api.llama_vocab_is_eog(self.vocab, token))
 
     @cached_property
     def control_tokens(self) -> list[int]:
-        tokens = range(self.vocabulary_size)
-        return [token for token in tokens if api.llama_vocab_is_control(self.vocab, token)]
+        """Those that give a chat its structure. llama.cpp files some of them as user-defined."""
+
+        def is_control(token: int) -> bool:
+            attributes = api.llama_vocab_get_attr(self.vocab, token)
+            if attributes & api.LLAMA_TOKEN_ATTR_USER_DEFINED:
+                return self.piece(token).startswith(b"<|")
+            return bool(attributes & api.LLAMA_TOKEN_ATTR_CONTROL)
+
+        return list(filter(is_control, range(self.vocabulary_size)))
 
     @property
     def bos(self) -> int:

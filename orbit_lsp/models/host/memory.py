@@ -74,11 +74,11 @@ class Memory:
             if len(self._checkpoints) > _CHECKPOINTS:
                 del self._checkpoints[min(self._checkpoints)]
 
-    def score(self, tokens: list[int]) -> Logits:
-        """Append a token and a draft after it, with a row of logits for each."""
-        if self._llama.is_recurrent and len(tokens) > 1 and self._tokens:
+    def score(self, tokens: list[int], draft: list[int]) -> Logits:
+        """Append both. There is a row of logits for the last of `tokens` and for each after it."""
+        if self._llama.is_recurrent and draft and self._tokens:
             self._before_draft = {len(self): self._llama.save(recurrent_only=True)}
-        return self._append(tokens, len(tokens))
+        return self._append(tokens + draft, len(draft) + 1)
 
     def drop(self, count: int) -> None:
         """Take back the rejected end of a draft."""

@@ -21,9 +21,9 @@ class Template:
             raise UsageError("This model has no chat template. Choose an instruct model.")
         self._llama = llama
         self._formatter = Jinja2ChatFormatter(
-            llama.chat_template, eos_token=self._text(llama.eos), bos_token=self._text(llama.bos)
+            llama.chat_template, eos_token=llama.text(llama.eos), bos_token=llama.text(llama.bos)
         )
-        controls = [text for text in map(self._text, llama.control_tokens) if len(text) > 1]
+        controls = [text for text in map(llama.text, llama.control_tokens) if len(text) > 1]
         self._controls = re.compile("|".join(map(re.escape, controls)) or "(?!)")
 
     def head(self, request: Request, thinking: bool) -> list[int]:
@@ -65,6 +65,3 @@ class Template:
         llama = self._llama
         tokens = [t for part in text.split(_BREAK) for t in llama.tokenize(part, special=True)]
         return [llama.bos, *tokens] if llama.wants_bos and tokens[:1] != [llama.bos] else tokens
-
-    def _text(self, token: int) -> str:
-        return self._llama.piece(token).decode(errors="replace") if token >= 0 else ""

@@ -31,7 +31,9 @@ async def chat(
                 )
                 break
             except openai.BadRequestError as error:
-                refused = next((f for f in _OPTIONAL if f in fields and f in error.message), None)
+                refused = next(
+                    (f for f in _OPTIONAL if f in fields and f in error.response.text), None
+                )
                 if not refused:
                     raise
                 del fields[refused]

@@ -1,0 +1,161 @@
+"""HTTP models, against scripted servers that misbehave as real ones do."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from orbit_lsp.core.chat import Request
+from orbit_lsp.core.errors import OrbitError, Overflow, UsageError
+from orbit_lsp.core.settings import ModelSettings
+from orbit_lsp.models.http.model import HttpModel
+from tests.support.model_server import Scripted
+
+HI = Request([{"role": "user", "content": "Hi"}])
+
+
+@contextlib.asynccontextmanager
+async def client(server, **settings):
+    model = HttpModel(ModelSettings(**{"base_url": server.url, "model": "m", **settings}))
+    yield model
+    await model.close()
+
+
+async def ask(server, request=HI, **settings):
+    async with client(server, **settings) as model:
+        return await model.generate(request, lambda _: None)
+
+
+def failing(status, error, **headers):
+    return Scripted([], status=status, body={"error": error}, headers=headers)
+
+
+@pytest.mark.parametrize(
+    ("pages", "size"),
+    [
+        ({"/props": {"default_generation_settings": {"n_ctx": 2048}}}, 2048),
+        ({"/v1/models": {"data": [{"id": "m", "max_model_len": 9000}]}}, 9000),
+        ({"/api/ps": {"models": [{"name": "m:latest", "context_length": 4096}]}}, 4096),
+        (
+            {
+                "/api/v1/models": {
+                    "models": [
+                        {
+                            "key": "m",
+                            "max_context_length": 99999,
+                            "loaded_instances": [{"config": {"context_length": 5000}}],
+                        }
+                    ]
+                }
+            },
+            5000,
+        ),
+    ],
+    ids=["llama-server", "vLLM", "Ollama", "LM Studio"],
+)
+async def test_the_loaded_context_size_is_used(model, pages, size):
+    model.pages |= pages
+    async with client(model) as http:
+        assert await http.context_size() == size
+
+
+async def test_silent_context_truncation(model):
+    model.be_ollama("m", loaded=4096)
+    model.say(Scripted(["Looks fine."], prompt_tokens=2050))
+    with pytest.raises(Overflow, match="read only 2050"):
+        await ask(model, Request([{"role": "user", "content": "word " * 9000}]))
+    sent = model.requests[0]
+    assert (model.seen[-1][0], sent["truncate"], sent["shift"]) == ("/api/chat", False, False)
+    assert sent["options"]["num_ctx"] == 4096
+
+
+@pytest.mark.parametrize("thinking", [True, False])
+async def test_options_and_thinking_reach_the_server(model, thinking):
+    model.pages["/props"] = {"default_generation_settings": {"n_ctx": 2048}}
+    model.say("Hello")
+    await ask(model, thinking=thinking, options={"top_k": 5})
+    model.be_ollama("m")
+    await ask(model, thinking=thinking, options={"top_k": 5})
+    llama, ollama = model.requests
+    assert (llama["top_k"], llama["chat_template_kwargs"]) == (5, {"enable_thinking": thinking})
+    assert (ollama["options"]["top_k"], ollama["think"]) == (5, thinking)
+
+
+async def test_reasoning_fields_and_empty_chunks_are_passed_over(model):
+    thoughts = [
+        {"choices": [{"delta": {field: "Hm."}}]} for field in ("reasoning", "reasoning_content")
+    ]
+    model.say(Scripted(["Hello"], events=[{"choices": []}, *thoughts]))
+    reply = await ask(model)
+    assert (reply.text, reply.finish, reply.usage.generated_tokens) == ("Hello", "stop", 7)
+
+
+async def test_a_busy_server_is_retried_within_a_bound(model):
+    busy = failing(503, "loading", **{"Retry-After": 0})
+    model.say(busy, busy, "Hello")
+    assert (await ask(model)).text == "Hello"
+    model.say(busy)
+    with pytest.raises(OrbitError, match="loading"):
+        await ask(model)
+    assert len(model.requests) == 6
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind", "message"),
+    [
+        (
+            failing(429, {"code": "insufficient_quota", "message": "Pay"}),
+            OrbitError,
+            "quota is spent",
+        ),
+        (
+            failing(401, {"message": "Bad key hunter2"}),
+            UsageError,
+            r"Bad key \[key\].*ORBIT_API_KEY",
+        ),
+        (failing(404, "No such model"), UsageError, "model's name"),
+        (failing(500, {"type": "exceed_context_size_error"}), Overflow, "smaller region"),
+        (failing(200, "It broke"), OrbitError, "It broke"),
+        (
+            Scripted([], body=[{"error": {"message": "In a list"}}], status=400),
+            OrbitError,
+            "In a list",
+        ),
+        (Scripted(["x"], events=[{"error": {"message": "Midway"}}]), OrbitError, "Midway"),
+    ],
+)
+async def test_failures_that_are_not_retried(model, monkeypatch, reply, kind, message):
+    monkeypatch.setenv("ORBIT_API_KEY", "hunter2")
+    model.say(reply)
+    with pytest.raises(kind, match=message):
+        await ask(model)
+    assert len(model.requests) == 1
+
+
+async def test_a_refused_schema_is_left_out(model):
+    model.say(failing(400, "This response_format type is unavailable"), "{}")
+    assert (await ask(model, Request(HI.messages, schema={"type": "object"}))).text == "{}"
+    assert ["response_format" in sent for sent in model.requests] == [True, False]
+
+
+async def test_another_providers_key_is_never_sent(model, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "for-someone-else")
+    model.say("Hello")
+    await ask(model)
+    assert not any("for-someone-else" in str(headers) for _, headers in model.seen)
+
+
+async def test_the_readiness_probe_waits_for_the_server(model):
+    page = model.pages.pop("/v1/models")
+    model.say("Hello")
+    with pytest.raises(UsageError, match="not ready"):
+        await ask(model, ready_timeout=0.1)
+    asyncio.get_running_loop().call_later(0.3, model.pages.update, {"/v1/models": page})
+    assert (await ask(model, ready_timeout=30)).text == "Hello"
+
+
+async def test_a_server_that_is_down(model):
+    model.stop()
+    with pytest.raises(UsageError, match="Cannot reach"):
+        await ask(model, retries=0)
