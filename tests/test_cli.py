@@ -81,9 +81,9 @@ def test_a_subfolder_belongs_to_its_project(project):
 
 def test_a_plan_is_printed_edited_and_followed(project):
     plan = project.cli("refactor", "Rename f to g", "--plan-only").stdout
-    plan = plan.replace("Rename `f` to `g`.", "Return 2")
+    plan = plan.replace('"g"', '"h"')
     assert project.cli("refactor", "--plan", "-", "--apply", stdin=plan).returncode == 0
-    assert project.read("pkg/a.py") == TWO
+    assert project.read("pkg/a.py") == ONE.replace("f()", "h()")
 
 
 def test_a_terminal_shows_the_diff_and_takes_a_follow_up(project, model):
@@ -93,9 +93,9 @@ def test_a_terminal_shows_the_diff_and_takes_a_follow_up(project, model):
 
 
 def test_a_plan_opens_in_the_users_editor(project, monkeypatch):
-    monkeypatch.setenv("VISUAL", "perl -pi -e 's/Rename .f. to .g./Return 2/'")
+    monkeypatch.setenv("VISUAL", "perl -pi -e 's/^to = .g./to = \"h\"/'")
     on_a_terminal(project, "e\n\ny\n", "refactor", "Rename f to g")
-    assert project.read("pkg/a.py") == TWO
+    assert project.read("pkg/a.py") == ONE.replace("f()", "h()")
 
 
 def test_a_reply_cannot_drive_the_terminal(project, model):

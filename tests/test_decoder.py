@@ -152,7 +152,7 @@ def test_a_prompt_that_is_too_long_is_refused_whole(decoder):
 def prompt_text(tmp_path, asked, template=TEMPLATE, thinking=False):
     with load(write_tiny_model(tmp_path / "model.gguf", "full", template)) as llama:
         tokens, opening = Template(llama).prompt(asked, thinking)
-        marks = {token: b"\xc2\xa7" for token in llama.control_tokens}
+        marks = dict.fromkeys(llama.control_tokens, b"\xc2\xa7")
         return b"".join(
             marks.get(token) or llama.piece(token) for token in tokens
         ).decode(), opening

@@ -33,6 +33,16 @@ def test_refine_accept_and_undo(vim, model, project):
     vim.until(lambda: vim.text("a.py") == ONE)
 
 
+def test_a_code_action_fixes_a_diagnostic(vim, model):
+    vim.lua("""
+        local at = { line = 1, character = 4 }
+        local found = { message = "Should be even", range = { start = at, ["end"] = at } }
+        vim.lsp.buf.code_action({ context = { diagnostics = { found }, only = { "quickfix" } }, apply = true })
+    """)
+    vim.accept()
+    assert (vim.text("a.py"), "Should be even" in model.prompts[0]) == (TWO, True)
+
+
 def test_reject(vim):
     vim.command("1,2Orbit edit Return 2")
     diff = vim.panel("diff")

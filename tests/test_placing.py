@@ -230,6 +230,26 @@ def test_a_name_that_nothing_defines():
     refuse(ABC, "a.py::a", "Return more", code("def a():\n    return count\n"), "uses count")
 
 
+def test_a_rename_changes_nothing_else_and_leaves_no_use_behind():
+    before = "def f(n):\n    # Twice.\n    return n * 2 + g.n\n\n\ng = 0\n"
+    sloppy = code("def f(count):\n    return count*3 + g.n\n")
+    after = before.replace("(n)", "(count)").replace("n *", "count *")
+    check(before, "a.py::f", "Rename n to count", sloppy, after)
+    refuse(
+        before,
+        "a.py::f",
+        "Rename n to count",
+        code("def f(count):\n    return n * 2 + g.n\n"),
+        "uses n",
+    )
+
+
+def test_documenting_changes_no_code():
+    reply = code('def now():\n    """The time."""\n    return now()\n')
+    after = 'def now() -> int:\n    """The time."""\n    return clock()\n'
+    check("def now() -> int:\n    return clock()\n", "a.py::now", "Add a docstring", reply, after)
+
+
 def test_a_neighbour_is_not_rewritten():
     reply = code("def a():\n    return 9\n\ndef b():\n    return 8\n")
     refuse(ABC, "a.py::a", "Return 9", reply, "rewrote b")

@@ -37,18 +37,40 @@ def toml(*tasks):
 
 
 async def test_a_rename_visits_every_use(project, model, orbit):
-    model.say(substituting("add_vat", "with_vat"))
     result = await orbit.refactor("Rename the function add_vat to with_vat everywhere")
     assert result.files == ["bill.py", "cart.py", "tax.py"]
     assert result.notes == ["add_vat is gone, but is still mentioned at README.md:1."]
     await orbit.apply(result)
     assert project.read("bill.py") == "import tax\n\nDUE = tax.with_vat(\n    5,\n)\n"
     assert project.read("cart.py").count("with_vat") == 2
+    assert model.requests == []
+
+
+async def test_the_model_judges_the_doubtful_uses_of_a_name(project, model, orbit):
+    project.write("tax.py", '__all__ = ["join"]\ndef join(x): ...\nKEY = "join"\nA = "".join([])\n')
+    project.write("b.py", "from os.path import join\n")
+    plan = Plan.from_toml((await orbit.refactor("Rename join to glue", plan_only=True)).plan)
+    assert {task.target: task.action for task in plan.tasks} == {
+        "b.py:1-1": "edit",
+        "tax.py:1-1": "replace",
+        "tax.py:2-2": "replace",
+        "tax.py:3-3": "edit",
+        "tax.py:4-4": "edit",
+    }
+
+
+async def test_an_edit_says_what_it_leaves_behind(model, orbit):
+    model.say(substituting("add_vat", "with_vat"))
+    result = await orbit.edit("tax.py::add_vat", "Rename add_vat to with_vat")
+    assert (result.files, "cart.py:1 still imports add_vat" in result.notes[-1]) == (
+        ["tax.py"],
+        True,
+    )
 
 
 async def test_half_a_rename_is_not_offered(model, orbit):
-    model.say(substituting(r"add_vat\(", "with_vat("))
-    result = await orbit.refactor("Rename add_vat to with_vat")
+    model.say(substituting("add_vat", "with_vat"))
+    result = await orbit.refactor(plan=toml({"target": "tax.py", "instruction": "Rename it"}))
     assert (result.status, result.diff) == ("failed", None)
     assert "cart.py:1 still imports add_vat" in result.error
 
@@ -79,8 +101,16 @@ async def test_the_model_cannot_plan_what_is_not_allowed(model, orbit):
             {"action": "edit", "target": "tax.py::add_vat", "instruction": "Tidy it"},
         )
     )
-    result = await orbit.refactor("Tidy add_vat", plan_only=True)
-    assert (len(Plan.from_toml(result.plan).tasks), len(result.notes)) == (1, 3)
+    result = await orbit.refactor("Tidy add_vat into a new file, and delete tax.py", plan_only=True)
+    assert (len(Plan.from_toml(result.plan).tasks), "".join(result.notes).count("left out")) == (
+        1,
+        3,
+    )
+
+
+async def test_files_are_offered_for_moving_only_if_the_goal_says_so(model, orbit):
+    model.say(planning({"action": "rename", "target": "tax.py", "to": "vat.py"}))
+    assert "invalid JSON" in (await orbit.refactor("Move add_vat out of tax.py")).error
 
 
 async def test_a_moved_module_takes_its_importers_along(project, model, orbit):

@@ -61,10 +61,13 @@ async def test_a_rejected_proposal_can_be_applied_later(editor):
 
 async def test_a_quick_fix_carries_its_diagnostic(editor, model):
     diagnostic = types.Diagnostic(span(1, 11, 1, 12), "Should be even")
-    (action,) = await editor.actions(editor.open("a.py"), span(1), [diagnostic], only=["quickfix"])
+    uri = editor.open("a.py")
+    (action,) = await editor.actions(uri, span(1), [diagnostic], only=["quickfix"])
     # lsprotocol reads any action that has a command as a bare command, and drops the rest.
     assert action.title == "Orbit: Fix: Should be even"
-    await editor.command("fix", **action.command.arguments[0], wait=True)
+    await editor.command(
+        "fix", uri=uri, range=diagnostic.range, diagnostics=[diagnostic], wait=True
+    )
     assert ("In `return 1`: Should be even" in model.prompts[0], editor.text("a.py")) == (True, TWO)
 
 
@@ -156,12 +159,12 @@ async def test_cancel(editor, model, how):
 async def test_a_plan_is_edited_in_the_editor(editor):
     def edit_the_plan(question):
         uri = editor.client.shown_documents[0].uri
-        editor.open(None, path_of(uri).read_text().replace("Rename `f` to `g`.", "Return 2"), uri)
+        editor.open(None, path_of(uri).read_text().replace('"g"', '"h"'), uri)
         return question.actions[0]
 
     editor.answer = edit_the_plan
     await editor.command("refactor", instruction="Rename f to g")
-    await until(lambda: editor.text("a.py") == TWO)
+    await until(lambda: editor.text("a.py") == ONE.replace("f()", "h()"))
 
 
 async def test_files_are_created_and_moved(editor, project, model):

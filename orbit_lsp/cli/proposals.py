@@ -146,7 +146,7 @@ async def _review(terminal: Terminal, plan: str) -> str | None:
         try:
             tasks = Plan.from_toml(plan).tasks
             terminal.note(
-                "\n".join(f"{t.action} {t.target}: {t.instruction or t.to}" for t in tasks)
+                "\n".join(f"{t.action} {t.target}: {t.instruction or t.word} {t.to}" for t in tasks)
             )
         except UsageError as error:
             terminal.note(str(error))

@@ -32,7 +32,7 @@ class Terminal:
                 print(self._progress, end="", file=sys.stderr, flush=True)
             case Progress(message, fraction):
                 # A log gets each step once, and a long download in tenths.
-                slow = fraction and message.startswith(("Downloading", "Embedding"))
+                slow = fraction is not None and message.startswith(("Downloading", "Embedding"))
                 line = f"{message} {int((fraction or 0) * 10) * 10}%" if slow else message
                 if line != self._progress:
                     self.note(line)

@@ -47,9 +47,11 @@ def explain_request(view: View, question: str) -> Request:
     return Request(_messages(template, view), conceal(template.tail(question)), _ANSWER_TOKENS)
 
 
-def plan_request(targets: dict[str, str], goal: str) -> Request:
+def plan_request(targets: dict[str, str], actions: list[str], goal: str) -> Request:
     template = _template("plan")
-    return Request(_messages(template, targets), conceal(template.tail(goal)), _PLAN_TOKENS)
+    return Request(
+        _messages(template, targets), conceal(template.tail(actions, goal)), _PLAN_TOKENS
+    )
 
 
 def spare_tokens(region: Region, code: str, context_size: int, *, echoed: bool) -> int:

@@ -12,10 +12,10 @@ from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.index.client import IndexClient
 from orbit_lsp.workspace.languages import fence_label, language_of
-from orbit_lsp.workspace.snapshot import Draft
+from orbit_lsp.workspace.snapshot import Draft, Snapshot
 from orbit_lsp.workspace.syntax import Definition, Outline, outline
 from orbit_lsp.workspace.targets import surrounding
-from orbit_lsp.workspace.text import dedent, join_lines, words
+from orbit_lsp.workspace.text import dedent, join_lines, plain_lines, words
 
 # An index that is still being built must not hold up an edit.
 _INDEX_SECONDS = 2
@@ -68,6 +68,17 @@ async def view_of(draft: Draft, region: Region, index: IndexClient, budget: int)
     view.imports = [text for text in imports if text in wanted or fits(text)]
     view.related = [(place, text) for place, text in _related(file, region) if fits(text)]
     return view
+
+
+def excerpts(snapshot: Snapshot, regions: list[Region], budget: int) -> list[tuple[str, str]]:
+    """As many of the regions as fit. A new file is mostly made of code that moves out of them."""
+    found = []
+    for region in regions:
+        code = "\n".join(plain_lines(snapshot.read(region.path) or "")[region.start : region.end])
+        if (cost := estimate_tokens(code)) <= budget:
+            budget -= cost
+            found.append((str(region), code))
+    return found
 
 
 def _parsed(draft: Draft, path: str) -> Outline:

@@ -10,10 +10,11 @@ from orbit_lsp.core.validation import describe
 
 _HELP = """\
 # Change, add or remove tasks as you like. Each has an action and a target:
-#   edit    FILE, FILE:LINE, FILE:FIRST-LAST or FILE::Class.method, with an instruction
-#   create  FILE, with an instruction
-#   rename  FILE, with to = "NEW FILE"
-#   delete  FILE, if deleting is allowed
+#   edit     FILE, FILE:LINE, FILE:FIRST-LAST or FILE::Class.method, with an instruction
+#   replace  the same targets, with word = "OLD" and to = "NEW"; no model is asked
+#   create   FILE, with an instruction
+#   rename   FILE, with to = "NEW FILE"
+#   delete   FILE, if deleting is allowed
 # Targets name the files as they are now.
 """
 
@@ -21,9 +22,10 @@ _HELP = """\
 class Task(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    action: Literal["edit", "create", "rename", "delete"] = "edit"
+    action: Literal["edit", "replace", "create", "rename", "delete"] = "edit"
     target: str
     instruction: str = ""
+    word: str = ""
     to: str = ""
 
     @model_validator(mode="after")
@@ -32,6 +34,8 @@ class Task(BaseModel):
             raise ValueError(f"{self.action} needs an instruction")
         if self.action == "rename" and not self.to:
             raise ValueError('rename needs to = "NEW FILE"')
+        if self.action == "replace" and not (self.word and self.to):
+            raise ValueError('replace needs word = "OLD" and to = "NEW"')
         return self
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from orbit_lsp.context.prompts import edit_request, explain_request, spare_tokens
-from orbit_lsp.context.view import View, view_of
+from orbit_lsp.context.view import View, excerpts, view_of
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import Usage
 from orbit_lsp.core.errors import OrbitError, UsageError
@@ -19,7 +20,7 @@ from orbit_lsp.workers.rewriter import Rewriter, Unchanged
 from orbit_lsp.workspace.diff import follow
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 from orbit_lsp.workspace.targets import find_region
-from orbit_lsp.workspace.text import join_lines, plain_lines
+from orbit_lsp.workspace.text import join_lines, plain_lines, split_lines, whole_word
 
 MAX_TASKS = 2000
 
@@ -85,70 +86,90 @@ class Engine:
             self.emit(Notice("The answer was cut off."))
         return reply.text.strip()
 
-    async def rewrite(self, region: Region, instruction: str, emit: Emit | None = None) -> Region:
+    async def rewrite(self, region: Region, instruction: str) -> Region:
         """Change a region of the draft, and return where it then stands."""
-        text = self.draft.read(region.path) or ""
-        view = await self.view(region)
-        rewriter = Rewriter(await self.session(), self.settings.attempts, emit or self.emit)
-        new_text = await rewriter.rewrite(text, region, view, instruction)
-        self.draft.write(region.path, new_text)
-        return _rewritten(region, text, new_text)
+        return await self._rewrite(region, await self.view(region), instruction, self.emit)
 
     async def carry_out(self, plan: Plan) -> None:
         """Do every task in the draft. One that fails fails them all: half a refactor is a break."""
         if len(plan.tasks) > MAX_TASKS:
             raise UsageError(f"The plan has over {MAX_TASKS} tasks. Split the goal.")
         steps = await asyncio.to_thread(self._prepare, plan)
-        for number, (task, region) in enumerate(steps):
-
-            def counted(event: Event, number: int = number) -> None:
-                if isinstance(event, Progress):
-                    fraction = (number + (event.fraction or 0)) / len(steps)
-                    event = Progress(f"{number + 1}/{len(steps)} {event.message}", fraction)
-                self.emit(event)
-
-            before, now = self.snapshot.read(region.path), self.draft.read(region.path)
-            try:
-                await self.rewrite(
-                    followed(region, before or "", now or ""), task.instruction, counted
+        for number, (task, planned) in enumerate(steps):
+            before, now = self.snapshot.read(planned.path), self.draft.read(planned.path)
+            region = followed(planned, before or "", now or "")
+            if task.action == "replace":
+                self._replace(region, task.word, task.to)
+                continue
+            view = await self.view(region)
+            if task.action == "create":
+                room = await (await self.session()).model.context_size() // 4
+                view.related = excerpts(
+                    self.snapshot, [r for _, r in steps if not r.is_empty], room
                 )
+            try:
+                emit = partial(self._emit_step, number, len(steps))
+                await self._rewrite(region, view, task.instruction, emit)
             except Unchanged:
                 if task.action == "create":
                     raise
                 self.emit(Notice(f"The model saw nothing to change in {region}."))
 
+    def admit(self, task: Task, taken: set[str]) -> Region:
+        """Where a task works, if it is allowed. `taken` collects the plan's new paths."""
+        if new := task.target if task.action == "create" else task.action == "rename" and task.to:
+            path = self.snapshot.resolve(new)
+            if path in taken or self.snapshot.read(path) is not None:
+                raise UsageError(f"The plan would overwrite {path}. Edit it, or use another name.")
+            taken.add(path)
+            if task.action == "create":
+                return Region(path, 0, 0)
+        region = find_region(self.snapshot, task.target)
+        if (
+            task.action in ("rename", "delete")
+            and self.snapshot.resolve(task.target) != region.path
+        ):
+            raise UsageError(f"{task.action} takes a whole file, not {task.target}.")
+        if task.action == "delete" and not self.settings.allow_delete:
+            raise UsageError(
+                f"The plan deletes {region.path}, which takes --allow-delete "
+                "or the allow_delete setting."
+            )
+        return region
+
     def _prepare(self, plan: Plan) -> list[tuple[Task, Region]]:
         """Check the whole plan, and do its moves and deletions, before the model is asked."""
-        steps = []
         taken: set[str] = set()
-        for task in plan.tasks:
-            if task.action == "edit":
-                steps.append((task, find_region(self.snapshot, task.target)))
-            elif task.action == "create":
-                steps.append((task, Region(self._new_path(task.target, taken), 0, 0)))
-            elif self.draft.read(path := find_region(self.snapshot, task.target).path) is None:
-                raise UsageError(f"The plan deletes {path} and also uses it. Remove one task.")
-            elif task.action == "rename":
-                self.draft.move(path, self._new_path(task.to, taken))
-            elif task.target != path and self.snapshot.resolve(task.target) != path:
-                raise UsageError(f"delete takes a whole file, not {task.target}. Use an edit task.")
-            elif self.settings.allow_delete:
-                self.draft.delete(path)
-            else:
-                raise UsageError(
-                    f"The plan deletes {path}. Allow that with --allow-delete or the allow_delete "
-                    "setting, or take the task out."
-                )
-        return [
-            (t, r) for t, r in steps if t.action == "create" or self.draft.read(r.path) is not None
-        ]
+        steps = [(task, self.admit(task, taken)) for task in plan.tasks]
+        deleted = {region.path for task, region in steps if task.action == "delete"}
+        for task, region in steps:
+            if task.action == "rename":
+                self.draft.move(region.path, self.snapshot.resolve(task.to))
+        for path in deleted:
+            self.draft.delete(path)
+        return [(t, r) for t, r in steps if t.action != "rename" and r.path not in deleted]
 
-    def _new_path(self, name: str, taken: set[str]) -> str:
-        path = self.snapshot.resolve(name)
-        if path in taken or self.snapshot.read(path) is not None:
-            raise UsageError(f"The plan would overwrite {path}. Edit it, or choose another name.")
-        taken.add(path)
-        return path
+    def _replace(self, region: Region, word: str, new_word: str) -> None:
+        lines = split_lines(self.draft.read(region.path) or "")
+        span = slice(region.start, region.end)
+        replaced, count = whole_word(word).subn(lambda _: new_word, "".join(lines[span]))
+        if not count:
+            raise UsageError(f"{region} does not hold {word}. Make the plan again.")
+        lines[span] = [replaced]
+        self.draft.write(region.path, "".join(lines))
+
+    async def _rewrite(self, region: Region, view: View, instruction: str, emit: Emit) -> Region:
+        text = self.draft.read(region.path) or ""
+        rewriter = Rewriter(await self.session(), self.settings.attempts, emit)
+        new_text = await rewriter.rewrite(text, region, view, instruction)
+        self.draft.write(region.path, new_text)
+        return _rewritten(region, text, new_text)
+
+    def _emit_step(self, number: int, count: int, event: Event) -> None:
+        if isinstance(event, Progress):
+            fraction = (number + (event.fraction or 0)) / count
+            event = Progress(f"{number + 1}/{count} {event.message}", fraction)
+        self.emit(event)
 
 
 def followed(region: Region, old_text: str, new_text: str) -> Region:

@@ -20,7 +20,7 @@ from orbit_lsp.runs.history import History
 from orbit_lsp.runs.planner import make_plan
 from orbit_lsp.runs.problems import Diagnostic, fix_instruction
 from orbit_lsp.runs.run import Run
-from orbit_lsp.runs.sites import check_loose_ends
+from orbit_lsp.runs.sites import loose_ends
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.diff import unified_diff
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
@@ -159,7 +159,11 @@ class Orbit:
             if not tasks.tasks:
                 raise UsageError("The plan has no tasks. Add one, or give a goal.")
             await engine.carry_out(tasks)
-            await check_loose_ends(engine)
+            if broken := await loose_ends(engine):
+                raise OrbitError(
+                    f"The change would break the code: {broken}. "
+                    "Add tasks for those places to the plan, or try a larger model."
+                )
 
         return self._start("refactor", goal, work, budget)
 
@@ -238,6 +242,8 @@ class Orbit:
                     await work(engine, record)
                 finally:
                     result.metrics = Metrics(**asdict(engine.usage))
+                if record.region and (broken := await loose_ends(engine)):
+                    emit(Notice(f"After this edit, {broken}. A refactor would mend such places."))
                 _conclude(engine, record)
 
         task = asyncio.create_task(whole())

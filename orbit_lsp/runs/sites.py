@@ -2,30 +2,71 @@
 
 import asyncio
 import re
+from collections.abc import Collection
+from pathlib import PurePosixPath
+from typing import Literal
 
 from orbit_lsp.core.change import Region
-from orbit_lsp.core.errors import OrbitError
-from orbit_lsp.core.events import Notice
+from orbit_lsp.core.events import Hit, Notice
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.workspace import python
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Outline, Span, outline
+from orbit_lsp.workspace.text import whole_word, words
+
+Use = Literal["mention", "call", "module"]
 
 _SHORT_FUNCTION = 8
 _PLACES_NAMED = 6
+_LIST_ITEM = re.compile(r"[^()\[\]{}]*,\s*")
 
 
-def sites_of(name: str, path: str, text: str, *, imports: bool, module: bool) -> list[Region]:
-    """The smallest whole pieces of code that mention `name`, or use it as a module."""
+def certain_lines(definition: Hit, path: str, text: str) -> list[int]:
+    """The lines on which a top-level definition's name can mean nothing but that definition."""
+    name, home = definition.symbol or "", PurePosixPath(definition.path)
+    modules = {*home.parent.parts, home.stem}
+    file = outline(path, text)
+
+    def statement(line: int, column: int) -> str:
+        span = file.statement_at(line, column)
+        return " ".join(file.lines[span.start : span.end])
+
+    imports = [statement(*at) for at in _mentions(file, name) if _is_import(file, at[0])]
+    in_scope = path == definition.path or (imports and all(words(i) & modules for i in imports))
+
+    def is_certain(line: int, match: re.Match[str]) -> bool:
+        before, after = match.string[: match.start()], match.string[match.end() :]
+        if not file.is_name_at(line, match.start()):
+            return bool(in_scope) and statement(line, match.start()).startswith("__all__")
+        if owner := re.search(r"(\w*)(?:\.|::|->)$", before):
+            return owner[1] in modules
+        # Followed by = or :, it may be a keyword argument or an object's key.
+        is_key = re.match(r"=(?!=)|:\s*\S", after)
+        return bool(in_scope) and not is_key
+
+    return [
+        line
+        for line, _ in _mentions(file, name)
+        if all(is_certain(line, match) for match in whole_word(name).finditer(file.lines[line]))
+    ]
+
+
+def sites_of(use: Use, name: str, path: str, text: str, skip: Collection[int] = ()) -> list[Region]:
+    """The smallest whole pieces of code that use `name` in the given way, outside `skip`."""
     file = outline(path, text)
     spans: list[Span] = []
     for number, column in _mentions(file, name) if file.language else []:
-        in_import = _is_import(file, number)
-        if number in file.prose or (in_import and not imports):
-            continue
-        if module and not in_import and not (spans and f"{name}." in file.lines[number]):
+        line = file.lines[number]
+        fits = {
+            "mention": True,
+            "call": f"{name}(" in line,
+            "module": _is_import(file, number) or (spans and f"{name}." in line),
+        }
+        if number in file.prose or number in skip or not fits[use]:
             continue
         span = file.statement_at(number, column)
+        if span.end - span.start > _SHORT_FUNCTION and _LIST_ITEM.fullmatch(file.lines[number]):
+            span = Span(number, number + 1)
         # A short function gives the model more to go on, at little cost.
         holder = next((d for d in reversed(file.enclosing(number)) if d.is_function), None)
         if holder and holder.end - holder.start <= _SHORT_FUNCTION:
@@ -37,8 +78,8 @@ def sites_of(name: str, path: str, text: str, *, imports: bool, module: bool) ->
     return [Region(path, span.start, span.end) for span in spans]
 
 
-async def check_loose_ends(engine: Engine) -> None:
-    """Refuse a change that leaves code referring to what it took away, and name doubtful places."""
+async def loose_ends(engine: Engine) -> str:
+    """Where the draft leaves code referring to what is not there. Doubtful places get a notice."""
     broken, gone = await asyncio.to_thread(_compare, engine)
     for name, module in gone.items():
         doubtful = []
@@ -56,11 +97,7 @@ async def check_loose_ends(engine: Engine) -> None:
             more = " and more" if len(doubtful) > _PLACES_NAMED else ""
             places = ", ".join(doubtful[:_PLACES_NAMED]) + more
             engine.emit(Notice(f"{name} is gone, but is still mentioned at {places}."))
-    if broken:
-        raise OrbitError(
-            f"The change would break the code: {'; '.join(broken[:_PLACES_NAMED])}. "
-            "Add tasks for those places to the plan, or try a larger model."
-        )
+    return "; ".join(broken[:_PLACES_NAMED])
 
 
 def _compare(engine: Engine) -> tuple[list[str], dict[str, str]]:
@@ -81,7 +118,7 @@ def _compare(engine: Engine) -> tuple[list[str], dict[str, str]]:
 
 
 def _mentions(file: Outline, name: str) -> list[tuple[int, int]]:
-    word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    word = whole_word(name)
     matches = ((number, word.search(line)) for number, line in enumerate(file.lines))
     return [(number, match.start()) for number, match in matches if match]
 

@@ -104,8 +104,7 @@ class Editor:
             change,
             project.folder,
             documents,
-            self._is_neovim = initialization.get("client") == "Neovim"
-        self.encoding,
+            self.encoding,
             label if confirm else None,
             ticked=self._ticked,
         )

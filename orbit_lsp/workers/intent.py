@@ -22,6 +22,17 @@ _REPLACES = re.compile(
 _RENAMES = re.compile(r"renam|\bnam(e|es|ing)\b|\bcall it\b|snake.?case|camel.?case|split", re.I)
 _REFORMATS = re.compile(r"whitespace|trailing space|(blank|empty) line|reformat|pep ?8|W29", re.I)
 _PROSE = re.compile(r"comment|docstring|\bdocs?\b|document|todo|noqa|jsdoc", re.I)
+_NAME = r"[`'\"]?([^\W\d]\w*(?:\.\w+)*)(?:\(\))?[`'\"]?"
+_RENAME = re.compile(
+    rf"\s*rename\s+(?:[a-z]+\s+){{0,3}}?{_NAME}\s+(?:to|as|into)\s+{_NAME}"
+    r"(?:,?\s+(?:everywhere|throughout|across|in all|in every|and update)\b[\w\s']*)?\.?\s*",
+    re.I,
+)
+_DOCUMENTS = re.compile(
+    r"\s*(document\b|(add|write|update|improve|fix)( \S+){0,3}? (docstring|comment|jsdoc)s?\b)",
+    re.I,
+)
+_SECOND_REQUEST = re.compile(r"\b(and|also|then|plus)\b|[,;+&]|\.\s+\w|hint|annotat", re.I)
 _FILLER = frozenset({"the", "and", "for", "not", "with", "from", "that", "this", "self", "add"})
 
 
@@ -32,6 +43,13 @@ class Intent:
     @cached_property
     def words(self) -> set[str]:
         return words(self.instruction)
+
+    @cached_property
+    def plain_rename(self) -> tuple[str, str] | None:
+        """The old name and the new, if the instruction asks for nothing else."""
+        if not (match := _RENAME.fullmatch(self.instruction)):
+            return None
+        return match[1].rpartition(".")[2], match[2].rpartition(".")[2]
 
     @property
     def rewrites(self) -> bool:
@@ -52,6 +70,12 @@ class Intent:
     @property
     def concerns_prose(self) -> bool:
         return bool(_PROSE.search(self.instruction))
+
+    @property
+    def only_documents(self) -> bool:
+        return bool(_DOCUMENTS.match(self.instruction)) and not _SECOND_REQUEST.search(
+            self.instruction
+        )
 
     @property
     def may_drop_prose(self) -> bool:

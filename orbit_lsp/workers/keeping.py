@@ -3,6 +3,8 @@
 import re
 from itertools import takewhile
 
+from rapidfuzz.distance import Indel
+
 from orbit_lsp.core.change import Region
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workspace.diff import hunks
@@ -17,6 +19,8 @@ def keep_untouched(file: Outline, region: Region, new: list[str], intent: Intent
     if intent.reformats:
         return new
     old = file.lines[region.start : region.end]
+    if file.language and intent.plain_rename:
+        return _only_renamed(old, new, *intent.plain_rename)
     new_prose = file.replaced(region.start, region.end, new).prose
     changes = hunks([line.rstrip() for line in old], [line.rstrip() for line in new])
     moved = {line.strip() for hunk in changes for line in new[hunk.new_start : hunk.new_end]}
@@ -35,12 +39,39 @@ def keep_untouched(file: Outline, region: Region, new: list[str], intent: Intent
         has_prose = any(region.start + n in new_prose for n in range(hunk.new_start, hunk.new_end))
         if lead == len(span) and not lines:
             continue
-        if lines and not has_prose and not intent.concerns_prose:
+        if file.language and intent.only_documents:
+            code = [old[n] for n in span if old[n].strip() and region.start + n not in file.prose]
+            prose = [region.start + n in new_prose for n in range(hunk.new_start, hunk.new_end)]
+            lines = _with_code_of(code, lines, prose)
+        elif lines and not has_prose and not intent.concerns_prose:
             lines = [*before[:lead], *lines, *before[len(before) - trail :]]
         elif lead == len(span) and len(changes) > 1 and not intent.concerns_prose:
             lines = before if _say_the_same(before, lines) else lines
         result[hunk.start : hunk.end] = lines
     return result
+
+
+def _with_code_of(code: list[str], lines: list[str], is_prose: list[bool]) -> list[str]:
+    """The comments of `lines` around the old `code`: asked to document, models also rewrite."""
+    result, rest = [], iter(code)
+    for line, prose in zip(lines, is_prose, strict=True):
+        if prose or not line.strip():
+            result.append(line)
+        elif (old := next(rest, None)) is not None:
+            commented = re.match(rf"{re.escape(old.rstrip())}\s+(#|//|--|/\*)", line)
+            result.append(line if commented else old)
+    return [*result, *rest]
+
+
+def _only_renamed(old: list[str], new: list[str], name: str, new_name: str) -> list[str]:
+    """The model judges which uses of the name are meant. Nothing else that it did is taken."""
+    before, after = (re.split(r"(\w+)", "\n".join(lines)) for lines in (old, new))
+    old_words, new_words = before[1::2], after[1::2]
+    undone = [name if word == new_name else word for word in new_words]
+    for block in Indel.editops(old_words, undone).as_matching_blocks():
+        for offset in range(block.size):
+            before[2 * (block.a + offset) + 1] = new_words[block.b + offset]
+    return "".join(before).split("\n")
 
 
 def _say_the_same(a: list[str], b: list[str]) -> bool:

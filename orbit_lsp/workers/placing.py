@@ -24,6 +24,7 @@ def place(text: str, region: Region, code: list[str], intent: Intent) -> str:
     holds_imports = any(region.start <= span.start < region.end for span in before.imports)
     if not holds_imports and len(old) < len(before.lines):
         imports, code = split_imports(before, old, code)
+    imports = [] if intent.plain_rename or intent.only_documents else imports
     # A reply of nothing but imports leaves the region as it is.
     new = shape(before, region, code, intent) if trimmed(code) or not imports else old
     after = _with_imports(before.replaced(region.start, region.end, new), imports, intent)
@@ -46,8 +47,8 @@ def _resolve_names(
     """Mend the Python names that the edit leaves undefined. None if there are none."""
     file = before.replaced(region.start, region.end, new)
     undefined = python.undefined_names(_with_imports(file, imports, intent).lines)
-    if undefined:
-        undefined -= python.undefined_names(before.lines) - intent.words
+    earlier = python.undefined_names(before.lines) if undefined else frozenset()
+    undefined -= earlier - intent.words
     if not undefined:
         return None
     if outer := surrounding(before, region):
@@ -58,13 +59,17 @@ def _resolve_names(
             undefined -= defined
     code = join_lines(file.lines)
     found = {name: standard_import(name, code) for name in sorted(undefined)}
-    # A name that the user gave may be defined by a later task, or by the user.
-    if unknown := [name for name in found if not found[name] and name not in intent.words]:
+    # A name that the user gave may be defined by a later task, or by the user, unless the reply
+    # itself took its definition away and goes on using it.
+    excused = intent.words - ((words(join_lines(before.lines)) - earlier) & words(join_lines(new)))
+    if unknown := [name for name in found if not found[name] and name not in excused]:
         raise BadReply(f"uses {', '.join(unknown)}, which nothing defines or imports")
     return _with_imports(file, [*imports, *filter(None, found.values())], intent)
 
 
-def _take_helpers(new: list[str], undefined: set[str]) -> tuple[list[str], list[str], set[str]]:
+def _take_helpers(
+    new: list[str], undefined: frozenset[str]
+) -> tuple[list[str], list[str], set[str]]:
     """Split off what was written beside a method but is used as if it stood in the module."""
     flat = dedent(new)
     try:

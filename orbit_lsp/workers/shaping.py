@@ -1,13 +1,11 @@
 """Makes a reply's code fit its region: the same indentation, and no more or less than was meant."""
 
-import re
 from collections.abc import Sequence
 
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.keeping import keep_untouched
-from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Definition, Outline, Span
 from orbit_lsp.workspace.targets import surrounding

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pyflakes.checker
 import pyflakes.messages
@@ -55,5 +56,10 @@ def findings(lines: list[str]) -> list[Finding]:
     ]
 
 
-def undefined_names(lines: list[str]) -> set[str]:
-    return {finding.undefined for finding in findings(lines) if finding.undefined}
+def undefined_names(lines: list[str]) -> frozenset[str]:
+    return _undefined_names(tuple(lines))
+
+
+@lru_cache(maxsize=8)
+def _undefined_names(lines: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(item.undefined for item in findings(list(lines)) if item.undefined)

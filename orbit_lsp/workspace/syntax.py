@@ -130,13 +130,22 @@ class Outline:
 
     def statement_at(self, line: int, column: int) -> Span:
         """The smallest statement or comment that holds a character."""
-        point = (line, len(self.lines[line][:column].encode(errors="replace")))
-        node = self._root and self._root.named_descendant_for_point_range(point, point)
+        node = self._node_at(line, column)
         while node and node.parent:
             if node.type.endswith("comment") or _BLOCKS.search(node.parent.type):
                 return _span(node)
             node = node.parent
         return Span(line, line + 1)
+
+    def is_name_at(self, line: int, column: int) -> bool:
+        """Whether a character belongs to a name in code, and not to a string or a comment."""
+        node = self._node_at(line, column)
+        return bool(node and re.search("identifier$|^name$|^constant$", node.type))
+
+    def _node_at(self, line: int, column: int) -> Node | None:
+        start = len(self.lines[line][:column].encode(errors="replace"))
+        span = (line, start), (line, start + 1)
+        return self._root and self._root.named_descendant_for_point_range(*span)
 
     def _find(self, kinds: str) -> list[Node]:
         if not self.language:

@@ -56,3 +56,7 @@ def indent(lines: list[str], prefix: str) -> list[str]:
 
 def words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text))
+
+
+def whole_word(word: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")

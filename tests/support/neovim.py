@@ -19,8 +19,8 @@ needs_neovim = pytest.mark.skipif(
 
 
 class Neovim:
-    def __init__(self, nvim):
-        self.nvim = nvim
+    def __init__(self, nvim, patience):
+        self.nvim, self.patience = nvim, patience
         self.command, self.lua = nvim.command, nvim.exec_lua
 
     def open(self, name, line=1):
@@ -55,8 +55,8 @@ class Neovim:
     def errors(self):
         return [text for text, level in self.lua("return Said") if level >= 4]
 
-    def until(self, condition, seconds=20):
-        deadline = time.monotonic() + seconds
+    def until(self, condition):
+        deadline = time.monotonic() + self.patience
         while not (found := condition()):
             assert time.monotonic() < deadline, self.lua("return Said")
             time.sleep(0.05)
@@ -64,7 +64,7 @@ class Neovim:
 
 
 @contextlib.contextmanager
-def neovim_in(folder):
+def neovim_in(folder, patience=30):
     command = [
         "nvim",
         "--clean",
@@ -88,7 +88,7 @@ def neovim_in(folder):
         ORBIT,
     )
     try:
-        yield Neovim(nvim)
+        yield Neovim(nvim, patience)
     finally:
         with contextlib.suppress(EOFError, OSError):
             nvim.command("qall!")

@@ -10,9 +10,9 @@ import llguidance
 from orbit_lsp.core.chat import Finish, OnText, Reply, Request, Usage
 from orbit_lsp.core.errors import Overflow
 from orbit_lsp.models.host.drafts import Drafter, Guess
-from orbit_lsp.models.host.pacing import Pacer
 from orbit_lsp.models.host.llama import Llama, Logits
 from orbit_lsp.models.host.memory import Memory, shared
+from orbit_lsp.models.host.pacing import Pacer
 from orbit_lsp.models.host.sampling import Grammar, Sampler, grammar_tokenizer, lead
 from orbit_lsp.models.host.template import Template
 

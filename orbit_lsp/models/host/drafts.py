@@ -66,7 +66,7 @@ class Drafter:
             self._anchor = self._cursor
 
     def foresee(self, guesses: list[Guess], preferred: list[int]) -> None:
-        """Past a wrong guess a batch is void, but it still shows where the model will depart next."""
+        """Past a wrong guess a batch is void, but it shows where the model will depart next."""
         for guess, token in zip(guesses, preferred, strict=False):
             self._foreseen[guess.place] = ("confirmed" if token == guess.token else "doubted",)
 

@@ -67,9 +67,24 @@ def logit_correlation(source: Path, converted: Path) -> float:
     with Llama(LoadOptions(str(converted), context_size=512, gpu_layers=0)) as llama:
         ours = llama.decode(tokens, position=0, outputs=len(tokens)).copy()
     reference = transformers.AutoModelForCausalLM.from_pretrained(source, dtype="auto")
+    # At 16 bits the reference itself drifts, and all of it at 32 may not fit in memory.
+    for module in reference.modules():
+        module.register_forward_pre_hook(_widen)
+        module.register_forward_hook(_discard)
     with torch.inference_mode():
-        theirs = reference(torch.tensor([tokens])).logits[0].float().numpy()
+        theirs = reference(torch.tensor([tokens])).logits[0].numpy()
     return min(float(np.corrcoef(a, b)[0, 1]) for a, b in zip(ours, theirs, strict=True))
+
+
+def _widen(module: Any, *_: Any) -> None:
+    for name, weights in list(module.named_parameters(recurse=False)):
+        setattr(module, name, torch.nn.Parameter(weights.float(), requires_grad=False))
+
+
+def _discard(module: Any, *_: Any) -> None:
+    """Each module runs once, so its weights can go."""
+    for name, _weights in list(module.named_parameters(recurse=False)):
+        setattr(module, name, None)
 
 
 def _find_pre_tokenizer(source: Path, scratch: Path, config: Any, tokenizer: Any) -> str:
