@@ -250,6 +250,13 @@ def test_documenting_changes_no_code():
     check("def now() -> int:\n    return clock()\n", "a.py::now", "Add a docstring", reply, after)
 
 
+@pytest.mark.parametrize("handler", ["except NameError", "except (OSError, NameError)", "except"])
+def test_an_import_is_added_though_its_lack_would_be_caught(handler):
+    before = f"def f():\n    try:\n        return 1\n    {handler}:\n        return 0\n"
+    new = before.replace("1", "Path()")
+    check(before, "a.py::f", "Return a path", code(new), f"from pathlib import Path\n\n\n{new}")
+
+
 def test_a_neighbour_is_not_rewritten():
     reply = code("def a():\n    return 9\n\ndef b():\n    return 8\n")
     refuse(ABC, "a.py::a", "Return 9", reply, "rewrote b")

@@ -40,6 +40,8 @@ async def make_plan(engine: Engine, text: str) -> Plan:
             Notice(f"Only the first {_MOST_TARGETS} of {len(targets)} places were weighed.")
         )
     tasks = await _ask_model(engine, goal, dict(list(targets.items())[:_MOST_TARGETS]))
+    if len(tasks) == 1 and tasks[0].instruction:  # The user's words beat a model's retelling.
+        tasks = [tasks[0].model_copy(update={"instruction": text})]
     for move in [task for task in tasks if task.action == "rename"]:
         tasks += await _follow_move(engine, move)
     if goal.reaches_callers:

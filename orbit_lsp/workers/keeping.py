@@ -53,6 +53,8 @@ def keep_untouched(file: Outline, region: Region, new: list[str], intent: Intent
 
 def _with_code_of(code: list[str], lines: list[str], is_prose: list[bool]) -> list[str]:
     """The comments of `lines` around the old `code`: asked to document, models also rewrite."""
+    if not code and not any(is_prose):
+        return []
     result, rest = [], iter(code)
     for line, prose in zip(lines, is_prose, strict=True):
         if prose or not line.strip():

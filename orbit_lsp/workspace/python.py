@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
@@ -62,4 +63,6 @@ def undefined_names(lines: list[str]) -> frozenset[str]:
 
 @lru_cache(maxsize=8)
 def _undefined_names(lines: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(item.undefined for item in findings(list(lines)) if item.undefined)
+    # pyflakes overlooks any undefined name in a `try` that would catch its NameError.
+    exposed = [re.sub(r"^(\s*except\b.*)\bNameError\b", r"\1KeyError", line) for line in lines]
+    return frozenset(item.undefined for item in findings(exposed) if item.undefined)
