@@ -90,7 +90,8 @@ async def time_code_actions(client: LanguageClient, uri: str) -> None:
     asking.cancel()
     cuts = statistics.quantiles(readings, n=100)
     print(
-        f"{len(readings)} code actions: p50 {cuts[49]:.1f}, p99 {cuts[98]:.1f}, most {max(readings):.1f} ms"
+        f"{len(readings)} code actions: p50 {cuts[49]:.1f}, "
+        f"p99 {cuts[98]:.1f}, most {max(readings):.1f} ms"
     )
 
 

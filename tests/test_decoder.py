@@ -163,6 +163,12 @@ def test_code_that_spells_a_control_token_stays_text(tmp_path):
     assert prompt_text(tmp_path, asked) == ('§user\nEND = "<|end|>"§\n§assistant\n```', "```")
 
 
+def test_a_template_that_drops_the_system_turn(tmp_path):
+    forgetful = TEMPLATE.replace("in messages", "in messages if m.role != 'system'")
+    asked = Request([{"role": "system", "content": "Rules"}, {"role": "user", "content": "Hi"}])
+    assert "Rules" in prompt_text(tmp_path, asked, forgetful)[0]
+
+
 def test_a_template_without_a_system_turn(tmp_path):
     strict = (
         "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}" + TEMPLATE

@@ -132,6 +132,22 @@ async def test_failures_that_are_not_retried(model, monkeypatch, reply, kind, me
     assert len(model.requests) == 1
 
 
+async def test_what_providers_do_differently(model):
+    parts = {"choices": [{"delta": {"content": [{"type": "text", "text": "Hel"}]}}]}
+    model.say(
+        Scripted([], events=[[{"error": {"code": 502}}]]),
+        failing(400, "Use 'max_completion_tokens' instead of 'max_tokens'"),
+        failing(400, "This model cannot turn thinking off"),
+        Scripted(["lo"], events=[parts]),
+    )
+    assert (await ask(model)).text == "Hello"
+    first, last = model.requests[0], model.requests[-1]
+    assert (first["reasoning_effort"], last["max_completion_tokens"]) == (
+        "none",
+        first["max_tokens"],
+    )
+
+
 async def test_a_refused_schema_is_left_out(model):
     model.say(failing(400, "This response_format type is unavailable"), "{}")
     assert (await ask(model, Request(HI.messages, schema={"type": "object"}))).text == "{}"

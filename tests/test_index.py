@@ -92,3 +92,6 @@ async def test_embeddings_are_filled_in_kept_and_never_mixed(project, model):
         assert (await orbit.search("money"))[0].symbol == "one"
     async with Orbit(project.root, embedding=embedding | {"model": "second"}) as orbit:
         assert await orbit.search("money") == []
+    model.stop()
+    async with Orbit(project.root, embedding=embedding | {"retries": 0}) as orbit:
+        assert [hit.symbol for hit in await orbit.search("price")] == ["one"]

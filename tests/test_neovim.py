@@ -43,6 +43,26 @@ def test_a_code_action_fixes_a_diagnostic(vim, model):
     assert (vim.text("a.py"), "Should be even" in model.prompts[0]) == (TWO, True)
 
 
+def test_unsaved_text_in_a_buffer_with_no_filetype(vim, model, project):
+    project.write("notes", "one\ntwo\n")
+    vim.command("edit notes")
+    vim.nvim.current.buffer.append(["unsaved"], 0)
+    model.say(code("unsaved\none\ntwo\nthree\n", ""))
+    vim.command("Orbit edit Count on")
+    vim.accept()
+    assert vim.text("notes") == "unsaved\none\ntwo\nthree\n"
+
+
+def test_a_proposal_outlives_its_window_and_later_results(vim, model):
+    model.say(code(TWO), "It returns.")
+    vim.command("Orbit edit Return 2")
+    vim.panel("diff")
+    vim.command("only | Orbit explain")
+    vim.said("waiting behind")
+    vim.accept()
+    assert (vim.text("a.py"), list(vim.panel("answer"))) == (TWO, ["It returns."])
+
+
 def test_reject(vim):
     vim.command("1,2Orbit edit Return 2")
     diff = vim.panel("diff")

@@ -335,6 +335,122 @@ def test_prose_around_the_code_and_a_second_block():
     check("x = 1\n", "a.py", "Make it 2", reply, "x = 2\n")
 
 
+METHODS = "class A {\n  f() {\n    return 1;\n  }\n\n  g() {\n    return 2;\n  }\n}\n"
+LIMIT = "LIMIT = 5\n\n\ndef f(x):\n    send(x)\n    b = 1\n    return b\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "target", "reply", "old", "new"),
+    [
+        (METHODS, "a.js::f", METHODS.replace("1", "5"), "1", "5"),
+        (METHODS, "a.js::f", "f() {\n  return 5;\n}\n\ng() {\n  return 2;\n}\n", "1", "5"),
+        (METHODS, "a.js::f", "f() {\n  return `a\nb`;\n}\n", "1", "`a\nb`"),
+        (
+            METHODS,
+            "a.js::f",
+            "class A {\n  n = 1;\n  f() {\n    return 1;\n  }\n}\n",
+            "  f",
+            "  n = 1;\n  f",
+        ),
+        (LIMIT, "a.py::f", LIMIT.replace("1", "LIMIT"), "1", "LIMIT"),
+        (LIMIT, "a.py:6-6", "send(x)\nb = 2\nreturn b\n", "1", "2"),
+        (LIMIT, "a.py:6-6", LIMIT[12:].replace("1", "2"), "1", "2"),
+        (
+            LIMIT,
+            "a.py::f",
+            LIMIT[12:] + "\nf.calls = 0\nprint(f(1))\n",
+            "n b\n",
+            "n b\n\nf.calls = 0\n",
+        ),
+        ("a:\n  b: 1\n  c: 2\n", "a.yml:2-3", "  b: 1\n  c: 2\nd: 4\n", "2\n", "2\nd: 4\n"),
+        (
+            "def f(x):\n    if x:\n        a = 1\n    return 2\n",
+            "a.py:3-4",
+            "a = 5\nreturn 2\n",
+            "1",
+            "5",
+        ),
+        (
+            'import "math/rand"\nfunc F() {}\n',
+            "a.go::F",
+            'import "math"\nfunc F() {}\n',
+            "func",
+            'import "math"\nfunc',
+        ),
+        (
+            "import R from 'r';\nf();\n",
+            "a.js:2",
+            "import R, { x } from 'r';\nf();\n",
+            "f()",
+            "import { x } from 'r';\nf()",
+        ),
+        (
+            "const f = () => 1;\n",
+            "a.js::f",
+            "const f = memo(() => 1);\n",
+            "() => 1",
+            "memo(() => 1)",
+        ),
+        ("f(\n  a\n);\n", "a.js", "f(\n  [...a, 1]\n);\n", "  a", "  [...a, 1]"),
+        ("all:\n\tcc a.c\n", "Makefile", "all:\n\tgcc a.c\n```\nRun:\n```sh\nmake\n", "cc", "gcc"),
+        (
+            "def f():\n    return 1\n",
+            "a.py",
+            "def g():\n    return 1\n```\n```\ndef f():\n    return g()\n",
+            "def f():\n    return 1",
+            "def g():\n    return 1\n\n\ndef f():\n    return g()",
+        ),
+    ],
+    ids=[
+        *("class echoed", "neighbour echoed", "long string", "new member", "constant echoed"),
+        *("lines echoed", "function echoed", "assignment kept", "ends further left", "flattened"),
+        *("similar import", "default import", "wrapped function", "spread", "second block"),
+        "helper apart",
+    ],
+)
+def test_replies_that_need_care(before, target, reply, old, new):
+    check(before, target, "Change it", code(reply, ""), before.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("before", "target", "instruction", "reply", "reason"),
+    [
+        (LIMIT, "a.py::f", "Find the bug and fix it.", "def f(x):\n    return x\n", "dropped code"),
+        ("X = 1\nY = 2\nZ = 3\n", "a.py", "Make Y 5", "Y = 5\n", "dropped code"),
+        (ABC, "a.py::a", "Return 5", "def a():\n    return 1\ndef a():\n    return 5\n", "twice"),
+        ("X = 1\n", "a.py", "Make it 5", "", "empty"),
+        (
+            METHODS,
+            "a.js::f",
+            "Rename f to h",
+            "h() {\n  // ... rest of the code\n}\n",
+            "placeholder",
+        ),
+        (
+            "import datetime\nx = 1\n",
+            "a.py:2",
+            "Now",
+            "from datetime import datetime\nx = datetime.now()\n",
+            "clashes",
+        ),
+        ("b: 2\n", "a.yml", "Make it 3", "b: [3\n", "not valid syntax"),
+    ],
+)
+def test_replies_that_would_do_harm(before, target, instruction, reply, reason):
+    refuse(before, target, instruction, code(reply, ""), reason)
+
+
+def test_a_loop_may_become_one_call():
+    before = "def f(xs):\n    total = 0\n    for x in xs:\n        total += x\n    return total\n"
+    after = "def f(xs):\n    return sum(xs)\n"
+    check(before, "a.py::f", "Use sum", code(after), after)
+
+
+def test_a_request_about_comments_may_change_code():
+    after = "def f(x):\n    # Strip the mark.\n    return x.strip('#')\n"
+    check("def f(x):\n    return x\n", "a.py::f", "Add support for comments", code(after), after)
+
+
 SCRAPS = [
     "```",
     "```python",

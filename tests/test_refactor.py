@@ -59,6 +59,50 @@ async def test_the_model_judges_the_doubtful_uses_of_a_name(project, model, orbi
     }
 
 
+async def test_a_rename_respects_parameters_of_either_name(project, orbit):
+    project.write(
+        "b.py",
+        text := "def load(): ...\ndef g(load):\n    return load\ndef h(read):\n    return load()\n",
+    )
+    assert "b.py:4 already uses read" in (await orbit.refactor("Rename load to read")).error
+    await orbit.apply(await orbit.refactor("Rename load to fetch"))
+    assert project.read("b.py") == text.replace("load()", "fetch()")
+
+
+async def test_a_module_in_use_is_not_moved_from_under_its_importers(orbit):
+    result = await orbit.refactor(
+        plan=toml({"action": "rename", "target": "tax.py", "to": "vat.py"})
+    )
+    assert "bill.py:1 still imports tax" in result.error
+
+
+async def test_a_link_is_not_taken_for_its_file_and_a_mode_comes_back(project):
+    project.write("bin/run", "echo\n").chmod(0o755)
+    (project.root / "link").symlink_to("bin/run")
+    async with Orbit(project.root, allow_delete=True) as orbit:
+        assert (
+            "is a link"
+            in (await orbit.refactor(plan=toml({"action": "delete", "target": "link"}))).error
+        )
+        await orbit.apply(
+            await orbit.refactor(plan=toml({"action": "delete", "target": "bin/run"}))
+        )
+        assert not (project.root / "bin").exists()
+        await orbit.undo()
+    assert (project.root / "bin/run").stat().st_mode & 0o777 == 0o755
+
+
+async def test_a_patch_with_a_move_applies_below_the_top_of_a_repository(project):
+    project.write("sub/a.txt", "a\n")
+    project.commit_all()
+    async with Orbit(project.root / "sub") as orbit:
+        result = await orbit.refactor(
+            plan=toml({"action": "rename", "target": "a.txt", "to": "b.txt"})
+        )
+    project.git("-C", "sub", "apply", stdin=result.diff.encode())
+    assert project.read("sub/b.txt") == "a\n"
+
+
 async def test_an_edit_says_what_it_leaves_behind(model, orbit):
     model.say(substituting("add_vat", "with_vat"))
     result = await orbit.edit("tax.py::add_vat", "Rename add_vat to with_vat")

@@ -56,6 +56,26 @@ async def test_undo_never_overwrites_later_work(project, orbit, proposal):
     assert project.read("a.py") == "def f():\n    return 3\n"
 
 
+async def test_a_change_that_the_user_made_by_hand_is_not_ours_to_undo(project, orbit, proposal):
+    project.write("a.py", project.read("a.py").replace(ONE, TWO))
+    with pytest.raises(Conflict, match="already read that way"):
+        await orbit.apply(proposal)
+
+
+@pytest.mark.parametrize("is_home", [True, False])
+async def test_a_folder_that_is_no_project_is_not_indexed_unasked(
+    project, model, home, monkeypatch, is_home
+):
+    project.write("a.py", "from b import g\nx = g()\n")
+    model.say("Fine.")
+    async with Orbit(project.root, prewarm=True) as orbit:
+        if is_home:
+            monkeypatch.setenv("HOME", str(project.root))
+            await orbit.explain("a.py:2")
+        await orbit.prewarm("a.py:2")
+    assert (bool(model.requests), list(home.rglob("index-*"))) == (True, [])
+
+
 async def test_a_commit_holds_only_our_change(project, orbit, proposal):
     project.write("staged.py", "")
     project.commit_all()

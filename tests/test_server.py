@@ -23,6 +23,7 @@ NINE_LINES = "".join(f"x{n} = {n}\n" for n in range(9))
 @pytest.fixture
 async def editor(project, model):
     project.write("a.py", ONE)
+    project.write("orbit.toml", "")
     model.say(code(TWO))
     async with editor_on(project) as running:
         yield running
@@ -57,6 +58,27 @@ async def test_a_rejected_proposal_can_be_applied_later(editor):
     editor.accepts = True
     assert (result["applied"], (await editor.command("apply"))["applied"]) == (False, True)
     assert editor.text("a.py") == TWO
+
+
+async def test_a_change_is_not_sent_twice(editor, project):
+    editor.accepts = False
+    await editor.command("edit", uri=project.uri("a.py"), instruction="Return 2", wait=True)
+    editor.accepts = True
+    await asyncio.gather(editor.command("apply"), editor.command("apply"), return_exceptions=True)
+    assert (len(editor.edits), editor.text("a.py")) == (2, TWO)
+
+
+@pytest.mark.parametrize("answer", [0, 1])
+async def test_an_editor_with_no_preview_is_shown_the_diff_and_asked(project, model, answer):
+    project.write("a.py", ONE)
+    model.say(code(TWO))
+    async with editor_on(project, previews=False) as editor:
+        editor.answer = lambda question: question.actions[answer]
+        await editor.command("edit", uri=editor.open("a.py"), instruction="Return 2")
+        await until(lambda: editor.questions if answer else editor.edits)
+        await editor.command("status")
+    assert "+    return 2" in path_of(editor.client.shown_documents[0].uri).read_text()
+    assert editor.text("a.py") == (TWO, ONE)[answer]
 
 
 async def test_a_quick_fix_carries_its_diagnostic(editor, model):

@@ -31,6 +31,19 @@ def test_text_edits_turn_one_text_into_the_other(before, after, encoding):
     assert apply_text_edits(before, text_edits(before, after, encoding), encoding) == after
 
 
+def test_no_edit_lies_after_the_final_newline():
+    (edit,) = text_edits("a\r\n", "a\r\nb\r\n", "utf-8")
+    assert (edit.range.end.line, edit.new_text) == (0, "\r\nb")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["password: {}", "DB_PASSWORD={}", 'password := "{}"', "'api-key' => '{}'", "redis://:{}@host"],
+)
+def test_secrets_in_ordinary_files_are_concealed(line):
+    assert "S3cret" not in conceal(line.format("Sup3rS3cret99") + "\r\n")
+
+
 @given(texts, st.integers(0, 30), st.sampled_from(ENCODINGS))
 def test_columns_and_indexes_agree(line, index, encoding):
     assert index_of(line, units(line[:index], encoding), encoding) == min(index, len(line))

@@ -42,14 +42,15 @@ class View:
         return "`" * max(longest + 1, 4 if self.label in ("md", "markdown", "mdx") else 3)
 
 
-async def view_of(draft: Draft, region: Region, index: IndexClient, budget: int) -> View:
+async def view_of(draft: Draft, region: Region, index: IndexClient | None, budget: int) -> View:
     """`budget` is in tokens, and limits everything but the region itself."""
     file = await asyncio.to_thread(_parsed, draft, region.path)
     code = join_lines(dedent(file.lines[region.start : region.end]))
     view = View(region.path, fence_label(region.path), code if code.strip() else "")
     view.inside = " > ".join(item.signature.rstrip(":") for item in surrounding(file, region))
     used = _used_here(file, region, code)
-    used += await _used_from_elsewhere(draft, region.path, file, code, index)
+    if index:
+        used += await _used_from_elsewhere(draft, region.path, file, code, index)
 
     def fits(text: str) -> bool:
         nonlocal budget

@@ -30,13 +30,17 @@ class FileChange:
     before: str | None
     after: str | None
     moved_from: str | None = None
+    mode: int | None = None
+    """The permissions of a deleted file, for when it comes back."""
 
     @property
     def old_path(self) -> str:
         return self.moved_from or self.path
 
     def reversed(self) -> "FileChange":
-        return FileChange(self.old_path, self.after, self.before, self.moved_from and self.path)
+        return FileChange(
+            self.old_path, self.after, self.before, self.moved_from and self.path, self.mode
+        )
 
 
 Change = tuple[FileChange, ...]

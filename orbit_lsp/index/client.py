@@ -23,6 +23,7 @@ class IndexClient:
             "update",
             lambda event: emit(Progress(*event)),
             embedding=embedding.model_dump(),
+            key=embedding.api_key,
             asked=asked,
         )
         return counts
@@ -30,8 +31,10 @@ class IndexClient:
     async def search(
         self, query: str, limit: int, embedding: EmbeddingSettings | None
     ) -> list[Hit]:
-        settings = embedding.model_dump() if embedding else None
-        hits = await self._call("search", query=query, limit=limit, embedding=settings)
+        meaning = (
+            {"embedding": embedding.model_dump(), "key": embedding.api_key} if embedding else {}
+        )
+        hits = await self._call("search", None, query=query, limit=limit, **meaning)
         return [Hit(**hit) for hit in hits]
 
     async def definitions(self, names: list[str]) -> list[Hit]:

@@ -95,13 +95,17 @@ def _offer(entry: Entry) -> str:
 async def _served_locally(settings: Settings) -> list[tuple[str, str, str]]:
     """The kind, address and name of each chat model that a server on this machine has."""
     from orbit_lsp.models.http.servers import identify
-    from orbit_lsp.models.http.transport import Transport, is_loopback
+    from orbit_lsp.models.http.transport import Transport, Unreachable, is_loopback
 
     found: list[tuple[str, str, str]] = []
     for url in filter(is_loopback, settings.local_servers):
-        transport = Transport(Endpoint(base_url=url, api_key_env=""))
-        async with transport.client:
+        transport = Transport(Endpoint(base_url=url), None)
+        try:
             server = await identify(transport, None)
+        except Unreachable:
+            continue
+        finally:
+            await transport.client.aclose()
         names = [name for name in server.models if "embed" not in name.lower()]
         if server.kind != "other":
             found += [(server.kind, transport.base_url, n) for n in names[:_OFFERED_PER_SERVER]]

@@ -18,12 +18,14 @@ def embedder_name(settings: EmbeddingSettings) -> str:
     return f"{settings.model} at {settings.base_url}" if settings.base_url else settings.model
 
 
-def open_embedder(settings: EmbeddingSettings, *, download: bool) -> Embedder | None:
+def open_embedder(
+    settings: EmbeddingSettings, key: str | None, *, download: bool
+) -> Embedder | None:
     """None if the model is not on this machine and may not be fetched. This takes seconds."""
     if settings.base_url:
         from orbit_lsp.models.http.compatible import HttpEmbedder
 
-        return HttpEmbedder(settings)
+        return HttpEmbedder(settings, key)
     present = embedder_is_present(settings.model)
     return LocalEmbedder(settings.model, present) if present or download else None
 

@@ -39,6 +39,7 @@ async def run(
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
+        (root / "orbit.toml").touch()
         for number, task in enumerate(draw_tasks(folder, count, seed), 1):
             key = f"{file.name} {task.file.relative_to(folder)}:{task.line} {task.kind}"
             if not (row := known.get(key)):

@@ -18,6 +18,7 @@ from orbit_lsp.models.session import Session
 from orbit_lsp.runs.services import indexer_service
 from orbit_lsp.workers.rewriter import Rewriter, Unchanged
 from orbit_lsp.workspace.diff import follow
+from orbit_lsp.workspace.listing import holds_home, is_project
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 from orbit_lsp.workspace.targets import find_region
 from orbit_lsp.workspace.text import join_lines, plain_lines, split_lines, whole_word
@@ -52,15 +53,15 @@ class Engine:
     async def region(self, target: str) -> Region:
         return await asyncio.to_thread(find_region, self.snapshot, target)
 
-    async def view(self, region: Region, *, echoed: bool = True) -> View:
+    async def view(self, region: Region, *, echoed: bool = True, asked: bool = True) -> View:
         code = join_lines(
             plain_lines(self.draft.read(region.path) or "")[region.start : region.end]
         )
         context_size = await (await self.session()).model.context_size()
         spare = spare_tokens(region, code, context_size, echoed=echoed)
-        return await view_of(
-            self.draft, region, self.index, min(spare, self.settings.context_budget)
-        )
+        root = self.snapshot.root
+        index = self.index if (not holds_home(root) if asked else is_project(root)) else None
+        return await view_of(self.draft, region, index, min(spare, self.settings.context_budget))
 
     async def prewarm(self, target: str) -> None:
         """Nobody asked for this, so it never downloads, and reaches a server only if told to."""
@@ -71,7 +72,7 @@ class Engine:
             self._session = Session(model, self.settings, self.usage)
             region = await self.region(target)
             if await model.is_at_hand():
-                await model.prewarm(edit_request(await self.view(region)))
+                await model.prewarm(edit_request(await self.view(region, asked=False)))
 
     async def explain(self, target: str, question: str) -> str:
         region = await self.region(target)
@@ -81,7 +82,9 @@ class Engine:
         self.emit(Progress(f"Reading {region}"))
         reply = await (await self.session()).ask(request, lambda piece: self.emit(Text(piece)))
         if not reply.text.strip():
-            raise OrbitError("The model gave no answer. Ask again, or try another model.")
+            raise OrbitError(
+                "The model gave no answer. If it is a reasoning model, set thinking = true."
+            )
         if reply.finish != "stop":
             self.emit(Notice("The answer was cut off."))
         return reply.text.strip()
@@ -112,8 +115,8 @@ class Engine:
                 await self._rewrite(region, view, task.instruction, emit)
             except Unchanged:
                 if task.action == "create":
-                    raise
-                self.emit(Notice(f"The model saw nothing to change in {region}."))
+                    self.draft.write(region.path, "")
+                self.emit(Notice(f"The model wrote nothing for {region}."))
 
     def admit(self, task: Task, taken: set[str]) -> Region:
         """Where a task works, if it is allowed. `taken` collects the plan's new paths."""
@@ -130,6 +133,8 @@ class Engine:
             and self.snapshot.resolve(task.target) != region.path
         ):
             raise UsageError(f"{task.action} takes a whole file, not {task.target}.")
+        if task.action in ("rename", "delete") and (self.snapshot.root / task.target).is_symlink():
+            raise UsageError(f"{task.target} is a link, which Orbit does not move or delete.")
         if task.action == "delete" and not self.settings.allow_delete:
             raise UsageError(
                 f"The plan deletes {region.path}, which takes --allow-delete "

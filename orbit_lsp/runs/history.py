@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change
-from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
 from orbit_lsp.store.runs import Record, RunStore
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.snapshot import Snapshot
@@ -54,16 +54,15 @@ class History:
         """Write a proposal to the files: all of them or none."""
         if commit:
             git.require_repository(self._root)
-        if commit and run_id and (record := self.store.get(run_id)).result.applied:
-            change = record.change
-        else:
+        record = self.store.get(run_id) if commit and run_id else None
+        if not (record and record.result.applied):
             record = self.to_apply(run_id)
-            change = self._write(record.change)
+            record.change = self._write(record.change)  # What an undo must take back.
             self.mark(record, applied=True)
         if commit:
             subject = " ".join(record.request.split())[:_SUBJECT_LENGTH]
             try:
-                git.commit(self._root, change or record.change, subject)
+                git.commit(self._root, record.change, subject)
             except git.GitError as error:
                 raise OrbitError(f"The change is applied but not committed: {error}") from None
         return record
@@ -90,6 +89,8 @@ class History:
 
         with FileLock(folders.cache() / f"write-{folders.short_hash(self._root)}.lock"):
             rebased = Snapshot(self._root).rebase(change)
+            if not rebased:
+                raise Conflict("The files already read that way, so nothing was written.")
             write_change(self._root, rebased)
         return rebased
 

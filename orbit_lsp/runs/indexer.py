@@ -4,6 +4,7 @@ It parses and embeds at low priority, and pauses embedding while the language mo
 """
 
 import asyncio
+import logging
 import os
 import sqlite3
 import sys
@@ -15,6 +16,7 @@ from typing import Any, TypeVar
 from filelock import Timeout
 
 from orbit_lsp.core.chat import Embedder
+from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.service import Send
 from orbit_lsp.core.settings import EmbeddingSettings
 from orbit_lsp.index import search
@@ -33,6 +35,8 @@ _HTTP_BATCH = 64
 # With fewer vectors than this, a ranking by meaning would favour whatever was embedded first.
 _USABLE_SHARE = 0.8
 
+log = logging.getLogger(__name__)
+
 
 class Indexer:
     def __init__(self, root: Path) -> None:
@@ -41,7 +45,7 @@ class Indexer:
         self._thread = ThreadPoolExecutor(1)
         self._embedding = asyncio.Lock()
         self._loading = asyncio.Lock()
-        self._embedder: tuple[EmbeddingSettings, Embedder] | None = None
+        self._embedder: tuple[object, Embedder] | None = None
 
     async def update(self, params: Any, send: Send) -> Any:
         settings, asked = EmbeddingSettings(**params["embedding"]), params["asked"]
@@ -51,18 +55,21 @@ class Indexer:
         unasked = not settings.base_url if settings.background is None else settings.background
         if settings.enabled and (asked or unasked):
             async with self._embedding:
-                await self._embed_missing(settings, send, download=asked)
+                await self._embed_missing(settings, params["key"], send, asked)
         return await self._use(lambda: self._index.counts(name))
 
     async def search(self, params: Any, _: Send) -> Any:
         query, meaning = conceal(params["query"]), None
         await self._current(params, lambda: None)
-        if params["embedding"] and (settings := EmbeddingSettings(**params["embedding"])).enabled:
+        if "embedding" in params and (settings := EmbeddingSettings(**params["embedding"])).enabled:
             name = embedder_name(settings)
             counts = await self._use(lambda: self._index.counts(name))
             usable = counts["embedded"] > _USABLE_SHARE * counts["chunks"]
-            if usable and (embedder := await self._open(settings, download=False)):
-                meaning = name, (await embedder.embed([query]))[0]
+            try:
+                if usable and (embedder := await self._open(settings, params["key"], False)):
+                    meaning = name, (await embedder.embed([query]))[0]
+            except OrbitError as error:
+                log.warning("Searching by words alone: %s", error)
         hits = await self._use(lambda: search.search(self._index, query, params["limit"], meaning))
         return [hit.model_dump() for hit in hits]
 
@@ -73,14 +80,16 @@ class Indexer:
     async def mentions(self, params: Any, _: Send) -> Any:
         return await self._current(params, lambda: search.mentions(self._index, params["word"]))
 
-    async def _embed_missing(self, settings: EmbeddingSettings, send: Send, download: bool) -> None:
+    async def _embed_missing(
+        self, settings: EmbeddingSettings, key: str | None, send: Send, download: bool
+    ) -> None:
         name = embedder_name(settings)
         missing = await self._use(lambda: self._index.unembedded(name))
         if not missing:
             return
         await _until_the_model_rests()
         send([f"Loading {settings.model}"])
-        if not (embedder := await self._open(settings, download)):
+        if not (embedder := await self._open(settings, key, download)):
             return
         size = _HTTP_BATCH if settings.base_url else _BATCH
         for start in range(0, len(missing), size):
@@ -94,11 +103,13 @@ class Indexer:
         vectors = await embedder.embed(texts)
         await self._use(lambda: self._index.store_vectors(name, digests, vectors))
 
-    async def _open(self, settings: EmbeddingSettings, download: bool) -> Embedder | None:
+    async def _open(
+        self, settings: EmbeddingSettings, key: str | None, download: bool
+    ) -> Embedder | None:
         async with self._loading:
-            if not self._embedder or self._embedder[0] != settings:
-                embedder = await asyncio.to_thread(open_embedder, settings, download=download)
-                self._embedder = (settings, embedder) if embedder else None
+            if not self._embedder or self._embedder[0] != (settings, key):
+                embedder = await asyncio.to_thread(open_embedder, settings, key, download=download)
+                self._embedder = ((settings, key), embedder) if embedder else None
             return self._embedder[1] if self._embedder else None
 
     async def _current(self, params: Any, work: Callable[[], T]) -> T:

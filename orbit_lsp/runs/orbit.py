@@ -17,12 +17,14 @@ from orbit_lsp.core.settings import Settings, load_settings
 from orbit_lsp.models.choice import Chooser
 from orbit_lsp.runs.engine import Engine, followed
 from orbit_lsp.runs.history import History
+from orbit_lsp.runs.loose_ends import loose_ends
 from orbit_lsp.runs.planner import make_plan
 from orbit_lsp.runs.problems import Diagnostic, fix_instruction
 from orbit_lsp.runs.run import Run
-from orbit_lsp.runs.sites import loose_ends
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.listing import holds_home
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 
 Work = Callable[[Engine, Record], Awaitable[None]]
@@ -242,7 +244,11 @@ class Orbit:
                     await work(engine, record)
                 finally:
                     result.metrics = Metrics(**asdict(engine.usage))
-                if record.region and (broken := await loose_ends(engine)):
+                if (
+                    record.region
+                    and not holds_home(self.root)
+                    and (broken := await loose_ends(engine))
+                ):
                     emit(Notice(f"After this edit, {broken}. A refactor would mend such places."))
                 _conclude(engine, record)
 
@@ -283,7 +289,7 @@ def _conclude(engine: Engine, record: Record) -> None:
     if not record.change:
         raise OrbitError("Nothing came out changed. Say more exactly what should change.")
     result.status, result.verdict = "completed", "unchecked"
-    result.diff = unified_diff(record.change)
+    result.diff = unified_diff(record.change, lambda: git.prefix(engine.snapshot.root))
     result.files = [file.path for file in record.change]
 
 

@@ -13,7 +13,7 @@ from orbit_lsp.core.events import Notice, Progress
 from orbit_lsp.core.plan import Plan, Task
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.goal import Goal
-from orbit_lsp.runs.sites import Use, certain_lines, sites_of
+from orbit_lsp.runs.sites import Use, rename_lines, sites_of
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.snapshot import Snapshot
@@ -60,23 +60,24 @@ async def _rename(engine: Engine, name: str, new_name: str) -> list[Task]:
     """Certain uses are replaced as they stand, and the model judges the rest."""
     defined = await engine.index.definitions([name])
     unique = defined[0] if len(defined) == 1 and defined[0].symbol == name else None
-    if unique and any(
-        h.path == unique.path and h.symbol == new_name
-        for h in await engine.index.definitions([new_name])
-    ):
-        raise UsageError(f"{unique.path} already defines {new_name}. Choose another name.")
     instruction = f"Rename `{name}` to `{new_name}`."
     tasks = []
     for path in await engine.index.mentions(name):
         text = engine.snapshot.read(path) or ""
-        certain = await asyncio.to_thread(certain_lines, unique, path, text) if unique else []
+        certain, unrelated = (
+            await asyncio.to_thread(rename_lines, unique, new_name, path, text)
+            if unique
+            else ([], set())
+        )
         tasks += [
             Task(action="replace", target=_lines(path, line, line + 1), word=name, to=new_name)
             for line in certain
         ]
         tasks += [
             Task(target=_lines(path, site.start, site.end), instruction=instruction)
-            for site in await asyncio.to_thread(sites_of, "mention", name, path, text, certain)
+            for site in await asyncio.to_thread(
+                sites_of, "mention", name, path, text, {*certain, *unrelated}
+            )
         ]
     if not tasks:
         raise UsageError(f"No code in the workspace mentions {name}. Check its spelling.")

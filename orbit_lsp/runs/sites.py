@@ -1,66 +1,75 @@
-"""Where a name is used: the places that a plan must visit, and those that it missed."""
+"""Where a name is used: the places that a plan must visit."""
 
-import asyncio
 import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
 from typing import Literal
 
 from orbit_lsp.core.change import Region
-from orbit_lsp.core.events import Hit, Notice
-from orbit_lsp.runs.engine import Engine
-from orbit_lsp.workspace import python
-from orbit_lsp.workspace.languages import PYTHON
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.events import Hit
 from orbit_lsp.workspace.syntax import Outline, Span, outline
 from orbit_lsp.workspace.text import whole_word, words
 
 Use = Literal["mention", "call", "module"]
 
 _SHORT_FUNCTION = 8
-_PLACES_NAMED = 6
 _LIST_ITEM = re.compile(r"[^()\[\]{}]*,\s*")
 
 
-def certain_lines(definition: Hit, path: str, text: str) -> list[int]:
-    """The lines on which a top-level definition's name can mean nothing but that definition."""
+def rename_lines(
+    definition: Hit, new_name: str, path: str, text: str
+) -> tuple[list[int], set[int]]:
+    """The lines on which a top-level definition's name surely means it, and surely does not."""
     name, home = definition.symbol or "", PurePosixPath(definition.path)
     modules = {*home.parent.parts, home.stem}
     file = outline(path, text)
-
-    def statement(line: int, column: int) -> str:
-        span = file.statement_at(line, column)
-        return " ".join(file.lines[span.start : span.end])
-
-    imports = [statement(*at) for at in _mentions(file, name) if _is_import(file, at[0])]
+    imports = list(filter(None, (import_at(file, line) for line, _ in mentions(file, name))))
     in_scope = path == definition.path or (imports and all(words(i) & modules for i in imports))
+    shadowed = _functions_with_parameter(file, name)
 
     def is_certain(line: int, match: re.Match[str]) -> bool:
         before, after = match.string[: match.start()], match.string[match.end() :]
         if not file.is_name_at(line, match.start()):
-            return bool(in_scope) and statement(line, match.start()).startswith("__all__")
+            statement = file.lines[file.statement_at(line, match.start()).start]
+            return bool(in_scope) and statement.startswith("__all__")
         if owner := re.search(r"(\w*)(?:\.|::|->)$", before):
             return owner[1] in modules
         # Followed by = or :, it may be a keyword argument or an object's key.
         is_key = re.match(r"=(?!=)|:\s*\S", after)
         return bool(in_scope) and not is_key
 
-    return [
+    lines = [
         line
-        for line, _ in _mentions(file, name)
-        if all(is_certain(line, match) for match in whole_word(name).finditer(file.lines[line]))
+        for line, _ in mentions(file, name)
+        if line not in shadowed
+        and all(is_certain(line, match) for match in whole_word(name).finditer(file.lines[line]))
     ]
+    if in_scope:
+        _refuse_capture(path, file, lines, new_name)
+    return lines, shadowed
+
+
+def _refuse_capture(path: str, file: Outline, lines: list[int], new_name: str) -> None:
+    """The new name must not mean something else already where the old one is used."""
+    for line, column in mentions(file, new_name):
+        if file.is_name_at(line, column) and not file.lines[line][:column].endswith("."):
+            around = file.enclosing(line)
+            scope = next((d for d in around if d.is_function and d.symbol != new_name), None)
+            if not scope or any(scope.start <= other < scope.end for other in lines):
+                raise UsageError(f"{path}:{line + 1} already uses {new_name}. Choose another name.")
 
 
 def sites_of(use: Use, name: str, path: str, text: str, skip: Collection[int] = ()) -> list[Region]:
     """The smallest whole pieces of code that use `name` in the given way, outside `skip`."""
     file = outline(path, text)
     spans: list[Span] = []
-    for number, column in _mentions(file, name) if file.language else []:
+    for number, column in mentions(file, name) if file.language else []:
         line = file.lines[number]
         fits = {
             "mention": True,
             "call": f"{name}(" in line,
-            "module": _is_import(file, number) or (spans and f"{name}." in line),
+            "module": import_at(file, number) or (spans and f"{name}." in line),
         }
         if number in file.prose or number in skip or not fits[use]:
             continue
@@ -78,51 +87,27 @@ def sites_of(use: Use, name: str, path: str, text: str, skip: Collection[int] = 
     return [Region(path, span.start, span.end) for span in spans]
 
 
-async def loose_ends(engine: Engine) -> str:
-    """Where the draft leaves code referring to what is not there. Doubtful places get a notice."""
-    broken, gone = await asyncio.to_thread(_compare, engine)
-    for name, module in gone.items():
-        doubtful = []
-        for path in await engine.index.mentions(name):
-            file = await asyncio.to_thread(outline, path, engine.draft.read(path) or "")
-            for number, _ in _mentions(file, name):
-                place = f"{path}:{number + 1}"
-                span = file.statement_at(number, 0)
-                if _is_import(file, number) and module in " ".join(
-                    file.lines[span.start : span.end]
-                ):
-                    broken.append(f"{place} still imports {name}")
-                doubtful.append(place)
-        if doubtful:
-            more = " and more" if len(doubtful) > _PLACES_NAMED else ""
-            places = ", ".join(doubtful[:_PLACES_NAMED]) + more
-            engine.emit(Notice(f"{name} is gone, but is still mentioned at {places}."))
-    return "; ".join(broken[:_PLACES_NAMED])
-
-
-def _compare(engine: Engine) -> tuple[list[str], dict[str, str]]:
-    """Names that are newly undefined; and definitions that are gone, each with its module."""
-    broken = []
-    gone: dict[str, str] = {}
-    kept: set[str] = set()
-    for change in engine.draft.change:
-        before, after = (outline(change.path, text or "") for text in (change.before, change.after))
-        module = change.old_path.rpartition("/")[2].partition(".")[0]
-        names = {item.name for item in after.definitions}
-        gone |= {item.name: module for item in before.definitions if item.name not in names}
-        kept |= names - {item.name for item in before.definitions}
-        if after.language is PYTHON:
-            lost = python.undefined_names(after.lines) - python.undefined_names(before.lines)
-            broken += [f"nothing in {change.path} defines {name}" for name in sorted(lost)]
-    return broken, {name: module for name, module in gone.items() if name not in kept}
-
-
-def _mentions(file: Outline, name: str) -> list[tuple[int, int]]:
+def mentions(file: Outline, name: str) -> list[tuple[int, int]]:
     word = whole_word(name)
     matches = ((number, word.search(line)) for number, line in enumerate(file.lines))
     return [(number, match.start()) for number, match in matches if match]
 
 
-def _is_import(file: Outline, line: int) -> bool:
-    local = file.language and re.match(file.language.imports, file.lines[line].strip())
-    return bool(local) or any(span.start <= line < span.end for span in file.imports)
+def import_at(file: Outline, line: int) -> str:
+    """The import statement that a line belongs to, if any."""
+    for span in file.imports:
+        if span.start <= line < span.end:
+            return " ".join(file.lines[span.start : span.end])
+    text = file.lines[line].strip()
+    return text if file.language and re.match(file.language.imports, text) else ""
+
+
+def _functions_with_parameter(file: Outline, name: str) -> set[int]:
+    """The lines on which `name` is a parameter, and so not the definition of that name."""
+    parameter = re.compile(rf"[(,]\s*(?:[\w<>\[\]]+\s+)?[*&$]*{re.escape(name)}\s*[,:=)]")
+    return {
+        line
+        for item in file.definitions
+        if item.is_function and parameter.search(item.signature)
+        for line in range(item.start, item.end)
+    }

@@ -8,7 +8,9 @@ KINDS = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
 _FIXES_OFFERED = 4
 
 
-def code_actions(params: types.CodeActionParams, *, can_prompt: bool) -> list[types.CodeAction]:
+def code_actions(
+    params: types.CodeActionParams, *, can_prompt: bool, busy: bool
+) -> list[types.CodeAction]:
     """`can_prompt` says that the client asks the user for a missing instruction."""
     if not params.text_document.uri.startswith("file:"):
         return []
@@ -28,6 +30,8 @@ def code_actions(params: types.CodeActionParams, *, can_prompt: bool) -> list[ty
         actions.append(action("Edit…", rewrite, "edit"))
     # No standard kind suits an explanation: "source" actions stay out of the light bulb.
     actions += [action("Explain", None, "explain"), action("Find and fix a bug", rewrite, "fix")]
+    if busy:
+        actions.append(action("Cancel", None, "cancel"))
     if not (only := params.context.only):
         return actions
     return [

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from lsprotocol import types
 
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.server.projects import Projects, target_of
+from orbit_lsp.workspace.listing import is_project
 
 _REST_SECONDS = 0.4
 _INDEX_DELAY_SECONDS = 1.0
@@ -30,8 +30,7 @@ class Background:
                 self._indexing.cancel()
             self._indexing = asyncio.current_task()
             for folder in self._projects.folders():
-                # An editor opened on the home folder has not opened a project.
-                if not Path.home().is_relative_to(folder):
+                if is_project(folder):
                     await self._projects.at(folder).orbit.index(asked=False)
 
         self._after(_INDEX_DELAY_SECONDS, "index", index)

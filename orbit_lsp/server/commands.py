@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
-from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
 from orbit_lsp.core.events import Result, Text
 from orbit_lsp.core.validation import describe
 from orbit_lsp.runs.history import inverse
@@ -67,15 +67,23 @@ class Commands:
     ) -> None:
         self._editor = Editor(server, initialization)
         self._runs: dict[Run, asyncio.Task[Result]] = {}
+        self._in_editor: set[str] = set()
         self._indexing: set[asyncio.Task[Any]] = set()
         self.projects = Projects(server, options, self._editor.choose)
         self.projects.configure(initialization.get("settings"))
-        self.background = Background(self.projects, lambda: not all(run.done for run in self._runs))
+        self.background = Background(self.projects, self.is_busy)
+
+    def is_busy(self) -> bool:
+        return not all(run.done for run in self._runs)
 
     async def execute(self, name: str, arguments: tuple[Any, ...]) -> Any:
         try:
             # Lua cannot tell an empty object from an empty list.
             argument = Argument.model_validate(next(iter(arguments), None) or {})
+            if name == "cancel":
+                return self._cancel(argument)
+            if argument.check:
+                raise UsageError("Orbit does not run checks. Leave out `check`.")
             return await getattr(self, f"_{name}")(self.projects.of(argument.uri), argument)
         except ValidationError as error:
             raise JsonRpcInvalidParams(
@@ -159,11 +167,10 @@ class Commands:
 
     async def _undo(self, project: Project, argument: Argument) -> Any:
         record = project.orbit.history.to_undo(argument.id)
-        if await self._editor.apply(project, inverse(record.change), "Orbit: undo", confirm=False):
-            project.orbit.history.mark(record, applied=False)
+        await self._send(project, record, confirm=False)
         return record.result.model_dump(mode="json")
 
-    async def _cancel(self, _: Project, argument: Argument) -> Any:
+    def _cancel(self, argument: Argument) -> Any:
         runs = [run for run in self._runs if not run.done and argument.id in (None, run.id)]
         for run in runs:
             run.cancel()
@@ -192,7 +199,8 @@ class Commands:
         try:
             if result.diff and (argument.wait or not editor.reviews):
                 record = project.orbit.history.find(run.id)
-                await self._send(project, record, confirm=True)
+                if argument.wait or await editor.review_diff(run.id, result.diff):
+                    await self._send(project, record, confirm=True)
                 result = record.result
             elif result.answer and not (editor.reviews or argument.wait):
                 await editor.show_answer(run.id, result.answer)
@@ -207,9 +215,18 @@ class Commands:
         return result
 
     async def _send(self, project: Project, record: Record, *, confirm: bool) -> None:
-        label = f"Orbit: {' '.join(record.request.split())[:80]}"
-        if await self._editor.apply(project, record.change, label, confirm=confirm):
-            project.orbit.history.mark(record, applied=True)
+        """Apply a run's change in the editor, or take it back if it is applied."""
+        run_id, undoing = record.result.id, record.result.applied
+        if run_id in self._in_editor:
+            raise Conflict("The editor has this change already.")
+        self._in_editor.add(run_id)
+        try:
+            change = inverse(record.change) if undoing else record.change
+            label = f"Orbit: {'undo ' * undoing}{' '.join(record.request.split())[:80]}"
+            if await self._editor.apply(project, change, label, confirm=confirm):
+                project.orbit.history.mark(record, applied=not undoing)
+        finally:
+            self._in_editor.discard(run_id)
 
     def _selected_part(self, project: Project, argument: Argument) -> str:
         """The selection, if it is less than the one line that the model will be shown."""

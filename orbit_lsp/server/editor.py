@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from pathlib import Path
@@ -15,12 +16,15 @@ from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.errors import Conflict, OrbitError
 from orbit_lsp.core.events import Emit, Event, Notice, Progress
-from orbit_lsp.server.documents import Documents
+from orbit_lsp.server.documents import Document, Documents
 from orbit_lsp.server.edits import workspace_edit
 from orbit_lsp.server.projects import Project
 from orbit_lsp.workspace.text import decode, encode
 
-_FOLLOW_PLAN = "Follow the plan"
+_ANNOTATIONS = "workspace.workspace_edit.change_annotation_support"
+_LONE_CR = re.compile("\r(?!\n)")
+_ECHO_SECONDS = 1
+_BY_HAND = "Save your files, and use `orbit runs show` and `orbit runs apply`."
 
 
 class Editor:
@@ -39,13 +43,16 @@ class Editor:
     def notify(self, method: str, params: dict[str, Any]) -> None:
         self._server.protocol.notify(f"orbit/{method}", params)
 
-    async def choose(self, question: str, options: list[str]) -> int | None:
+    async def choose(
+        self, question: str, options: list[str], default: int | None = None
+    ) -> int | None:
+        """None if the user dismisses the question, and `default` if the editor cannot ask it."""
         items = [types.MessageActionItem(option) for option in options]
         params = types.ShowMessageRequestParams(types.MessageType.Info, question, items)
         with contextlib.suppress(JsonRpcException):
             picked = await asyncio.shield(self._server.window_show_message_request_async(params))
             return options.index(picked.title) if picked and picked.title in options else None
-        return None
+        return default
 
     @contextlib.asynccontextmanager
     async def progress(self, token: str, cancel: Callable[[], object]) -> AsyncIterator[Emit]:
@@ -82,10 +89,23 @@ class Editor:
         """An editor that cannot show the plan goes straight on to the proposal."""
         if not (file := await self._show(f"{run_id}.toml", plan, focus=True)):
             return plan
-        if await self.choose("Orbit: edit the plan if you like.", [_FOLLOW_PLAN, "Cancel"]) != 0:
+        if (
+            await self.choose("Orbit: edit the plan if you like.", ["Follow the plan", "Cancel"], 0)
+            != 0
+        ):
             return None
         document = self._documents.under(file.parent.resolve()).get(file.name)
         return document.text if document else decode(file.read_bytes())
+
+    async def review_diff(self, run_id: str, diff: str) -> bool:
+        """Stands in for a preview where the editor has none. False if the user declines."""
+        asks = self._can(_ANNOTATIONS)
+        if asks and not self._is_neovim:
+            return True
+        # Neovim asks by itself, but shows no diff.
+        if not await self._show(f"{run_id}.diff", diff, focus=False) or asks:
+            return True
+        return await self.choose("Orbit: apply this change?", ["Apply", "Reject"], 0) == 0
 
     async def apply(self, project: Project, change: Change, label: str, *, confirm: bool) -> bool:
         """Nothing is awaited between reading the buffers and sending, so the edit is current."""
@@ -97,8 +117,8 @@ class Editor:
                 "workspace.workspace_edit.resource_operations", "create, move or delete files"
             )
         if self._is_neovim:
-            change = tuple(map(_without_final_newline_if_new, change))
-        confirm = confirm and self._can("workspace.workspace_edit.change_annotation_support")
+            change = tuple(map(_for_neovim, change))
+        confirm = confirm and self._can(_ANNOTATIONS)
         documents = self._documents.under(project.orbit.root)
         edit = workspace_edit(
             change,
@@ -113,15 +133,32 @@ class Editor:
                 types.ApplyWorkspaceEditParams(edit, label)
             )
         except JsonRpcException as error:
-            raise OrbitError(f"The editor failed to apply the edit: {error.message}") from None
+            raise OrbitError(
+                f"The editor cannot apply the edit ({error.message}). {_BY_HAND}"
+            ) from None
         if not reply.applied and reply.failure_reason:
             raise OrbitError(f"The editor did not apply the edit: {reply.failure_reason}")
+        if reply.applied and confirm and self._is_neovim:
+            opened = {
+                file.old_path: documents[file.old_path]
+                for file in change
+                if file.old_path in documents
+            }
+            return await self._is_echoed(project.orbit.root, opened)
         return bool(reply.applied)
+
+    async def _is_echoed(self, root: Path, opened: dict[str, Document]) -> bool:
+        """Neovim says "applied" even when the user said no, so wait for a buffer to change."""
+        for _ in range(_ECHO_SECONDS * 50):
+            if not opened or not opened.items() <= self._documents.under(root).items():
+                return True
+            await asyncio.sleep(0.02)
+        return False
 
     def _require(self, capability: str, ability: str) -> None:
         # A client that says nothing about edits gets the benefit of the doubt.
         if self._can("workspace.workspace_edit.document_changes") and not self._can(capability):
-            raise OrbitError(f"This editor cannot {ability}. Use `orbit runs apply` instead.")
+            raise OrbitError(f"This editor cannot {ability}. {_BY_HAND}")
 
     async def _show(self, name: str, text: str, *, focus: bool) -> Path | None:
         if not self._can("window.show_document.support"):
@@ -142,8 +179,12 @@ class Editor:
         return found is not None and found is not False
 
 
-def _without_final_newline_if_new(file: FileChange) -> FileChange:
-    """Neovim's empty buffer already has one line, and adds its newline on saving."""
+def _for_neovim(file: FileChange) -> FileChange:
+    if _LONE_CR.search(file.before or ""):
+        raise OrbitError(
+            f"Neovim numbers the lines of {file.path} otherwise, as it has a lone CR. {_BY_HAND}"
+        )
+    # Its empty buffer already has one line, and adds the newline on saving.
     if file.before or not file.after:
         return file
     return replace(file, after=file.after.removesuffix("\n"))

@@ -59,11 +59,13 @@ class OrbitServer(LanguageServer):
         @self.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(KINDS))
         def code_action(params: types.CodeActionParams) -> list[types.CodeAction]:
             # Editors ask for actions as the cursor moves, which is how we learn where it rests.
-            if self._loading and self._loading.done():
-                self._loading.result().background.prewarm_soon(
-                    params.text_document.uri, params.range
-                )
-            return code_actions(params, can_prompt=bool(self._initialization.get("prompts")))
+            commands = self._loading.result() if self._loading and self._loading.done() else None
+            if commands:
+                commands.background.prewarm_soon(params.text_document.uri, params.range)
+            can_prompt = bool(self._initialization.get("prompts"))
+            return code_actions(
+                params, can_prompt=can_prompt, busy=bool(commands and commands.is_busy())
+            )
 
         @self.feature(types.SHUTDOWN)
         async def shutdown(_: None) -> None:

@@ -31,6 +31,12 @@ def index_of(line: str, column: int, encoding: str) -> int:
 
 def text_edits(before: str, after: str, encoding: str) -> list[types.TextEdit]:
     """The smallest edit for each run of changed lines."""
+    # Neovim has no place after the final newline, and makes a blank line of an edit there.
+    if (
+        len(finals := {ending("".join(split_lines(text[-2:])[-1:])) for text in (before, after)})
+        == 1
+    ):
+        before, after = (text.removesuffix(*finals) for text in (before, after))
     old, new = split_lines(before), split_lines(after)
     edits = []
     for hunk in hunks(old, new):

@@ -48,6 +48,7 @@ class Projects:
             path = path_of(uri)
             around = [f for f in folders if path.resolve().is_relative_to(f.resolve())]
             folders = sorted(around, key=lambda f: -len(f.parts)) or folders or [path.parent]
+        folders = folders or list(self.open)[-1:]
         if not folders:
             raise UsageError("Open a folder or a file first.")
         return self.at(folders[0])

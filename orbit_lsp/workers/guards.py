@@ -3,65 +3,67 @@
 import json
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Callable
 
-from orbit_lsp.core.change import Region
+import yaml
+
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers.intent import Intent
+from orbit_lsp.workers.losses import require_definitions, require_statements
 from orbit_lsp.workspace import python
 from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.secrets import STAND_IN
 from orbit_lsp.workspace.syntax import Outline
-from orbit_lsp.workspace.text import join_lines, words
+from orbit_lsp.workspace.text import join_lines
 
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//|/\*|--|<!--|\{/\*)(.*)|^\s*[(\[](.*)[)\]]\s*$")
 _ELISION = re.compile(
-    r"^\W*(\.\.\.|…)|\b(rest|remainder) of (the |your )?(\w+ )?(code|function|method|class|file|"
-    r"implementation|logic|body|text|document)|^\W*(existing|previous|original|other|remaining)"
-    r"( \w+)? (code|functions?|methods?|logic|implementation|imports|content)\b"
-    r"|\b(remains?|stays?) (the same|unchanged)|^\W*unchanged\W*$|\b(same )?as before\W*$"
-    r"|\b(code|logic|implementation) (goes )?here\b|omitted for brevity",
+    r"^\W*(\.\.\.|…)(\s|\W*$)|\b(rest|remainder) of (the |your )?(\w+ )?(code|function|method|"
+    r"class|file|implementation|logic|body|text|document)"
+    r"|^\W*(existing|previous|original|other|remaining)( \w+)? "
+    r"(code|functions?|methods?|logic|implementation|imports|content)\b"
+    r"|\b(code|rest|else|methods|functions) (remains?|stays?) (the same|unchanged)"
+    r"|^\W*(unchanged|(same )?as before)\W*$|\b(code|logic|implementation) (goes )?here\b"
+    r"|omitted for brevity",
     re.I,
 )
-_DATA_PARSERS: dict[str, Callable[[str], object]] = {"json": json.loads, "toml": tomllib.loads}
 
 
-def inspect(before: Outline, after: Outline, region: Region, intent: Intent) -> None:
+def _parse_yaml(text: str) -> object:
+    return list(yaml.parse(text))
+
+
+_DATA_PARSERS: dict[str, Callable[[str], object]] = {
+    "json": json.loads,
+    "toml": tomllib.loads,
+    "yaml": _parse_yaml,
+    "yml": _parse_yaml,
+}
+
+
+def refuse_placeholders(old: list[str], code: list[str], intent: Intent) -> None:
+    """For a reply as it came: mending it first could hide that it is incomplete."""
+    known = {line.strip() for line in old}
+    for line in code:
+        text, comment = line.strip(), _COMMENT.search(line)
+        bare = text in ("...", "…") and not intent.wants_stubs
+        elides = bare or (comment and _ELISION.search(comment[1] or comment[2] or ""))
+        if elides and text not in known and (bare or text.strip("#/ ") not in intent.instruction):
+            raise BadReply(f"left a placeholder instead of code: {text[:60]!r}")
+
+
+def inspect(path: str, before: Outline, after: Outline, intent: Intent) -> None:
     """Raises BadReply."""
     changes = hunks(*([line.strip() for line in file.lines] for file in (before, after)))
     added = [line for hunk in changes for line in after.lines[hunk.new_start : hunk.new_end]]
-    for line in added:
-        if _is_placeholder(line, before) and line.strip(" \t#/") not in intent.instruction:
-            raise BadReply(f"left a placeholder instead of code: {line.strip()[:60]!r}")
-        if any(mark not in join_lines(before.lines) for mark in STAND_IN.findall(line)):
-            raise BadReply("garbled a value that was hidden from it")
-    if fault := _new_syntax_fault(region.path, before, after):
+    if set(STAND_IN.findall(join_lines(added))) - set(STAND_IN.findall(join_lines(before.lines))):
+        raise BadReply("garbled a value that was hidden from it")
+    if fault := _new_syntax_fault(path, before, after):
         raise BadReply(f"is not valid syntax ({fault})")
-    _require_definitions(before, after, intent)
-    moved = Counter(line.strip() for line in added)
-    for hunk in changes:
-        lost = [line for line in _code(before, hunk.start, hunk.end) if not moved[line.strip()]]
-        if not intent.may_lose(lost, len(_code(after, hunk.new_start, hunk.new_end))):
-            raise BadReply(
-                f"dropped code that the request did not mention ({len(lost)} lines, from "
-                f"{lost[0].strip()[:60]!r})"
-            )
-
-
-def _code(file: Outline, start: int, end: int) -> list[str]:
-    """Lines of substance: no comments, blanks or lone brackets."""
-    return [
-        file.lines[n] for n in range(start, end) if n not in file.prose and words(file.lines[n])
-    ]
-
-
-def _is_placeholder(line: str, before: Outline) -> bool:
-    text = line.strip()
-    comment = _COMMENT.search(line)
-    elides = text in ("...", "…") or (comment and _ELISION.search(comment[1] or comment[2] or ""))
-    return bool(elides) and text not in map(str.strip, before.lines)
+    require_definitions(before, after, added, intent)
+    if not intent.wants_stubs:
+        require_statements(before, after, changes, added, intent)
 
 
 def _new_syntax_fault(path: str, before: Outline, after: Outline) -> str | None:
@@ -80,30 +82,6 @@ def _new_syntax_fault(path: str, before: Outline, after: Outline) -> str | None:
 def _data_fault(parse: Callable[[str], object], file: Outline) -> str | None:
     try:
         parse(join_lines(file.lines))
-    except ValueError as error:
-        return str(error)
+    except (ValueError, yaml.YAMLError) as error:
+        return str(error).partition("\n")[0]
     return None
-
-
-def _require_definitions(before: Outline, after: Outline, intent: Intent) -> None:
-    old, new = (Counter(item.symbol for item in file.definitions) for file in (before, after))
-    gone, come = old - new, new - old
-    if intent.renames and come.total() >= gone.total():
-        return
-    for item in before.definitions:
-        owner = item.symbol.rpartition(".")[0]
-        if item.symbol not in gone or owner in gone:
-            continue
-        local = any(other.is_function for other in before.enclosing(item.start) if other != item)
-        alone = (
-            gone.total() == 1 and intent.removes and {"function", "method", "this"} & intent.words
-        )
-        named = item.name in intent.words and (
-            intent.removes or intent.rewrites or come or _moves(intent)
-        )
-        if not (named or alone or (local and (intent.rewrites or intent.removes))):
-            raise BadReply(f"dropped {item.symbol}, which the request did not ask to remove")
-
-
-def _moves(intent: Intent) -> bool:
-    return bool({"move", "moved", "replace", "import"} & set(map(str.lower, intent.words)))

@@ -5,10 +5,10 @@ import importlib
 import re
 import sys
 
+from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workspace import python
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Outline
-from orbit_lsp.workspace.text import join_lines, words
 
 _PREAMBLE = re.compile(
     r"""#!|<\?php|package\s|namespace\s.*;|declare\(|['"]use \w+['"]|#\s*pragma once|#!\["""
@@ -35,7 +35,11 @@ def split_imports(file: Outline, old: list[str], new: list[str]) -> tuple[list[s
                 end += 1
             statements.append("\n".join([line, *new[at + 1 : end]]))
             at = end
-        elif not line or (_PREAMBLE.match(line) and any(map(_PREAMBLE.match, file.lines))):
+        elif (
+            not line
+            or _introduces_import(file, new[at : at + 2])
+            or (_PREAMBLE.match(line) and any(map(_PREAMBLE.match, file.lines)))
+        ):
             at += 1
         else:
             break
@@ -48,7 +52,11 @@ def add_imports(file: Outline, statements: list[str], wanted: set[str]) -> list[
     if file.language is PYTHON:
         missing = _missing_in_python(have, statements, wanted)
     else:
-        missing = [found for text in statements if (found := _missing(have, text))]
+        present = {_key(single) for text in have for single in _singles(text)}
+        missing = []
+        for text in statements:
+            lacking = [single for single in _singles(text) if _key(single) not in present]
+            missing += [text] if lacking == _singles(text) else lacking
     if not missing:
         return file.lines
     lines = list(file.lines)
@@ -78,20 +86,25 @@ def standard_import(name: str, code: str) -> str | None:
     return None
 
 
+def _introduces_import(file: Outline, lines: list[str]) -> bool:
+    is_comment = len(lines) == 2 and lines[0].lstrip().startswith(("# ", "//", "--"))
+    return bool(is_comment and file.language and re.match(file.language.imports, lines[1].strip()))
+
+
 def _is_open(text: str) -> bool:
     return sum(map(text.count, "({")) > sum(map(text.count, ")}")) or text.endswith("\\")
 
 
 def _missing_in_python(have: list[str], statements: list[str], wanted: set[str]) -> list[str]:
-    present = {single for text in have for single in _single_imports(text).values()}
-    bound = {name for text in have for name in _single_imports(text)}
-    return [
-        single
-        for text in statements
-        for name, single in _single_imports(text).items()
-        if single not in present and name not in bound
-        if name.partition(".")[0] in wanted or "__future__" in single
-    ]
+    bound = {name: single for text in have for name, single in _single_imports(text).items()}
+    missing = []
+    for text in statements:
+        for name, single in _single_imports(text).items():
+            if name not in bound:
+                missing += [single] * (name.partition(".")[0] in wanted or "__future__" in single)
+            elif single.split()[0] != bound[name].split()[0]:
+                raise BadReply(f"has `{single}`, which clashes with the file's `{bound[name]}`")
+    return missing
 
 
 def _single_imports(text: str) -> dict[str, str]:
@@ -109,22 +122,24 @@ def _single_imports(text: str) -> dict[str, str]:
     return found
 
 
-def _missing(have: list[str], text: str) -> str | None:
-    """`text` without the members of its list that the file imports already."""
-    group = re.fullmatch(r"(import\s*\(|[^{]*\{)(.*)([)}][^)}]*)", text, re.S)
-    if not group or (group[1].startswith("import") and "require(" in text):
-        return None if any(words(text) <= words(other) for other in have) else text
-    head, members, foot = group.groups()
-    separator = "\n" if head.endswith("(") else ","
-    lacking = [
-        member.strip()
-        for member in members.split(separator)
-        if words(member) and not any(words(head + member + foot) <= words(o) for o in have)
-    ]
-    if separator == "\n":
-        return join_lines([f"import {member}" for member in lacking]).strip() or None
-    pad = " " if members[:1].isspace() else ""
-    return f"{head}{pad}{', '.join(lacking)}{pad}{foot}" if lacking else None
+def _singles(text: str) -> list[str]:
+    """A statement that imports several things, as statements that import one each."""
+    text = " ".join(text.split())
+    if go := re.fullmatch(r"import ?\((.*)\)", text):
+        return [f"import {spec}" for spec in re.findall(r'(?:[\w.]+ )?"[^"]+"', go[1])]
+    if not (group := re.fullmatch(r"([^{}]*)\{([^{}]*)\}([^{}]*)", text)):
+        return [text]
+    head, listed, foot = group.groups()
+    members = [member.strip() for member in listed.split(",") if member.strip()]
+    if head.endswith(("::", "\\")):
+        return [f"{head}{member}{foot}".replace("::self", "") for member in members]
+    if default := re.fullmatch(r"(import \w+), ?", head):
+        return [default[1] + foot, *(f"import {{ {member} }}{foot}" for member in members)]
+    return [f"{head}{{ {member} }}{foot}" for member in members]
+
+
+def _key(statement: str) -> str:
+    return re.sub(r"[\s;]|//.*", "", statement).replace("'", '"')
 
 
 def _after_first_imports(file: Outline, missing: list[str]) -> int:

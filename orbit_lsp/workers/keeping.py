@@ -19,10 +19,13 @@ def keep_untouched(file: Outline, region: Region, new: list[str], intent: Intent
     if intent.reformats:
         return new
     old = file.lines[region.start : region.end]
-    if file.language and intent.plain_rename:
-        return _only_renamed(old, new, *intent.plain_rename)
+    rename = file.language and intent.plain_rename
+    if rename and (renamed := _only_renamed(old, new, *rename)):
+        return renamed
     new_prose = file.replaced(region.start, region.end, new).prose
-    changes = hunks([line.rstrip() for line in old], [line.rstrip() for line in new])
+    exact = set(old)  # A model loses trailing spaces by accident, but never adds them so.
+    compared = [line if line.strip() and line not in exact else line.rstrip() for line in new]
+    changes = hunks([line.rstrip() for line in old], compared)
     moved = {line.strip() for hunk in changes for line in new[hunk.new_start : hunk.new_end]}
 
     def is_incidental(number: int) -> bool:
@@ -73,6 +76,9 @@ def _only_renamed(old: list[str], new: list[str], name: str, new_name: str) -> l
     for block in Indel.editops(old_words, undone).as_matching_blocks():
         for offset in range(block.size):
             before[2 * (block.a + offset) + 1] = new_words[block.b + offset]
+    # A reply that uses either name in other places is judged as it stands.
+    if any(before.count(word) != after.count(word) for word in (name, new_name)):
+        return []
     return "".join(before).split("\n")
 
 

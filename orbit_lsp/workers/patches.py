@@ -12,9 +12,10 @@ _START = re.compile(r"<{5,9} ?SEARCH\s*|@@ .*@@.*")
 _BLOCK = re.compile(r"^<{5,9} ?SEARCH *\n(.*?)^={5,9} *\n(.*?)^>{5,9} ?REPLACE", re.S | re.M)
 
 
-def is_patch(lines: list[str], old: list[str]) -> bool:
+def is_patch(lines: list[str], old: list[str], label: str) -> bool:
     """Not if the text being edited looks like one itself."""
-    return any(map(_START.fullmatch, lines)) and not any(map(_START.fullmatch, map(str.strip, old)))
+    looks_so = label == "diff" or any(map(_START.fullmatch, lines))
+    return looks_so and not any(map(_START.fullmatch, map(str.strip, old)))
 
 
 def apply_patch(lines: list[str], old: list[str]) -> list[str]:
@@ -42,6 +43,8 @@ def _hunks(lines: list[str]) -> list[tuple[list[str], list[str]]]:
         if len(blocks) != starts:
             raise BadReply("has a search block that is not closed")
         return [(plain_lines(search), plain_lines(new)) for search, new in blocks]
+    if "@@ " not in text:
+        raise BadReply("is a diff with no hunk header")
     body = text[text.index("@@ ") :]
     try:
         files = PatchSet(f"--- a\n+++ b\n{body}")

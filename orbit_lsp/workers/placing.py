@@ -7,19 +7,22 @@ from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers import guards
 from orbit_lsp.workers.imports import add_imports, split_imports, standard_import
 from orbit_lsp.workers.intent import Intent
-from orbit_lsp.workers.shaping import shape, trimmed
+from orbit_lsp.workers.shaping import shape
 from orbit_lsp.workspace import python
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Outline, outline
 from orbit_lsp.workspace.targets import surrounding
-from orbit_lsp.workspace.text import dedent, join_lines, words
+from orbit_lsp.workspace.text import dedent, join_lines, trimmed, words
 
 
 def place(text: str, region: Region, code: list[str], intent: Intent) -> str:
     """The file's new text. Raises BadReply if it must not become an edit."""
     before = outline(region.path, text)
     old = before.lines[region.start : region.end]
+    guards.refuse_placeholders(old, code, intent)
+    if trimmed(old) and not trimmed(code) and not intent.removes:
+        raise BadReply("held an empty code block")
     imports: list[str] = []
     holds_imports = any(region.start <= span.start < region.end for span in before.imports)
     if not holds_imports and len(old) < len(before.lines):
@@ -30,7 +33,7 @@ def place(text: str, region: Region, code: list[str], intent: Intent) -> str:
     after = _with_imports(before.replaced(region.start, region.end, new), imports, intent)
     if before.language is PYTHON:
         after = _resolve_names(before, region, new, imports, intent) or after
-    guards.inspect(before, after, region, intent)
+    guards.inspect(region.path, before, after, intent)
     return restyle(text, after.lines)
 
 

@@ -65,7 +65,7 @@ def accept(reply: Reply, text: str, region: Region, view: View, instruction: str
         raise BadReply("was cut off at the token limit")
     if reply.finish != "stop":
         raise BadReply("was cut off before the model finished")
-    code = join_lines(code_in(reply.text, conceal(view.code), view.label))
+    code = join_lines(code_in(reply.text, conceal(view.code), view.path))
     code = reveal(code, f"{text}\n{instruction}")
     new_text = place(text, region, plain_lines(code), Intent(instruction))
     if new_text == text:

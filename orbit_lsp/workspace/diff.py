@@ -1,7 +1,7 @@
 """Line diffs, and what is built on them: patches, merges and edits that keep untouched bytes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from rapidfuzz.distance import Indel
 
@@ -98,11 +98,18 @@ def follow(old: Sequence[str], new: Sequence[str], start: int, end: int) -> tupl
     return new_start, new_end
 
 
-def unified_diff(change: Change) -> str:
-    """The change as a patch that `git apply` takes."""
-    # Only git's own headers can tell of a move or an empty file. They also tie paths to the
-    # repository's top, which may lie above the workspace, so they are left out where possible.
+def unified_diff(change: Change, place_in_repository: Callable[[], str] = str) -> str:
+    """The change as a patch that `git apply` takes in the workspace's top folder."""
+    # Only git's own headers can tell of a move or an empty file. Their paths start at the top of
+    # the repository, which may lie above the workspace, so they are left out where possible.
     extended = any(file.moved_from or not (file.before or file.after) for file in change)
+    if extended and (above := place_in_repository()):
+        change = tuple(
+            replace(
+                file, path=above + file.path, moved_from=file.moved_from and above + file.moved_from
+            )
+            for file in change
+        )
     return "".join(line for file in change for line in _file_diff(file, extended))
 
 

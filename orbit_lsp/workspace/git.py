@@ -24,6 +24,14 @@ def listed_files(folder: Path) -> list[str]:
     return list(dict.fromkeys(output.split("\0")[:-1]))
 
 
+def prefix(folder: Path) -> str:
+    """The way from the repository's top to `folder`, with a final slash, if there is one."""
+    try:
+        return _git(folder, "rev-parse", "--show-prefix").removesuffix("\n")
+    except GitError:
+        return ""
+
+
 def require_repository(root: Path) -> None:
     try:
         _git(root, "rev-parse", "--git-dir")
@@ -46,14 +54,14 @@ def commit(root: Path, change: Change, message: str) -> None:
 
 def _entries(root: Path, change: Change, index: Path | None) -> str:
     """Input for `update-index` that makes `change` in an index, and nothing more."""
-    prefix = _git(root, "rev-parse", "--show-prefix").removesuffix("\n")
+    above = prefix(root)
     entries = []
     for file in change:
         content = file.after
         mode = "100644"
         if listed := _git(root, "ls-files", "--stage", "--", file.old_path, index=index):
             mode, blob, _ = listed.split(maxsplit=2)
-            entries.append(f"0 {blob}\t{prefix}{file.old_path}")
+            entries.append(f"0 {blob}\t{above}{file.old_path}")
             if content is not None:
                 held = _git(root, "cat-file", "--filters", f":./{file.old_path}", index=index)
                 content = merge(file.before or "", content, held)
@@ -63,7 +71,7 @@ def _entries(root: Path, change: Change, index: Path | None) -> str:
             raise GitError(f"{file.old_path} is not committed yet")
         if content is not None:
             blob = _git(root, "hash-object", "-w", "--stdin", f"--path={file.path}", stdin=content)
-            entries.append(f"{mode} {blob.strip()}\t{prefix}{file.path}")
+            entries.append(f"{mode} {blob.strip()}\t{above}{file.path}")
     return "".join(entry + "\0" for entry in entries)
 
 

@@ -16,6 +16,11 @@ class Language:
     package: str = ""
     loader: str = "language"
 
+    @property
+    def overloads(self) -> bool:
+        """Whether two definitions in one scope may share a name."""
+        return self.name in ("java", "csharp", "cpp", "rust")
+
 
 _SCRIPT = (
     "function_declaration generator_function_declaration class_declaration method_definition "

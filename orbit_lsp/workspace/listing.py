@@ -15,6 +15,10 @@ MAX_FILES = 250_000
 
 _OUR_IGNORE_FILES = (".orbitignore", ".agentignore")
 _NEVER_SOURCE = frozenset({".git", ".hg", ".svn", ".jj"})
+_PROJECT_MARKS = (
+    *("orbit.toml", ".hg", "pyproject.toml", "setup.py", "package.json", "go.mod", "Cargo.toml"),
+    *("pom.xml", "build.gradle", "CMakeLists.txt", "Makefile", "Gemfile", "composer.json"),
+)
 _CLUTTER = frozenset({"node_modules", "__pycache__", ".tox", ".mypy_cache", ".pytest_cache"})
 
 
@@ -60,6 +64,17 @@ def refusal(path: str, rules: IgnoreRules) -> str | None:
     if rules.ignore(path):
         return "is listed in .orbitignore or .agentignore"
     return None
+
+
+def holds_home(folder: Path) -> bool:
+    return Path.home().resolve().is_relative_to(folder.resolve())
+
+
+def is_project(folder: Path) -> bool:
+    """Whether a folder may be indexed unasked: an editor also opens files in /etc or /tmp."""
+    marked = any((folder / name).exists() for name in _PROJECT_MARKS)
+    in_git = any((f / ".git").exists() and not holds_home(f) for f in (folder, *folder.parents))
+    return (marked or in_git) and not holds_home(folder)
 
 
 def list_files(root: Path) -> list[str]:

@@ -32,12 +32,15 @@ _HIDDEN = re.compile(
         (?:AKIA|ASIA)[A-Z0-9]{16} | gh[pousr]_\w{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
       | sk-[\w-]{24,} | [sr]k_live_\w{16,} | xox[abeprs]-[\w-]{16,} | hf_[A-Za-z0-9]{30,}
       | AIza[\w-]{35} | npm_[A-Za-z0-9]{36} | pypi-[\w-]{50,} | eyJ[\w-]{12,}\.[\w-]{12,}\.[\w-]+)
-    | ://[\w.-]{1,64}:(?P<in_url>[^\s@/{}$%"']{4,})@
-    | (?i:pass(?:word|wd)?|secret(?:_?key)?|(?:api|access|private)_?key|token)["']?
-      \s{0,3}[:=]\s{0,3}["'](?P<assigned>(?=[^\s"']{0,200}\d)[^\s"'{}]{8,200})["']
+    | ://[\w.-]{0,64}:(?P<in_url>[^\s@/{}$%"']{4,})@
+    | (?i:pass(?:word|wd)?|secret(?:[_-]?key)?|(?:api|access|private)[_-]?key|token)
+      (?: ["']?\s{0,3}(?::\s?\w{1,12}\s?=|:=|=>|[:=])\s{0,3}["']
+          (?P<quoted>(?=[^\s"']{0,200}\d)[^\s"'{}]{8,200})["']
+        # Unquoted, a value must look like no name: a digit, a capital, and the end of its line.
+        | [ ]?[:=][ ]?(?P<bare>(?=\S{0,200}\d)(?=\S{0,200}[A-Z])[^\s"'{}()\[\].,;$]{10,200})\r?$ )
     | (?P<undecodable>[\udc80-\udcff]+)
     """,
-    re.VERBOSE,
+    re.VERBOSE | re.MULTILINE,
 )
 STAND_IN = re.compile(r"«[0-9a-f]{6}»")
 

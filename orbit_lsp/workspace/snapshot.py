@@ -1,6 +1,8 @@
 """The workspace as one request sees it, and the changes made on top of that view."""
 
+import stat
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from orbit_lsp.core.change import Change, FileChange
@@ -64,11 +66,11 @@ class Snapshot:
             if current is not None and file.before is not None and after is not None:
                 after = merge(file.before, after, current)
                 if after is not None:
-                    return FileChange(file.path, current, after, file.moved_from)
+                    return replace(file, before=current, after=after)
             raise Conflict(
                 f"{file.old_path} has changed in the same place meanwhile, so nothing was applied."
             )
-        return FileChange(file.path, current, after, file.moved_from)
+        return replace(file, before=current, after=after)
 
 
 class Draft:
@@ -83,7 +85,9 @@ class Draft:
         return self._file(path).after
 
     def delete(self, path: str) -> None:
-        self._files[path] = FileChange(path, self._file(path).before, None)
+        file = self.snapshot.root / path
+        mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else None
+        self._files[path] = FileChange(path, self._file(path).before, None, mode=mode)
 
     def write(self, path: str, text: str) -> None:
         file = self._file(path)

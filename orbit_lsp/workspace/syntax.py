@@ -60,6 +60,13 @@ def outline(path: str, text: str) -> "Outline":
     return Outline(language_of(path), plain_lines(text))
 
 
+def fragment(language: Language | None, lines: list[str]) -> "Outline":
+    """The outline of code that stands outside any file."""
+    if language and language.name == "php" and lines and not lines[0].startswith("<?"):
+        lines = [f"<?php {lines[0]}", *lines[1:]]
+    return Outline(language, lines)
+
+
 class Outline:
     """Empty for a language with no grammar, and for a file that takes too long to parse."""
 
@@ -85,6 +92,19 @@ class Outline:
             is_function = not _CONTAINERS.search(node.type)
             found.append(Definition(span.start, span.end, symbol, is_function, self._head(node)))
         return found
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Definition]]:
+        found: dict[str, list[Definition]] = {}
+        for item in self.definitions:
+            found.setdefault(item.name, []).append(item)
+        return found
+
+    @cached_property
+    def long_strings(self) -> list[Span]:
+        kinds = "string template_string raw_string_literal string_literal verbatim_string_literal"
+        spans = map(_span, self._find(f"{kinds} heredoc_body"))
+        return [span for span in spans if span.end - span.start > 1]
 
     @cached_property
     def statements(self) -> list[Span]:

@@ -38,16 +38,19 @@ def join_lines(lines: list[str]) -> str:
     return "".join(line + "\n" for line in lines)
 
 
-def common_indentation(lines: list[str]) -> str:
-    """The first line's indentation if every line with text shares it, and otherwise nothing."""
-    filled = [line for line in lines if line.strip()]
-    indent = indentation(filled[0]) if filled else ""
-    return indent if all(line.startswith(indent) for line in filled) else ""
-
-
 def dedent(lines: list[str]) -> list[str]:
-    indent = common_indentation(lines)
-    return [line.removeprefix(indent) for line in lines]
+    """Without the indentation that every line with text shares."""
+    margins = {indentation(line) for line in lines if line.strip()}
+    shared = min(margins, key=len, default="")
+    if not all(margin.startswith(shared) for margin in margins):
+        return list(lines)
+    return [line.removeprefix(shared) for line in lines]
+
+
+def trimmed(lines: list[str]) -> list[str]:
+    """Without blank lines at either end."""
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    return lines[filled[0] : filled[-1] + 1] if filled else []
 
 
 def indent(lines: list[str], prefix: str) -> list[str]:

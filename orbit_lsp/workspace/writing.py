@@ -25,6 +25,8 @@ def write_change(root: Path, change: Change) -> None:
                     staged[new] = _spare_name(new)
                     undo.callback(staged[new].unlink, missing_ok=True)
                     _write_like(staged[new], file.after, None if file.before is None else old)
+                    if file.mode is not None:
+                        staged[new].chmod(file.mode)
             for file in change:
                 old, new = root / file.old_path, root / file.path
                 if file.before is not None:
@@ -44,6 +46,10 @@ def write_change(root: Path, change: Change) -> None:
         raise OrbitError(
             f"Cannot write {error.filename or 'the change'}: {error.strerror}. No file was changed."
         ) from None
+    for file in change:  # As git does, drop the folders that this emptied.
+        with contextlib.suppress(OSError):
+            for folder in Path(file.old_path).parents[:-1]:
+                (root / folder).rmdir()
 
 
 def _spare_name(file: Path) -> Path:

@@ -106,13 +106,13 @@ def _path(uri):
 
 
 @contextlib.asynccontextmanager
-async def editor_on(project, encoding="utf-16", options=None):
+async def editor_on(project, encoding="utf-16", options=None, previews=True):
     client = await pytest_lsp.ClientServerConfig([ORBIT, "lsp"]).start()
     editor = Editor(client, project, encoding)
     edits = types.WorkspaceEditClientCapabilities(
         document_changes=True,
         resource_operations=list(types.ResourceOperationKind),
-        change_annotation_support=types.ChangeAnnotationsSupportOptions(),
+        change_annotation_support=types.ChangeAnnotationsSupportOptions() if previews else None,
     )
     capabilities = types.ClientCapabilities(
         general=types.GeneralClientCapabilities(position_encodings=[encoding]),

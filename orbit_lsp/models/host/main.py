@@ -31,7 +31,7 @@ class Host:
         self._thread = ThreadPoolExecutor(1)
         self._busy = busy_lock()
         self._loaded: tuple[LoadOptions, Decoder] | None = None
-        self._prewarming: _Job | None = None
+        self._prewarms: set[_Job] = set()
         self._guard = threading.Lock()
         self._running: tuple[_Job, Llama] | None = None
 
@@ -58,18 +58,22 @@ class Host:
         request = Request(**params["request"])
         job = _Job(LoadOptions(**params["options"]), request.messages)
         self._make_way_for(job)
-        self._prewarming = job
-        with contextlib.suppress(Interrupted):
-            await self._run(job, lambda d: d.prewarm(request, thinking=params["thinking"]))
+        self._prewarms.add(job)
+        try:
+            with contextlib.suppress(Interrupted):
+                await self._run(job, lambda d: d.prewarm(request, thinking=params["thinking"]))
+        finally:
+            self._prewarms.discard(job)
 
     async def status(self, *_: Any) -> Any:
         loaded = asdict(self._loaded[0]) if self._loaded else None
         return {"pid": os.getpid(), "loaded": loaded, "busy": bool(self._running), **build_info()}
 
     def _make_way_for(self, job: _Job) -> None:
-        """Stop the prewarm, unless it is reading what `job` needs."""
-        if (old := self._prewarming) and (old.options, old.messages) != (job.options, job.messages):
-            self._cancel(old)
+        """Stop the prewarms that are not reading what `job` needs."""
+        for old in self._prewarms:
+            if job.cancelled or (old.options, old.messages) != (job.options, job.messages):
+                self._cancel(old)
 
     def _cancel(self, job: _Job) -> None:
         with self._guard:
@@ -82,6 +86,8 @@ class Host:
             return await asyncio.wrap_future(self._thread.submit(self._work, job, work))
         except asyncio.CancelledError:
             self._cancel(job)
+            if job not in self._prewarms:
+                self._make_way_for(job)
             raise
 
     def _work(self, job: _Job, work: Callable[[Decoder], Any]) -> Any:

@@ -1,6 +1,8 @@
 """Turns a request into tokens with the model's own chat template."""
 
+import contextlib
 import re
+from functools import cached_property
 from typing import Any
 
 import jinja2
@@ -43,18 +45,27 @@ class Template:
         return self._tokenize(text.rstrip(" ")), request.opening
 
     def _render(self, messages: list[Message], thinking: bool, *, cut: bool) -> str:
+        if messages[0]["role"] == "system" and not self._has_system_turn:
+            system, first, *rest = messages
+            messages = [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]
         turns: list[Any] = [{**turn, "content": self._defuse(turn["content"])} for turn in messages]
         turns[-1]["content"] += _END if cut else ""
         try:
             text = self._formatter(messages=turns, enable_thinking=thinking).prompt
         except (ValueError, jinja2.TemplateError) as error:
-            if messages[0]["role"] != "system":
-                raise UsageError(f"The model's chat template failed: {error}") from None
-            # Some templates have no system turn.
-            system, first, *rest = messages
-            merged: Message = {**first, "content": f"{system['content']}\n\n{first['content']}"}
-            return self._render([merged, *rest], thinking, cut=cut)
+            raise UsageError(f"The model's chat template failed: {error}") from None
         return text.partition(_END)[0]
+
+    @cached_property
+    def _has_system_turn(self) -> bool:
+        """Some templates refuse one, and some drop it once the assistant has spoken."""
+        turns: list[Any] = [{"role": role, "content": "Hi"} for role in ("user", "assistant")]
+        with contextlib.suppress(ValueError, jinja2.TemplateError):
+            return (
+                _END
+                in self._formatter(messages=[{"role": "system", "content": _END}, *turns]).prompt
+            )
+        return False
 
     def _defuse(self, content: str) -> str:
         """Code may spell a control token such as <|im_end|>. A break inside keeps it text."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from orbit_lsp.models.http.servers import Kind
 from orbit_lsp.models.http.transport import Transport, finish_of
 
 # Fields that a provider may refuse by name, and that a request can do without.
-_OPTIONAL = ("response_format", "stream_options", "temperature")
+_OPTIONAL = ("response_format", "stream_options", "temperature", "reasoning_effort", "max_tokens")
 
 
 async def chat(
@@ -31,17 +32,23 @@ async def chat(
                 )
                 break
             except openai.BadRequestError as error:
+                # "reasoning_effort" is refused in many words: as thinking, or for a bad value.
+                said = re.sub("(?i)reasoning|thinking", "reasoning_effort", error.response.text)
                 refused = next(
-                    (f for f in _OPTIONAL if f in fields and f in error.response.text), None
+                    (name for name in _OPTIONAL if name in fields and name in said), None
                 )
                 if not refused:
                     raise
-                del fields[refused]
+                value = fields.pop(refused)
+                if refused == "max_tokens":
+                    if "max_completion_tokens" not in error.response.text:
+                        raise
+                    fields["max_completion_tokens"] = value
         async with stream:
             if "json" in stream.response.headers.get("content-type", ""):
                 await stream.response.aread()
                 return _whole(transport, stream.response, on_text)
-            return await _streamed(stream, on_text)
+            return await _streamed(transport, stream, on_text)
 
 
 def _fields(
@@ -61,21 +68,24 @@ def _fields(
     elif host.endswith("openrouter.ai"):
         fields["transforms"] = []  # By default it cuts the middle out of a long prompt.
         fields["reasoning"] = {"enabled": settings.thinking}
-    elif settings.thinking:
-        fields["reasoning_effort"] = "medium"
+    else:
+        fields["reasoning_effort"] = "medium" if settings.thinking else "none"
     return fields | {limit: request.max_tokens} | settings.options
 
 
-async def _streamed(stream: Any, on_text: OnText) -> Reply:
+async def _streamed(transport: Transport, stream: Any, on_text: OnText) -> Reply:
     text, reason, usage = "", None, Usage()
     try:
         async for chunk in stream:
+            if isinstance(chunk, list):  # Only errors come so.
+                said = json.dumps(chunk, default=lambda item: item.to_dict(warnings=False))
+                raise transport.failure(200, said)
             event = chunk.to_dict(warnings=False)
             usage = _usage(event) or usage
             for choice in event.get("choices") or []:
                 reason = choice.get("finish_reason") or reason
                 # Reasoning comes in fields of its own, and is left there.
-                if piece := (choice.get("delta") or {}).get("content"):
+                if piece := _text((choice.get("delta") or {}).get("content")):
                     text += piece
                     on_text(piece)
     except (httpx2.TransportError, openai.APIConnectionError, json.JSONDecodeError):
@@ -88,11 +98,17 @@ def _whole(transport: Transport, response: httpx2.Response, on_text: OnText) -> 
     try:
         body = response.json()
         choice = body["choices"][0]
-        text = choice["message"]["content"] or ""
+        text = _text(choice["message"]["content"])
     except (ValueError, LookupError, TypeError):
         raise transport.refused(response) from None
     on_text(text)
     return Reply(text, finish_of(choice.get("finish_reason")), _usage(body) or Usage())
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(part.get("text", "") for part in content if part.get("type") == "text")
+    return content or ""
 
 
 def _usage(event: dict[str, Any]) -> Usage | None:
@@ -110,9 +126,9 @@ def _usage(event: dict[str, Any]) -> Usage | None:
 
 
 class HttpEmbedder:
-    def __init__(self, settings: EmbeddingSettings) -> None:
+    def __init__(self, settings: EmbeddingSettings, key: str | None) -> None:
         self._model = settings.model
-        self._transport = Transport(settings)
+        self._transport = Transport(settings, key)
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
         async def call() -> Any:

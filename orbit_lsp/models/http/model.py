@@ -1,6 +1,7 @@
 """A chat model behind a server, held to the rule that no prompt is ever cut silently."""
 
 import asyncio
+import contextlib
 import importlib
 import re
 import time
@@ -11,7 +12,7 @@ from orbit_lsp.core.errors import Overflow, UsageError
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.http import ollama
 from orbit_lsp.models.http.servers import Server, identify
-from orbit_lsp.models.http.transport import Transport
+from orbit_lsp.models.http.transport import Transport, Unreachable
 
 # For a server that does not say. Ollama is asked for its size; others refuse what is too long.
 _OLLAMA_CONTEXT = 8192
@@ -21,7 +22,7 @@ _ASSUMED_CONTEXT = 32_768
 class HttpModel:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
-        self._transport = Transport(settings)
+        self._transport = Transport(settings, settings.api_key)
         self._server: Server | None = None
 
     async def context_size(self) -> int:
@@ -72,7 +73,9 @@ class HttpModel:
     async def _identify(self) -> Server:
         if not self._server:
             await self._wait_until_ready()
-            self._server = await identify(self._transport, self._settings.model)
+            self._server = await self._transport.retrying(
+                lambda: identify(self._transport, self._settings.model)
+            )
         if not self._settings.model and len(self._server.models) > 1:
             raise UsageError(
                 f"{self._transport.name} serves several models. Set `model` or ORBIT_MODEL to one "
@@ -83,10 +86,15 @@ class HttpModel:
     async def _wait_until_ready(self) -> None:
         transport, seconds = self._transport, self._settings.ready_timeout
         deadline = time.monotonic() + seconds
-        while seconds and not await transport.probe(f"{transport.base_url}/models"):
+        while seconds and not await self._is_ready():
             if time.monotonic() > deadline:
                 raise UsageError(
                     f"{transport.name} was not ready after {seconds:g} s. "
                     "Start the server, or raise ready_timeout."
                 )
             await asyncio.sleep(0.25)
+
+    async def _is_ready(self) -> bool:
+        with contextlib.suppress(Unreachable):
+            return bool(await self._transport.probe(f"{self._transport.base_url}/models"))
+        return False

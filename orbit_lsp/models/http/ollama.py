@@ -42,7 +42,7 @@ async def chat(
                 event = json.loads(line or "{}")
                 if "error" in event:
                     raise transport.failure(200, line)
-                if piece := event.get("message", {}).get("content"):
+                if piece := (event.get("message") or {}).get("content"):
                     text += piece
                     on_text(piece)
                 if event.get("done"):

@@ -16,14 +16,14 @@ from orbit_lsp.core.settings import Endpoint
 
 T = TypeVar("T")
 
-_PROBE_SECONDS = 3
+_PROBE_SECONDS = 10
 _LONGEST_WAIT = 30
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|context (length|window|size)"
     r"|prompt is too long|input token count",
     re.I,
 )
-_QUOTA = re.compile(r"insufficient_quota|PerDay|insufficient (balance|credit)", re.I)
+_QUOTA = re.compile(r"insufficient_quota|PerDay|limit: 0\b|insufficient (balance|credit)", re.I)
 
 
 class Transient(OrbitError):
@@ -39,14 +39,14 @@ class Unreachable(Transient, UsageError):
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, key: str | None) -> None:
         assert endpoint.base_url
         self._endpoint = endpoint
         url = urlsplit(endpoint.base_url.rstrip("/"))
         self.name = url.netloc.rpartition("@")[2]
         self.base_url = url.geturl() + ("" if url.path else "/v1")
         self.root_url = self.base_url.removesuffix("/v1")
-        self.key = endpoint.api_key
+        self.key = key
         self.client = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {self.key}"} if self.key else None,
             # Reading a long prompt can take minutes; the session limits the whole call.
@@ -55,11 +55,13 @@ class Transport:
             trust_env=not is_loopback(self.base_url),
         )
 
-    async def probe(self, url: str, body: Any = None) -> dict[str, Any]:
-        """The JSON object at `url`, or an empty one where there is none."""
-        method = "GET" if body is None else "POST"
-        with contextlib.suppress(httpx2.HTTPError, ValueError):
-            response = await self.client.request(method, url, json=body, timeout=_PROBE_SECONDS)
+    async def probe(self, url: str) -> dict[str, Any]:
+        """The JSON object at `url`, or an empty one if the server has none there."""
+        try:
+            response = await self.client.get(url, timeout=_PROBE_SECONDS)
+        except httpx2.HTTPError:
+            raise self.unreachable() from None
+        with contextlib.suppress(ValueError):
             if response.is_success and isinstance(found := response.json(), dict):
                 return found
         return {}
@@ -90,6 +92,8 @@ class Transport:
         message = re.search(r"""["'](?:message|error)["']:\s*(["'])(.+?)(?<!\\)\1""", body)
         said = f"{self.name} said: {(message[2] if message else body.strip())[:300] or status}"
         said = said.rstrip(".") + "."
+        if status == 200 and (code := re.search(r'"code": ?([45]\d\d)\b', body)):
+            status = int(code[1])
         if status != 429 and _OVERFLOW.search(body):
             return Overflow(f"{said} Choose a smaller region, or give the model more context.")
         if status in (401, 403):

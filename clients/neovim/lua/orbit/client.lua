@@ -6,27 +6,63 @@ function M.complain(message)
 end
 
 --- Runs one of the server's commands, and passes a result that is no error to `on_result`.
-function M.execute(client, name, argument, on_result)
+function M.execute(client, name, argument, on_result, on_error)
   local params = { command = "orbit." .. name, arguments = { argument } }
   client:request("workspace/executeCommand", params, function(err, result)
     if err then
       M.complain(err.message)
+      if on_error then
+        on_error()
+      end
     elseif on_result then
       on_result(result)
     end
   end)
 end
 
---- The client of the current buffer; from a window of ours or a file list, any client.
-function M.current()
-  local client = vim.lsp.get_clients({ name = "orbit", bufnr = 0 })[1]
-    or vim.lsp.get_clients({ name = "orbit" })[1]
-  local program = vim.lsp.config.orbit.cmd[1]
-  if not client and vim.fn.executable(program) == 0 then
-    M.complain(("cannot run `%s`. Install Orbit, or set `cmd` in setup()."):format(program))
-  elseif not client then
-    M.complain("the server is not running yet. Open a file of your project.")
+local function is_file(buffer)
+  local name = vim.api.nvim_buf_get_name(buffer)
+  return vim.bo[buffer].buftype == "" and name ~= "" and not name:match("^%a+://")
+end
+
+local function root_of(buffer)
+  local root = vim.fs.root(buffer, { "orbit.toml", ".git" })
+  if root and root ~= vim.uv.os_homedir() then
+    return root
   end
+  local here, file = vim.fn.getcwd(), vim.api.nvim_buf_get_name(buffer)
+  local inside = here ~= vim.uv.os_homedir() and vim.fs.relpath(here, file)
+  return inside and here or vim.fs.dirname(file)
+end
+
+--- Neovim attaches only buffers that have a filetype, but the server must see all unsaved text.
+local function attach_unsaved(client)
+  for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
+    local name = vim.api.nvim_buf_get_name(buffer)
+    if vim.bo[buffer].modified and is_file(buffer) and vim.fs.relpath(client.root_dir, name) then
+      vim.lsp.buf_attach_client(buffer, client.id)
+    end
+  end
+end
+
+--- The client for the current file, started if need be; from any other window, any client.
+function M.current()
+  local config = vim.lsp.config.orbit
+  if vim.fn.executable(config.cmd[1]) == 0 then
+    return M.complain(("cannot run `%s`. Install Orbit, or set `cmd` in setup()."):format(config.cmd[1]))
+  end
+  local client = vim.lsp.get_clients({ name = "orbit" })[1]
+  if is_file(0) then
+    local id = vim.lsp.start(vim.tbl_extend("force", config, { root_dir = root_of(0) }))
+    client = id and vim.lsp.get_client_by_id(id)
+  end
+  if not client then
+    return M.complain("open a file of your project first.")
+  end
+  vim.wait(5000, function()
+    return client.initialized
+  end)
+  attach_unsaved(client)
   return client
 end
 
@@ -34,8 +70,13 @@ end
 local function stale_file(edit)
   for _, change in ipairs(edit.documentChanges or {}) do
     local document = change.textDocument
-    if document and type(document.version) == "number" then
-      if vim.lsp.util.buf_versions[vim.uri_to_bufnr(document.uri)] ~= document.version then
+    if document then
+      local buffer = vim.uri_to_bufnr(document.uri)
+      local stale = vim.bo[buffer].modified
+      if type(document.version) == "number" then
+        stale = vim.lsp.util.buf_versions[buffer] ~= document.version
+      end
+      if stale then
         return vim.uri_to_fname(document.uri)
       end
     end
@@ -46,6 +87,7 @@ local function apply_edit(_, params, context)
   local client = assert(vim.lsp.get_client_by_id(context.client_id))
   local stale = stale_file(params.edit)
   if stale then
+    attach_unsaved(client)
     return { applied = false, failureReason = stale .. " changed just now. Accept again." }
   end
   vim.lsp.util.apply_workspace_edit(params.edit, client.offset_encoding)
@@ -98,20 +140,6 @@ local function prewarm_on_rest(client, buffer)
   })
 end
 
-local function root_dir(buffer, on_dir)
-  local file = vim.api.nvim_buf_get_name(buffer)
-  if vim.bo[buffer].buftype ~= "" or file == "" or file:match("^%a+://") then
-    return
-  end
-  local root = vim.fs.root(buffer, { "orbit.toml", ".git" })
-  if not root or root == vim.uv.os_homedir() then
-    local here = vim.fn.getcwd()
-    local inside = here ~= vim.uv.os_homedir() and vim.fs.relpath(here, file)
-    root = inside and here or vim.fs.dirname(file)
-  end
-  on_dir(root)
-end
-
 function M.config()
   local function panel(name)
     return function(_, params, context)
@@ -120,7 +148,11 @@ function M.config()
   end
   return {
     cmd = { "orbit", "lsp" },
-    root_dir = root_dir,
+    root_dir = function(buffer, on_dir)
+      if is_file(buffer) then
+        on_dir(root_of(buffer))
+      end
+    end,
     init_options = { reviews = true, prompts = true },
     on_attach = prewarm_on_rest,
     handlers = {

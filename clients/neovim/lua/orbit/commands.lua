@@ -7,9 +7,10 @@ local M = {}
 --- Sends a command that needs an instruction, asking for one if `text` is empty.
 function M.instructed(client, name, argument, text)
   local function send(instruction)
-    if instruction and instruction ~= "" then
-      connection.execute(client, name, vim.tbl_extend("force", argument, { instruction = instruction }))
+    if not instruction or instruction == "" or (name == "refine" and panel.refine(instruction)) then
+      return
     end
+    connection.execute(client, name, vim.tbl_extend("force", argument, { instruction = instruction }))
   end
   if text ~= "" then
     return send(text)
@@ -24,7 +25,7 @@ end
 --- The current file with the given lines, or with the cursor's place.
 local function here(command)
   if vim.bo.buftype ~= "" or vim.api.nvim_buf_get_name(0) == "" then
-    return { wait = false }
+    return vim.empty_dict()
   end
   local last = command.range > 0 and command.line2 or command.line1 - 1
   return { uri = vim.uri_from_bufnr(0), range = line_range(command.line1 - 1, last) }
@@ -63,8 +64,7 @@ local subcommands = {
     connection.execute(client, "fix", vim.tbl_extend("force", argument, details))
   end,
   refine = function(client, argument, text)
-    local owner, proposal = panel.to_refine()
-    M.instructed(owner or client, "refine", proposal or argument, text)
+    M.instructed(client, "refine", argument, text)
   end,
   refactor = function(client, argument, text)
     M.instructed(client, "refactor", argument, text)

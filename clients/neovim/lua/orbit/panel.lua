@@ -3,9 +3,9 @@ local connection = require("orbit.client")
 
 local M = {}
 
---- What the window shows: { client, id, kind, buffer, uri }.
+--- The latest answer, plan or diff. A plan or diff outlives its window, until it is answered.
 local shown
---- Proposals that arrived while another was still waiting for its verdict.
+--- Results that arrived while another was still waiting for the user.
 local waiting = {}
 local dismissed = {}
 
@@ -39,7 +39,7 @@ local function open(client, id, kind, uri)
   local buffer = vim.api.nvim_create_buf(false, true)
   shown = { client = client, id = id, kind = kind, buffer = buffer, uri = uri, text = "" }
   vim.api.nvim_buf_set_name(buffer, ("orbit://%s/%s"):format(kind, id))
-  vim.bo[buffer].bufhidden = "wipe"
+  vim.bo[buffer].bufhidden = kind == "answer" and "wipe" or "hide"
   vim.bo[buffer].filetype = FILETYPES[kind]
   local side = vim.o.columns >= 160 and "right" or "below"
   local window = vim.api.nvim_open_win(buffer, false, { split = side, win = -1 })
@@ -65,6 +65,9 @@ local function awaits_verdict()
 end
 
 function M.on_text(client, params)
+  if shown and shown.id == params.id and not is_open() then
+    dismissed[params.id] = true
+  end
   if awaits_verdict() or dismissed[params.id] then
     return
   end
@@ -76,10 +79,11 @@ function M.on_text(client, params)
 end
 
 function M.on_result(client, result)
-  if result.status == "cancelled" or dismissed[result.id] then
+  if result.status == "cancelled" then
     return vim.notify("Orbit: cancelled")
-  end
-  if awaits_verdict() and not shown.refining then
+  elseif dismissed[result.id] then
+    return
+  elseif awaits_verdict() and shown.successor ~= result.id then
     table.insert(waiting, { client = client, result = result })
     return vim.notify("Orbit: another result is waiting behind this one")
   end
@@ -94,39 +98,59 @@ function M.on_result(client, result)
   vim.notify(kind == "answer" and "Orbit: done" or "Orbit: :Orbit accept, or :Orbit reject")
 end
 
+--- Starts a run whose result is to take the place of what is shown. If it fails, that stays.
+local function continue_with(name, argument)
+  local item = shown
+  if item.successor then
+    connection.execute(item.client, "cancel", { id = item.successor })
+  end
+  argument.uri = item.uri
+  connection.execute(item.client, name, argument, function(run)
+    item.successor = run.id
+  end)
+end
+
 function M.accept()
   if not awaits_verdict() then
     return connection.complain("there is nothing to accept.")
   end
-  local accepted = shown
-  if shown.kind == "plan" then
-    local plan = table.concat(vim.api.nvim_buf_get_lines(shown.buffer, 0, -1, false), "\n")
-    return connection.execute(shown.client, "refactor", { uri = shown.uri, plan = plan }, function()
-      accepted.refining = true -- The plan stays, to be mended, until its diff arrives.
-    end)
+  local item = shown
+  if item.sent then
+    return
   end
-  connection.execute(shown.client, "apply", { uri = shown.uri, id = shown.id }, function(result)
-    if shown == accepted then
+  item.sent = true
+  local function release()
+    item.sent = false
+  end
+  if item.kind == "plan" then
+    local lines = vim.api.nvim_buf_get_lines(item.buffer, 0, -1, false)
+    continue_with("refactor", { plan = table.concat(lines, "\n") })
+    return vim.defer_fn(release, 1000)
+  end
+  connection.execute(item.client, "apply", { uri = item.uri, id = item.id }, function(result)
+    if shown == item then
       show_next()
     end
     vim.notify(("Orbit: changed %d file(s), not saved yet"):format(#result.files))
-  end)
+  end, release)
 end
 
 function M.reject()
-  if is_open() and shown.kind == "answer" then
-    dismissed[shown.id] = true
-    connection.execute(shown.client, "cancel", { id = shown.id })
+  local running = is_open() and (shown.kind == "answer" and shown.id or shown.successor)
+  if running then
+    dismissed[running] = true
+    connection.execute(shown.client, "cancel", { id = running })
   end
   show_next()
 end
 
---- The diff on show, if any, which the next result is to replace.
-function M.to_refine()
-  if awaits_verdict() and shown.kind == "diff" then
-    shown.refining = true
-    return shown.client, { uri = shown.uri, id = shown.id }
+--- Refines the diff on show. False if there is none.
+function M.refine(instruction)
+  if not awaits_verdict() or shown.kind ~= "diff" then
+    return false
   end
+  continue_with("refine", { id = shown.id, instruction = instruction })
+  return true
 end
 
 return M
