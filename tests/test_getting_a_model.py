@@ -12,7 +12,7 @@ from orbit_lsp.models.hub import catalogue
 from orbit_lsp.runs.doctor import build_findings
 from tests.support.model_server import Handler, Loopback, ModelServer
 
-WEIGHTS = bytes(range(256)) * 2000
+WEIGHTS = bytes(range(256)) * 24_000
 
 
 class HubHandler(Handler):

@@ -113,9 +113,8 @@ class Commands:
     async def _fix(self, project: Project, argument: Argument) -> Any:
         span = argument.span
         if span and span.start.line == span.end.line:
-            span = types.Range(
-                span.start, span.start
-            )  # The cause is seldom on the marked line alone.
+            # The cause is seldom on the marked line alone.
+            span = types.Range(span.start, span.start)
         found = [
             Diagnostic(item.range.start.line + 1, item.message) for item in argument.diagnostics
         ]

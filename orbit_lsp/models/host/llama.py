@@ -218,7 +218,7 @@ def _tiles_beat_repacking(path: str) -> bool:
     """Whether to leave the weights as they are in the file.
 
     llama.cpp repacks them by default, which shuts K-quants out of its tiled kernels. With
-    AVX-512 VNNI those read prompts and check drafts up to 1.8 times as fast.
+    AVX-512 VNNI those read prompts and check drafts at least a third faster.
     """
     features = build_info()["features"]
     if "AVX512_VNNI = 1" not in features or "AMX_INT8 = 1" in features:

@@ -18,6 +18,7 @@ from orbit_lsp.core.errors import OrbitError, Unavailable
 from orbit_lsp.core.events import Emit, Progress
 
 _RETRIES = 4
+_WORTH_TELLING = 5_000_000
 
 
 class Repository:
@@ -91,7 +92,7 @@ class Repository:
             with part.open("ab" if response.status_code == 206 else "wb") as stream:
                 async for piece in response.aiter_bytes():
                     stream.write(piece)
-                    if size and time.monotonic() - told > 0.25:
+                    if size > _WORTH_TELLING and time.monotonic() - told > 0.25:
                         told = time.monotonic()
                         emit(
                             Progress(
