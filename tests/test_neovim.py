@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from tests.conftest import ORBIT
 from tests.support.model_server import Scripted, code
 from tests.support.neovim import needs_neovim, neovim_in
 
@@ -113,3 +114,33 @@ def test_search_fills_the_quickfix_list(vim):
     assert [(item["lnum"], item["text"]) for item in vim.until(vim.nvim.funcs.getqflist)] == [
         (1, "f")
     ]
+
+
+@pytest.mark.parametrize(("answer", "text"), [(1, TWO), (2, ONE)])
+def test_without_the_plugin_the_diff_is_shown_and_a_no_is_noticed(project, model, answer, text):
+    project.write("a.py", ONE)
+    model.say(code(TWO))
+    with neovim_in(project.root) as vim:
+        vim.lua(
+            """
+            local program, answer = ...
+            vim.lsp.enable("orbit", false)
+            vim.cmd.edit("a.py")
+            vim.fn.confirm = function() Asked = true return answer end
+            local id = vim.lsp.start({ name = "stock", cmd = { program, "lsp" }, root_dir = vim.fn.getcwd() })
+            local client = vim.lsp.get_client_by_id(id)
+            vim.wait(30000, function() return client.initialized end)
+            function Edit(wait)
+              local argument = { uri = vim.uri_from_fname(client.root_dir .. "/a.py"), instruction = "Return 2", wait = wait }
+              return client:request_sync("workspace/executeCommand", { command = "orbit.edit", arguments = { argument } }, 30000).result
+            end
+            """,
+            ORBIT,
+            answer,
+        )
+        vim.lua("Edit(false)")
+        vim.until(lambda: vim.lua("return Asked"))
+        assert [b for b in vim.nvim.buffers if "+    return 'é🚀', 2" in list(b)]
+        assert vim.text("a.py") == text
+        if text == ONE:
+            assert vim.lua("return Edit(true).applied") is False

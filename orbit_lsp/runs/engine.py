@@ -120,27 +120,30 @@ class Engine:
 
     def admit(self, task: Task, taken: set[str]) -> Region:
         """Where a task works, if it is allowed. `taken` collects the plan's new paths."""
-        if new := task.target if task.action == "create" else task.action == "rename" and task.to:
-            path = self.snapshot.resolve(new)
-            if path in taken or self.snapshot.read(path) is not None:
-                raise UsageError(f"The plan would overwrite {path}. Edit it, or use another name.")
-            taken.add(path)
-            if task.action == "create":
-                return Region(path, 0, 0)
+        if task.action == "create":
+            return Region(self._new_path(task.target, taken), 0, 0)
         region = find_region(self.snapshot, task.target)
-        if (
-            task.action in ("rename", "delete")
-            and self.snapshot.resolve(task.target) != region.path
-        ):
+        if task.action in ("edit", "replace"):
+            return region
+        if self.snapshot.resolve(task.target) != region.path:
             raise UsageError(f"{task.action} takes a whole file, not {task.target}.")
-        if task.action in ("rename", "delete") and (self.snapshot.root / task.target).is_symlink():
+        if (self.snapshot.root / task.target).is_symlink():
             raise UsageError(f"{task.target} is a link, which Orbit does not move or delete.")
+        if task.action == "rename":
+            self._new_path(task.to, taken)
         if task.action == "delete" and not self.settings.allow_delete:
             raise UsageError(
                 f"The plan deletes {region.path}, which takes --allow-delete "
                 "or the allow_delete setting."
             )
         return region
+
+    def _new_path(self, name: str, taken: set[str]) -> str:
+        path = self.snapshot.resolve(name)
+        if path in taken or self.snapshot.read(path) is not None:
+            raise UsageError(f"The plan would overwrite {path}. Edit it, or use another name.")
+        taken.add(path)
+        return path
 
     def _prepare(self, plan: Plan) -> list[tuple[Task, Region]]:
         """Check the whole plan, and do its moves and deletions, before the model is asked."""
