@@ -59,7 +59,7 @@ async def view_of(draft: Draft, region: Region, index: IndexClient | None, budge
         return affordable
 
     imports = [
-        " ".join(join_lines(file.lines[span.start : span.end]).split())
+        " ".join(file.text_of(span).split())
         for span in file.imports
         if not region.start <= span.start < region.end
     ]
@@ -104,7 +104,7 @@ async def _used_from_elsewhere(
     draft: Draft, path: str, file: Outline, code: str, index: IndexClient
 ) -> list[Definition]:
     """The definitions behind the calls that the file's imports bring in."""
-    imported = words(" ".join(" ".join(file.lines[s.start : s.end]) for s in file.imports))
+    imported = file.imported_words
     names = _called(code) - {item.name for item in file.definitions}
     if not imported or not names:
         return []
@@ -137,4 +137,4 @@ def _related(file: Outline, region: Region) -> Iterator[tuple[str, str]]:
     for span in file.statements:
         constant = re.match(r"(?:[a-z#]+ )*([A-Z_][A-Z\d_]+)\b", file.lines[span.start])
         if constant and constant[1] in code and not region.start <= span.start < region.end:
-            yield f"line {span.start + 1}", "\n".join(file.lines[span.start : span.end])
+            yield f"line {span.start + 1}", file.text_of(span)

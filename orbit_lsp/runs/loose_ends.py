@@ -11,7 +11,7 @@ from orbit_lsp.workspace import python
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.snapshot import Draft
 from orbit_lsp.workspace.syntax import Outline, outline
-from orbit_lsp.workspace.text import join_lines, words
+from orbit_lsp.workspace.text import words
 
 _PLACES_NAMED = 6
 
@@ -43,8 +43,7 @@ def _compare(draft: Draft) -> tuple[list[str], dict[str, str]]:
     for change in draft.change:
         before, after = (outline(change.path, text or "") for text in (change.before, change.after))
         module = PurePosixPath(change.old_path).stem
-        imported = words(" ".join(join_lines(after.lines[s.start : s.end]) for s in after.imports))
-        gone |= dict.fromkeys(_defined(before) - _defined(after) - imported, module)
+        gone |= dict.fromkeys(_defined(before) - _defined(after) - after.imported_words, module)
         elsewhere |= _defined(after) - _defined(before)
         if before.language and (change.moved_from or change.after is None):
             paths = {change.path} if change.moved_from else set()

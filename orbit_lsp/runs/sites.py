@@ -97,7 +97,7 @@ def import_at(file: Outline, line: int) -> str:
     """The import statement that a line belongs to, if any."""
     for span in file.imports:
         if span.start <= line < span.end:
-            return " ".join(file.lines[span.start : span.end])
+            return file.text_of(span)
     text = file.lines[line].strip()
     return text if file.language and re.match(file.language.imports, text) else ""
 

@@ -48,7 +48,7 @@ def split_imports(file: Outline, old: list[str], new: list[str]) -> tuple[list[s
 
 def add_imports(file: Outline, statements: list[str], wanted: set[str]) -> list[str]:
     """The file's lines with what it lacks of `statements`. `wanted` are the words in use."""
-    have = ["\n".join(file.lines[span.start : span.end]) for span in file.imports]
+    have = list(map(file.text_of, file.imports))
     if file.language is PYTHON:
         missing = _missing_in_python(have, statements, wanted)
     else:

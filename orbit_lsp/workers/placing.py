@@ -32,7 +32,7 @@ def place(text: str, region: Region, code: list[str], intent: Intent) -> str:
     new = shape(before, region, code, intent) if trimmed(code) or not imports else old
     after = _with_imports(before.replaced(region.start, region.end, new), imports, intent)
     if before.language is PYTHON:
-        after = _resolve_names(before, region, new, imports, intent) or after
+        after = _resolve_names(before, after, region, new, imports, intent)
     guards.inspect(region.path, before, after, intent)
     return restyle(text, after.lines)
 
@@ -45,21 +45,26 @@ def _with_imports(file: Outline, imports: list[str], intent: Intent) -> Outline:
 
 
 def _resolve_names(
-    before: Outline, region: Region, new: list[str], imports: list[str], intent: Intent
-) -> Outline | None:
-    """Mend the Python names that the edit leaves undefined. None if there are none."""
-    file = before.replaced(region.start, region.end, new)
-    undefined = python.undefined_names(_with_imports(file, imports, intent).lines)
+    before: Outline,
+    after: Outline,
+    region: Region,
+    new: list[str],
+    imports: list[str],
+    intent: Intent,
+) -> Outline:
+    """`after`, with the Python names mended that the edit leaves undefined."""
+    undefined = python.undefined_names(after.lines)
     earlier = python.undefined_names(before.lines) if undefined else frozenset()
     undefined -= earlier - intent.words
     if not undefined:
-        return None
+        return after
+    helpers: list[str] = []
     if outer := surrounding(before, region):
         helpers, new, defined = _take_helpers(new, undefined)
-        file = before.replaced(region.start, region.end, new)
-        if helpers:
-            file = file.replaced(outer[0].start, outer[0].start, helpers)
-            undefined -= defined
+        undefined -= defined
+    file = before.replaced(region.start, region.end, new)
+    if helpers:
+        file = file.replaced(outer[0].start, outer[0].start, helpers)
     code = join_lines(file.lines)
     found = {name: standard_import(name, code) for name in sorted(undefined)}
     # A name that the user gave may be defined by a later task, or by the user, unless the reply

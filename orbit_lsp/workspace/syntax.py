@@ -10,7 +10,7 @@ import tree_sitter
 from tree_sitter import Node
 
 from orbit_lsp.workspace.languages import PYTHON, Language, language_of
-from orbit_lsp.workspace.text import join_lines, plain_lines
+from orbit_lsp.workspace.text import join_lines, plain_lines, words
 
 PARSE_SECONDS = 5.0
 
@@ -120,6 +120,13 @@ class Outline:
             if span.start not in self.prose
             and pattern.match(" ".join(self.lines[span.start : min(span.end, span.start + 40)]))
         ]
+
+    @cached_property
+    def imported_words(self) -> set[str]:
+        return words(" ".join(map(self.text_of, self.imports)))
+
+    def text_of(self, span: Span) -> str:
+        return "\n".join(self.lines[span.start : span.end])
 
     @cached_property
     def prose(self) -> frozenset[int]:
