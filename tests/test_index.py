@@ -95,3 +95,14 @@ async def test_embeddings_are_filled_in_kept_and_never_mixed(project, model):
     model.stop()
     async with Orbit(project.root, embedding=embedding | {"retries": 0}) as orbit:
         assert [hit.symbol for hit in await orbit.search("price")] == ["one"]
+
+
+async def test_a_hanging_embedding_server_leaves_search_by_words(project, model):
+    project.write("a.py", "def one():\n    return price\n")
+    embedding = {"enabled": True, "base_url": model.url, "model": "first", "retries": 0}
+    async with Orbit(project.root, embedding=embedding) as orbit:
+        await orbit.index()
+    model.embeds.clear()
+    async with Orbit(project.root, embedding=embedding | {"timeout": 0.2}) as orbit:
+        assert await orbit.search("money") == []
+        assert [hit.symbol for hit in await orbit.search("price")] == ["one"]

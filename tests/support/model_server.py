@@ -68,6 +68,9 @@ class ModelServer(Loopback):
         self.seen = []
         """The path and headers of every request, probes included."""
         self.asked = threading.Event()
+        self.embeds = threading.Event()
+        """While this is clear, requests for embeddings hang."""
+        self.embeds.set()
 
     def say(self, *replies):
         self.replies = [Scripted([r]) if isinstance(r, str) else r for r in replies]
@@ -101,6 +104,7 @@ class _ModelHandler(Handler):
         server.requests.append(request)
         server.asked.set()
         if self.path.endswith("/embeddings"):
+            server.embeds.wait(60)
             rows = [{"index": i, "embedding": _vector(t)} for i, t in enumerate(request["input"])]
             return self.send_json({"data": rows})
         reply = server.replies.pop(0) if len(server.replies) > 1 else server.replies[0]

@@ -128,13 +128,17 @@ def _usage(event: dict[str, Any]) -> Usage | None:
 class HttpEmbedder:
     def __init__(self, settings: EmbeddingSettings, key: str | None) -> None:
         self._model = settings.model
+        self._timeout = settings.timeout
         self._transport = Transport(settings, key)
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
         async def call() -> Any:
             with _translated(self._transport):
                 return await _client(self._transport).embeddings.create(
-                    model=self._model, input=list(texts), encoding_format="float"
+                    model=self._model,
+                    input=list(texts),
+                    encoding_format="float",
+                    timeout=self._timeout,
                 )
 
         rows = getattr(await self._transport.retrying(call), "data", None) or []
