@@ -23,7 +23,9 @@ def parser() -> argparse.ArgumentParser:
     add("--commit", action="store_true", help="apply it, and commit it alone")
     add("--allow-delete", action="store_true", default=None, help="let a plan delete files")
     add("--budget", type=_positive, metavar="SECONDS", help="give up after this long")
-    add("--no-check", action="store_true", help="run none of the project's commands")
+    add = changing.add_mutually_exclusive_group().add_argument
+    add("--check", metavar="COMMAND", help="test the change with this, in the sandbox")
+    add("--no-check", dest="check", action="store_const", const=False, help="run no commands")
 
     top = argparse.ArgumentParser(prog="orbit", description="A private coding assistant.")
     top.add_argument("--version", action="version", version=f"orbit {VERSION}")
@@ -44,7 +46,7 @@ def parser() -> argparse.ArgumentParser:
     add("instruction")
 
     add = command("fix", "propose a repair", changing)
-    add("target", nargs="?", help=_TARGET)
+    add("target", nargs="?", help=f"{_TARGET}; without one, a failing check shows the way")
     add("-m", dest="problem", default="", help="what is wrong, such as an error message")
 
     add = command("refine", "take the last edit further", changing)
@@ -64,9 +66,12 @@ def parser() -> argparse.ArgumentParser:
     add("--tree", action="store_true", help="only list the files that Orbit may read")
 
     add = command("runs", "list, show, apply, undo or cancel stored runs")
-    add("action", nargs="?", default="list", choices=["list", "show", "apply", "undo", "cancel"])
+    actions = ["list", "show", "evidence", "apply", "undo", "cancel"]
+    add("action", nargs="?", default="list", choices=actions)
     add("id", nargs="?", help="default: the latest that fits")
     add("--commit", action="store_true", help="with apply: commit the change alone")
+    add("--force", action="store_true", help="with apply: even if it failed its check")
+    add("--hash", help="with evidence: print the output whose hash starts so")
     add("-n", type=_count, default=20, help="with list: how many (default 20)")
 
     add = command("model", "list the catalogue, or download a model")
@@ -75,7 +80,7 @@ def parser() -> argparse.ArgumentParser:
 
     command("status", "show the model, the host and the last run's timings")
     command("doctor", "find set-up faults, and say how to cure them")
-    add = command("trust", "let this workspace's settings choose models and servers")
+    add = command("trust", "let this workspace's tests run, and its settings name commands")
     add("--revoke", action="store_true", help="take the trust back")
     command("stop", "stop the model host and the indexers")
 

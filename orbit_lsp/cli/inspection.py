@@ -3,10 +3,12 @@
 import sys
 import time
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
 
 from orbit_lsp.cli.proposals import report, timings
 from orbit_lsp.cli.terminal import Terminal
+from orbit_lsp.core.errors import UsageError
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.status import current_status
 from orbit_lsp.store.runs import Record
@@ -46,15 +48,33 @@ async def runs(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
             terminal.note(
                 "\n".join([_row(record), timings(record.result.metrics), *record.result.notes])
             )
-            report(record.result, terminal)
+            report(record.result, terminal, shows_failed=True)
             return 0
+        case "evidence":
+            return _evidence(orbit, arguments, terminal)
         case "apply":
-            result, said = await orbit.apply(arguments.id, commit=arguments.commit), "Applied"
+            result = await orbit.apply(arguments.id, commit=arguments.commit, force=arguments.force)
+            said = f"Applied ({result.verdict})"
         case "undo":
             result, said = await orbit.undo(arguments.id), "Undid"
         case _:
             result, said = orbit.history.cancel(arguments.id).result, "Cancelling"
     terminal.result(result.model_dump(), f"{said} {result.id} {' '.join(result.files)}".rstrip())
+    return 0
+
+
+def _evidence(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    store = orbit.history.store
+    record = orbit.history.find(arguments.id)
+    found = [e for e in store.evidence(record.result.id) if e.hash.startswith(arguments.hash or "")]
+    if not found:
+        raise UsageError(f"Run {record.result.id} has no such evidence. See `orbit runs list`.")
+    if arguments.hash:
+        output = store.output(found[0])
+        terminal.result(asdict(found[0]) | {"output": output}, output)
+    else:
+        lines = [f"{item.hash[:12]}  {item.step:<9}  {item.command}" for item in found]
+        terminal.result({"evidence": list(map(asdict, found))}, "\n".join(lines))
     return 0
 
 
@@ -90,4 +110,5 @@ def _row(record: Record) -> str:
     when = time.strftime("%b %d %H:%M", time.localtime(record.started))
     state = "applied" if record.result.applied else record.result.status
     request = " ".join(record.request.split())[:60]
-    return f"{record.result.id}  {when}  {record.kind:<8}  {state:<9}  {request}"
+    verdict = record.result.verdict or ""
+    return f"{record.result.id}  {when}  {record.kind:<8}  {state:<9}  {verdict:<9}  {request}"

@@ -12,12 +12,14 @@ from pathlib import Path
 
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.core.events import Metrics, Result
+from orbit_lsp.core.events import Metrics, Proposed, Result
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.text import decode, encode
+
+_YES = ("y", "yes")
 
 
 async def explain(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -59,16 +61,18 @@ async def refactor(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> in
     return await _propose(orbit, arguments, terminal, start)
 
 
-def report(result: Result, terminal: Terminal) -> int:
-    """Print a result, and return its exit status."""
+def report(result: Result, terminal: Terminal, *, shows_failed: bool = False) -> int:
+    """Print a result, and return its exit status. A pipe never gets a diff that failed unasked."""
     if terminal.as_json:
         terminal.result(result.model_dump(), "")
     elif terminal.streamed:
         print()
-    elif result.diff:
-        terminal.diff(result.diff)
-    else:
+    elif not result.diff:
         terminal.result({}, result.answer or "")
+    elif shows_failed or (result.status == "completed" or sys.stdout.isatty()):
+        terminal.diff(result.diff)
+    if result.check and not terminal.as_json:
+        terminal.note(result.check.card if result.error else result.check.summary)
     if result.error:
         terminal.note(f"orbit: {result.error}")
         return 2 if result.bad_input else 1
@@ -90,11 +94,12 @@ async def _propose(
 ) -> int:
     if arguments.commit:
         git.require_repository(orbit.root)
-    result = await _watch(start(budget=arguments.budget), terminal)
+    run = start(check=arguments.check, budget=arguments.budget)
     wanted = arguments.apply or arguments.commit
-    if result.diff and terminal.interactive and not wanted:
-        return await _offer(orbit, result, terminal)
-    if result.diff and wanted:
+    if terminal.interactive and not wanted:
+        return await _offer(orbit, run, arguments, terminal)
+    result = await _watch(run, terminal)
+    if result.status == "completed" and wanted:
         try:
             result = await orbit.apply(result, commit=arguments.commit)
         except OrbitError as error:
@@ -106,39 +111,77 @@ async def _propose(
     return status
 
 
-async def _offer(orbit: Orbit, result: Result, terminal: Terminal) -> int:
-    refinable = orbit.history.find(result.id).region is not None
-    choices = "y, n, or say what else to change" if refinable else "y/n"
+async def _offer(orbit: Orbit, run: Run, arguments: Namespace, terminal: Terminal) -> int:
+    result = await _watch(run, terminal, orbit)
     while True:
-        terminal.diff(result.diff or "")
+        status = report(result, terminal)
+        if not result.diff:
+            return status
         terminal.note(timings(result.metrics))
-        answer = await terminal.ask(f"Apply? [{choices}]") or "n"
-        if answer.lower() in ("y", "yes"):
-            result = await orbit.apply(result)
+        refinable = orbit.history.find(result.id).region is not None
+        choices = "y, n, or say what else to change" if refinable else "y/n"
+        question = f"Apply{' anyway' * (result.verdict == 'failed')}? [{choices}]"
+        answer = "n" if result.applied or status == 130 else await terminal.ask(question) or "n"
+        if answer.lower() in _YES:
+            result = await orbit.apply(result, force=True)
         elif refinable and answer.lower() not in ("n", "no", "q"):
-            refined = await _watch(orbit.refine(answer, result), terminal)
+            run = orbit.refine(answer, result, check=arguments.check, budget=arguments.budget)
+            refined = await _watch(run, terminal, orbit)
             if refined.diff:
                 result = refined
             elif report(refined, terminal) == 130:
                 return 130
             continue
         terminal.note(_next_step(result))
-        return 0
+        return status
 
 
 def _next_step(result: Result) -> str:
     if result.applied:
-        return f"Applied, unchecked. `orbit runs undo {result.id}` takes it back."
-    return f"Not applied, unchecked. `orbit runs apply {result.id}` applies it."
+        return f"Applied, {result.verdict}. `orbit runs undo {result.id}` takes it back."
+    if result.verdict == "failed":
+        return (
+            f"Not applied. See `orbit runs show {result.id}` and `orbit runs evidence {result.id}`."
+        )
+    return f"Not applied, {result.verdict}. `orbit runs apply {result.id}` applies it."
 
 
-async def _watch(run: Run, terminal: Terminal) -> Result:
+async def _watch(run: Run, terminal: Terminal, orbit: Orbit | None = None) -> Result:
+    """Given `orbit`, a diff that is still being checked is shown, and can be applied at once."""
+
+    async def offer_early(orbit: Orbit, result: Result) -> None:
+        terminal.diff(result.diff or "")
+        answer = await terminal.ask(
+            "Still being checked. Wait for the verdict, or y to apply it now:"
+        )
+        if (answer or "").lower() in _YES:
+            try:
+                await orbit.apply(result)
+                terminal.note("Applied. The verdict follows; Ctrl-C skips it.")
+            except OrbitError as error:
+                terminal.note(str(error))
+
+    offers: list[asyncio.Task[None]] = []
     try:
         async for event in run:
-            terminal.show(event)
+            if isinstance(event, Proposed) and orbit:
+                await _cancel(offers)
+                if check := event.result.check:
+                    terminal.note(check.summary)
+                else:
+                    offers.append(asyncio.create_task(offer_early(orbit, event.result)))
+            elif all(offer.done() for offer in offers):
+                terminal.show(event)
     except asyncio.CancelledError:  # Ctrl-C: the run still ends with a stored result.
         run.cancel()
+    await _cancel(offers)
     return await run
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def _review(terminal: Terminal, plan: str) -> str | None:
@@ -152,7 +195,7 @@ async def _review(terminal: Terminal, plan: str) -> str | None:
             terminal.note(str(error))
         answer = await terminal.ask("Follow this plan? [Y, n, or e to edit it]")
         if answer is None or answer.lower() not in ("e", "edit"):
-            return plan if answer is not None and answer.lower() in ("", "y", "yes") else None
+            return plan if answer is not None and answer.lower() in ("", *_YES) else None
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "plan.toml")
             file.write_bytes(encode(plan))

@@ -1,13 +1,12 @@
 """Output and questions. Results go to standard output, and all else to standard error."""
 
 import asyncio
-import contextlib
 import json
 import os
 import re
 import shutil
 import sys
-import threading
+import termios
 from typing import Any
 
 from orbit_lsp.core.events import Event, Notice, Progress, Text
@@ -22,6 +21,7 @@ class Terminal:
         self.interactive = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
         self.streamed = ""
         self._progress = ""
+        self._diff = ""
 
     def show(self, event: Event) -> None:
         match event:
@@ -34,6 +34,7 @@ class Terminal:
                 # A log gets each step once, and a long download in tenths.
                 slow = fraction is not None and message.startswith(("Downloading", "Embedding"))
                 line = f"{message} {int((fraction or 0) * 10) * 10}%" if slow else message
+                line = re.sub(r", \d+ tried$", "", line)
                 if line != self._progress:
                     self.note(line)
                     self._progress = line
@@ -62,24 +63,28 @@ class Terminal:
             sys.stdout.flush()
             sys.stdout.buffer.write(diff.encode("utf-8", "surrogateescape"))
             return
+        if diff == self._diff:  # It was shown while it was being checked.
+            return
+        self._diff = diff
         for line in map(_harmless, diff.removesuffix("\n").split("\n")):
             colour = next((code for mark, code in _COLOURS.items() if line.startswith(mark)), 0)
             print(f"\x1b[{colour}m{line}\x1b[0m" if colour and not os.getenv("NO_COLOR") else line)
 
     async def ask(self, question: str) -> str | None:
-        """None at the end of input. The thread is a daemon so that Ctrl-C need not wait for it."""
+        """None at the end of input. A withdrawn question takes its half-typed answer along."""
         self._clear()
         print(question, end=" ", file=sys.stderr, flush=True)
-        loop = asyncio.get_running_loop()
-        answer: asyncio.Queue[bytes] = asyncio.Queue()
-
-        def read() -> None:
-            line = os.read(sys.stdin.fileno(), 1 << 16)
-            with contextlib.suppress(RuntimeError):
-                loop.call_soon_threadsafe(answer.put_nowait, line)
-
-        threading.Thread(target=read, daemon=True).start()
-        return os.fsdecode(line).strip() if (line := await answer.get()) else None
+        loop, typed = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(sys.stdin, typed.set)
+        try:
+            await typed.wait()
+        except asyncio.CancelledError:
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+            print(file=sys.stderr)
+            raise
+        finally:
+            loop.remove_reader(sys.stdin)
+        return os.fsdecode(line).strip() if (line := os.read(sys.stdin.fileno(), 1 << 16)) else None
 
     async def choose(self, question: str, options: list[str]) -> int | None:
         self.note("\n".join([question, *(f"  {n}. {text}" for n, text in enumerate(options, 1))]))

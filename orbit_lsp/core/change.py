@@ -23,6 +23,16 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Patch:
+    """Lines `start` up to but not including `end` become `lines`, which have no endings."""
+
+    path: str
+    start: int
+    end: int
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class FileChange:
     """One file before and after. None stands for a file that does not exist."""
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Protocol, TypedDict
 
+from orbit_lsp.core.branching import Brancher
+
 OnText = Callable[[str], None]
 Finish = Literal["stop", "length", "broken"]
 
@@ -64,11 +66,17 @@ class Reply:
 
 
 class ChatModel(Protocol):
+    is_small: bool
+    """Known to be too small to reason from a failure."""
+
     async def context_size(self) -> int:
         """How many tokens a prompt and its reply may take together, as the model is loaded."""
 
     async def generate(self, request: Request, on_text: OnText) -> Reply:
         """Stream a reply. Cancelling the call frees the model."""
+
+    async def brancher(self) -> Brancher | None:
+        """None for a model that cannot go on from many places at once."""
 
     async def is_at_hand(self) -> bool:
         """False if using it would unload a model that someone else is using."""

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, field_serializer
 
 Status = Literal["queued", "running", "completed", "answered", "failed", "cancelled"]
+Verdict = Literal["passed", "failed", "unchecked"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,14 @@ class Notice:
     message: str
 
 
-Event = Progress | Text | Notice
+@dataclass(frozen=True)
+class Proposed:
+    """A diff whose check is taking a while. It comes again if that fails and the run goes on."""
+
+    result: "Result"
+
+
+Event = Progress | Text | Notice | Proposed
 Emit = Callable[[Event], None]
 
 
@@ -42,13 +50,32 @@ class Metrics(BaseModel):
     accepted: int = 0
 
 
+class Check(BaseModel):
+    """What the project's commands said of a change."""
+
+    verdict: Verdict
+    summary: str
+    """A sentence that names the command and the counts, or says why nothing is known."""
+    command: str | None = None
+    passed: int | None = None
+    failed: int | None = None
+    failures: list[str] = []
+    """The failing tests that are held against the change."""
+    old_failures: list[str] = []
+    card: str = ""
+    """The first failure in a few lines."""
+    evidence: str | None = None
+    """The hash of the command's stored output."""
+
+
 class Result(BaseModel):
     id: str
     status: Status
     answer: str | None = None
     diff: str | None = None
     files: list[str] = []
-    verdict: Literal["passed", "failed", "unchecked"] | None = None
+    verdict: Verdict | None = None
+    check: Check | None = None
     error: str | None = None
     bad_input: bool = False
     """The error lies in the request or the set-up."""

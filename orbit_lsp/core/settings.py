@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,7 +15,7 @@ from orbit_lsp.core.validation import describe, suggest
 Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
 
 # All that a repository may set before the user trusts it: none of it names a place or a program.
-_HARMLESS = frozenset({"attempts", "context_budget", "thinking"})
+_HARMLESS = frozenset({"attempts", "context_budget", "rounds", "thinking"})
 _ENVIRONMENT = {"ORBIT_MODEL": "model", "ORBIT_BASE_URL": "base_url", "ORBIT_PROFILE": "profile"}
 
 
@@ -39,6 +39,7 @@ class ModelSettings(Endpoint):
     context_size: int | None = Field(default=None, ge=512)
     context_budget: int = Field(default=300, ge=0, le=32_000)
     thinking: bool = False
+    answers_first: bool | None = None
     prewarm: bool | None = None
     options: dict[str, Any] = {}
     ready_timeout: float = Field(default=0, ge=0)
@@ -53,12 +54,31 @@ class EmbeddingSettings(Endpoint):
     background: bool | None = None
 
 
+class SandboxSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    timeout: float = Field(default=120, gt=0)
+    memory_mb: int = Field(default=4096, ge=16)
+    processes: int = Field(default=256, ge=4)
+    read: list[str] = []
+    write: list[str] = []
+    env: list[str] = []
+    ports: list[Annotated[int, Field(ge=1024, le=65535)]] = []
+    network: bool = False
+    required: bool = True
+
+
 class Settings(ModelSettings):
     profile: str | None = None
     profiles: dict[str, ModelSettings] = {}
     embedding: EmbeddingSettings = EmbeddingSettings()
     attempts: int = Field(default=3, ge=1, le=10)
     allow_delete: bool = False
+    check: str | Literal[False] | None = None
+    linters: list[str] | None = None
+    formatters: dict[str, str] | None = None
+    rounds: int = Field(default=3, ge=1, le=10)
+    sandbox: SandboxSettings = SandboxSettings()
     local_servers: list[Url] = ["http://127.0.0.1:11434", "http://127.0.0.1:1234"]
 
 
@@ -103,27 +123,31 @@ def save_user_settings(values: Mapping[str, Any]) -> None:
 
 
 def is_trusted(root: Path) -> bool:
-    return _trust_mark(root).exists()
+    return _mark(root, True).exists()
+
+
+def is_distrusted(root: Path) -> bool:
+    """The user has said no, and is not asked again."""
+    return _mark(root, False).exists()
 
 
 def set_trusted(root: Path, trusted: bool) -> None:
-    mark = _trust_mark(root)
-    if trusted:
-        mark.parent.mkdir(exist_ok=True)
-        mark.write_bytes(os.fsencode(root.resolve()))
-    else:
-        mark.unlink(missing_ok=True)
+    mark = _mark(root, trusted)
+    mark.parent.mkdir(exist_ok=True)
+    mark.write_bytes(os.fsencode(root.resolve()))
+    _mark(root, not trusted).unlink(missing_ok=True)
 
 
-def _trust_mark(root: Path) -> Path:
-    return folders.data() / "trusted" / folders.short_hash(root.resolve())
+def _mark(root: Path, trusted: bool) -> Path:
+    folder = folders.data() / ("trusted" if trusted else "distrusted")
+    return folder / folders.short_hash(root.resolve())
 
 
 def _combine(layers: list[dict[str, Any]]) -> Settings:
     profiles = {name: keys for layer in layers for name, keys in layer.get("profiles", {}).items()}
     merged: dict[str, Any] = {}
     for layer in layers:
-        embedding = merged.get("embedding", {}) | layer.get("embedding", {})
+        tables = {key: merged.get(key, {}) | layer.get(key, {}) for key in ("embedding", "sandbox")}
         if name := layer.get("profile"):
             if name not in profiles:
                 raise UsageError(
@@ -136,7 +160,7 @@ def _combine(layers: list[dict[str, Any]]) -> Settings:
                 merged |= layer
         else:
             merged |= layer
-        merged["embedding"] = embedding
+        merged |= tables
     return Settings.model_validate(merged | {"profiles": profiles})
 
 
@@ -153,4 +177,5 @@ def _checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
     try:
         return Settings.model_validate(layer).model_dump(exclude_unset=True)
     except ValidationError as error:
-        raise UsageError(f"In {source}: {describe(error, Settings, EmbeddingSettings)}") from None
+        fault = describe(error, Settings, EmbeddingSettings, SandboxSettings)
+        raise UsageError(f"In {source}: {fault}") from None

@@ -22,7 +22,7 @@ class Session:
     def __init__(self, model: ChatModel, settings: ModelSettings, usage: Usage) -> None:
         self.model = model
         self._settings = settings
-        self._usage = usage
+        self.usage = usage
 
     async def ask(self, request: Request, on_text: OnText = lambda _: None) -> Reply:
         if self._settings.thinking:
@@ -35,7 +35,7 @@ class Session:
                 f"The model did not finish within {self._settings.timeout:g} s. "
                 "Choose a smaller region or model, or raise the timeout setting."
             ) from None
-        self._usage.add(reply.usage)
+        self.usage.add(reply.usage)
         return replace(reply, text=strip_reasoning(reply.text, request.text))
 
     async def ask_for(self, shape: type[Shape], request: Request) -> Shape:

@@ -1,5 +1,6 @@
 """Looks for set-up faults, and names the cure for each."""
 
+import asyncio
 import contextlib
 import platform
 import re
@@ -9,14 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from orbit_lsp.checks.discovery import find_commands
+from orbit_lsp.checks.sandbox.walls import find_kind
 from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Event, Notice
-from orbit_lsp.core.settings import Settings
+from orbit_lsp.core.settings import Settings, is_trusted
 from orbit_lsp.models.choice import model_file
 from orbit_lsp.models.host.client import host_service
 from orbit_lsp.models.hub.catalogue import embedder_is_present
 from orbit_lsp.runs.orbit import Orbit
+from orbit_lsp.workspace.listing import holds_home
 
 _REBUILD = "pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python==0.3.38"
 # A CPU flag, and llama.cpp's name for it.
@@ -27,6 +31,22 @@ _VECTOR_FLAGS = {"avx2": "AVX2", "avx512f": "AVX512", "asimddp": "DOTPROD"}
 class Finding:
     level: Literal["ok", "hint", "fault"]
     message: str
+
+
+_SANDBOXES = {
+    "overlay": Finding("ok", "Checks run in bubblewrap, on an overlay of the workspace."),
+    "copy": Finding(
+        "hint",
+        "Checks run in bubblewrap, on a copy of the workspace. For overlays, which are faster, "
+        "install bubblewrap 0.11 or later; conda-forge has it.",
+    ),
+    "seatbelt": Finding("ok", "Checks run under Seatbelt, on a copy of the workspace."),
+    "none": Finding(
+        "hint",
+        "No sandbox works here, so Orbit asks before each check. On Linux, install bubblewrap and "
+        "allow it user namespaces; Ubuntu 24.04 and later need an AppArmor profile for that.",
+    ),
+}
 
 
 async def examine(orbit: Orbit) -> list[Finding]:
@@ -41,6 +61,7 @@ async def examine(orbit: Orbit) -> list[Finding]:
         found += await (_server(settings) if settings.base_url else _embedded(settings))
     except OrbitError as error:
         found.append(Finding("fault", str(error)))
+    found += await asyncio.to_thread(_checks, orbit, settings)
     if not shutil.which("git"):
         found.append(Finding("hint", "git is missing. Install it for --commit and global ignores."))
     embedding = settings.embedding
@@ -49,6 +70,23 @@ async def examine(orbit: Orbit) -> list[Finding]:
             Finding("hint", "Search goes by words alone. Run `orbit index` to add meaning.")
         )
     return found
+
+
+def _checks(orbit: Orbit, settings: Settings) -> list[Finding]:
+    if holds_home(orbit.root):
+        return [Finding("hint", "Run this in a project to learn about its checks and the sandbox.")]
+    checks = ", ".join(f"`{c}`" for c in find_commands(orbit.snapshot(), settings).checks)
+    if settings.check is False:
+        found = Finding("hint", "Checks are turned off. Remove check = false to have them run.")
+    elif not checks:
+        found = Finding(
+            "hint", 'No test command was found. Name one with check = "…" in orbit.toml.'
+        )
+    elif is_trusted(orbit.root):
+        found = Finding("ok", f"Changes are checked with {checks}.")
+    else:
+        found = Finding("hint", f"Run `orbit trust` to have changes checked with {checks}.")
+    return [_SANDBOXES[find_kind(orbit.root)], found]
 
 
 async def _server(settings: Settings) -> list[Finding]:

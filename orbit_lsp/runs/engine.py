@@ -16,7 +16,7 @@ from orbit_lsp.index.client import IndexClient
 from orbit_lsp.models.choice import Chooser, obtain_model, present_model
 from orbit_lsp.models.session import Session
 from orbit_lsp.runs.services import indexer_service
-from orbit_lsp.workers.rewriter import Rewriter, Unchanged
+from orbit_lsp.workers.rewriter import FIRST, Retry, Rewriter, Unchanged
 from orbit_lsp.workspace.diff import follow
 from orbit_lsp.workspace.listing import holds_home, is_project
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
@@ -36,12 +36,13 @@ class Engine:
         self.draft = Draft(snapshot)
         self.index = IndexClient(indexer_service(snapshot.root), snapshot)
         self.usage = Usage()
-        self._choose = choose
+        self.choose = choose
+        self._written: dict[tuple[Task, str | None], str] = {}
         self._session: Session | None = None
 
     async def session(self) -> Session:
         if not self._session:
-            model = await obtain_model(self.settings, self._choose, self.emit)
+            model = await obtain_model(self.settings, self.choose, self.emit)
             self._session = Session(model, self.settings, self.usage)
             self.emit(Progress("Starting the model"))
         return self._session
@@ -89,20 +90,27 @@ class Engine:
             self.emit(Notice("The answer was cut off."))
         return reply.text.strip()
 
-    async def rewrite(self, region: Region, instruction: str) -> Region:
+    async def rewrite(self, region: Region, instruction: str, retry: Retry = FIRST) -> Region:
         """Change a region of the draft, and return where it then stands."""
-        return await self._rewrite(region, await self.view(region), instruction, self.emit)
+        return await self._rewrite(region, await self.view(region), instruction, self.emit, retry)
 
-    async def carry_out(self, plan: Plan) -> None:
-        """Do every task in the draft. One that fails fails them all: half a refactor is a break."""
+    async def carry_out(self, plan: Plan, retry: Retry = FIRST) -> None:
+        """Do every task in the draft. One that fails fails them all: half a refactor is a break.
+
+        A retry asks again only in the files that the failure points at, if it points at any.
+        """
         if len(plan.tasks) > MAX_TASKS:
             raise UsageError(f"The plan has over {MAX_TASKS} tasks. Split the goal.")
         steps = await asyncio.to_thread(self._prepare, plan)
+        blamed = retry.paths & {region.path for task, region in steps if task.instruction}
         for number, (task, planned) in enumerate(steps):
             before, now = self.snapshot.read(planned.path), self.draft.read(planned.path)
             region = followed(planned, before or "", now or "")
             if task.action == "replace":
                 self._replace(region, task.word, task.to)
+                continue
+            if blamed and region.path not in blamed and (task, now) in self._written:
+                self.draft.write(region.path, self._written[task, now])
                 continue
             view = await self.view(region)
             if task.action == "create":
@@ -112,7 +120,8 @@ class Engine:
                 )
             try:
                 emit = partial(self._emit_step, number, len(steps))
-                await self._rewrite(region, view, task.instruction, emit)
+                await self._rewrite(region, view, task.instruction, emit, retry)
+                self._written[task, now] = self.draft.read(region.path) or ""
             except Unchanged:
                 if task.action == "create":
                     self.draft.write(region.path, "")
@@ -166,10 +175,12 @@ class Engine:
         lines[span] = [replaced]
         self.draft.write(region.path, "".join(lines))
 
-    async def _rewrite(self, region: Region, view: View, instruction: str, emit: Emit) -> Region:
+    async def _rewrite(
+        self, region: Region, view: View, instruction: str, emit: Emit, retry: Retry
+    ) -> Region:
         text = self.draft.read(region.path) or ""
         rewriter = Rewriter(await self.session(), self.settings.attempts, emit)
-        new_text = await rewriter.rewrite(text, region, view, instruction)
+        new_text = await rewriter.rewrite(text, region, view, instruction, retry)
         self.draft.write(region.path, new_text)
         return _rewritten(region, text, new_text)
 

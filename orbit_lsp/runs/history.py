@@ -8,6 +8,7 @@ from pathlib import Path
 from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
+from orbit_lsp.core.events import Check
 from orbit_lsp.store.runs import Record, RunStore
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.snapshot import Snapshot
@@ -40,8 +41,14 @@ class History:
             raise UsageError(f"Run {run_id} {state}, and has nothing to {purpose}.")
         return record
 
-    def to_apply(self, run_id: str | None) -> Record:
-        return self.find(run_id, lambda run: run.change and not run.result.applied, "apply")
+    def to_apply(self, run_id: str | None, *, force: bool = False) -> Record:
+        record = self.find(run_id, lambda run: run.change and not run.result.applied, "apply")
+        if record.result.verdict == "failed" and not force:
+            raise OrbitError(
+                f"Run {record.result.id} failed its check, so it was not applied. "
+                f"`orbit runs apply {record.result.id} --force` applies it anyway."
+            )
+        return record
 
     def to_undo(self, run_id: str | None) -> Record:
         if run_id is None and (
@@ -50,13 +57,14 @@ class History:
             return max(applied, key=lambda run: run.applied_at)
         return self.find(run_id, lambda run: run.result.applied, "undo")
 
-    def apply(self, run_id: str | None, *, commit: bool = False) -> Record:
+    def apply(self, run_id: str | None, *, commit: bool = False, force: bool = False) -> Record:
         """Write a proposal to the files: all of them or none."""
         if commit:
             git.require_repository(self._root)
         record = self.store.get(run_id) if commit and run_id else None
         if not (record and record.result.applied):
-            record = self.to_apply(run_id)
+            record = self.to_apply(run_id, force=force)
+            expire(record, Snapshot(self._root))
             record.change = self._write(record.change)  # What an undo must take back.
             self.mark(record, applied=True)
         if commit:
@@ -81,8 +89,35 @@ class History:
         return record
 
     def mark(self, record: Record, *, applied: bool) -> None:
-        record.result.applied, record.applied_at = applied, time.time()
-        self.store.save(record)
+        """The run may have gone on since `record` was read, and then its later verdict stays."""
+
+        def edit(stored: Record) -> None:
+            if record.result.status != "running" or stored.result.diff != record.result.diff:
+                stored.result = record.result
+            stored.change = record.change
+            stored.result.applied, stored.applied_at = applied, time.time()
+
+        record.result = self.store.amend(record.result.id, edit).result
+
+    def update(self, record: Record) -> None:
+        """Store a run's progress, unless it would replace a proposal that the user has applied."""
+
+        def edit(stored: Record) -> None:
+            if stored.result.applied:
+                record.result.applied, record.applied_at = True, stored.applied_at
+                record.change = stored.change
+                if stored.result.diff != record.result.diff:
+                    record.result.diff, record.result.files = (
+                        stored.result.diff,
+                        stored.result.files,
+                    )
+                    record.result.check, record.result.verdict = (
+                        stored.result.check,
+                        stored.result.verdict,
+                    )
+            vars(stored).update(vars(record))
+
+        self.store.amend(record.result.id, edit)
 
     def _write(self, change: Change) -> Change:
         from filelock import FileLock
@@ -93,6 +128,17 @@ class History:
                 raise Conflict("The files already read that way, so nothing was written.")
             write_change(self._root, rebased)
         return rebased
+
+
+def expire(record: Record, snapshot: Snapshot) -> None:
+    """A check vouches for the text that it ran on, and not for a merge with later work."""
+    result = record.result
+    changed = [
+        file.old_path for file in record.change if snapshot.read(file.old_path) != file.before
+    ]
+    if changed and result.verdict == "passed":
+        summary = f"Not checked as it stands: {changed[0]} has changed since the check passed."
+        result.verdict, result.check = "unchecked", Check(verdict="unchecked", summary=summary)
 
 
 def inverse(change: Change) -> Change:

@@ -4,30 +4,32 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, Self
 
 from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.core.events import Emit, Event, Hit, Metrics, Notice, Result
+from orbit_lsp.core.events import Emit, Event, Hit, Notice, Result
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.core.settings import Settings, load_settings
 from orbit_lsp.models.choice import Chooser
+from orbit_lsp.runs.consent import CheckOption
 from orbit_lsp.runs.engine import Engine, followed
+from orbit_lsp.runs.fixing import fix
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.loose_ends import loose_ends
 from orbit_lsp.runs.planner import make_plan
-from orbit_lsp.runs.problems import Diagnostic, fix_instruction
+from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.run import Run
+from orbit_lsp.runs.trial import Taken, Trial
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workspace import git
-from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workers.rewriter import Retry
 from orbit_lsp.workspace.listing import holds_home
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 
-Work = Callable[[Engine, Record], Awaitable[None]]
+Work = Callable[[Trial], Awaitable[None]]
 Review = Callable[[str], Awaitable[str | None]]
 """Shows a plan to the user, and returns it as they left it, or None if they called it off."""
 
@@ -77,17 +79,26 @@ class Orbit:
     # Runs. None of these raises: a failure is in the result.
 
     def explain(self, target: str, question: str = "") -> Run:
-        async def work(engine: Engine, record: Record) -> None:
-            record.result.answer = await engine.explain(target, question)
+        async def work(trial: Trial) -> None:
+            trial.record.result.answer = await trial.engine.explain(target, question)
 
-        return self._start("explain", f"{target} {question}".strip(), work)
+        return self._start("explain", f"{target} {question}".strip(), work, check=False)
 
-    def edit(self, target: str, instruction: str, *, budget: float | None = None) -> Run:
-        async def work(engine: Engine, record: Record) -> None:
+    # `check` is a command to run in place of the project's own, or False to run none.
+
+    def edit(
+        self,
+        target: str,
+        instruction: str,
+        *,
+        check: CheckOption = None,
+        budget: float | None = None,
+    ) -> Run:
+        async def work(trial: Trial) -> None:
             _require(instruction, "an instruction")
-            record.region = await engine.rewrite(await engine.region(target), instruction)
+            await trial.rewrite(await trial.engine.region(target), instruction)
 
-        return self._start("edit", instruction, work, budget)
+        return self._start("edit", instruction, work, check, budget)
 
     def fix(
         self,
@@ -95,44 +106,51 @@ class Orbit:
         problem: str = "",
         *,
         diagnostics: Sequence[Diagnostic] = (),
+        check: CheckOption = None,
         budget: float | None = None,
     ) -> Run:
-        async def work(engine: Engine, record: Record) -> None:
-            region = await engine.region(_require(target, "a target, such as FILE:LINE"))
-            if region.is_empty:
-                raise UsageError(f"There is no code at {region}. Choose a line that has some.")
-            record.request = f"Fix {region}" + (f": {problem}" if problem else "")
-            text = engine.snapshot.read(region.path) or ""
-            instruction = await asyncio.to_thread(
-                fix_instruction, text, region, problem, diagnostics
-            )
-            record.region = await engine.rewrite(region, instruction)
+        """With no target, the check's failure shows the way."""
 
-        return self._start("fix", f"Fix {target or ''} {problem}".strip(), work, budget)
+        async def work(trial: Trial) -> None:
+            region = await trial.engine.region(_require(target, "a target")) if target else None
+            if region and region.is_empty:
+                raise UsageError(f"There is no code at {region}. Choose a line that has some.")
+            trial.record.request = f"Fix {region or 'the failing check'}" + f": {problem}" * bool(
+                problem
+            )
+            await fix(
+                trial, region, problem and _require(problem, "a problem"), diagnostics, budget
+            )
+
+        return self._start("fix", f"Fix {target or ''} {problem}".strip(), work, check, budget)
 
     def refine(
-        self, instruction: str, earlier: Result | str | None = None, *, budget: float | None = None
+        self,
+        instruction: str,
+        earlier: Result | str | None = None,
+        *,
+        check: CheckOption = None,
+        budget: float | None = None,
     ) -> Run:
         """Take an edit further. If it is not applied yet, the new proposal holds both steps."""
 
-        async def work(engine: Engine, record: Record) -> None:
+        async def work(trial: Trial) -> None:
             _require(instruction, "an instruction")
+            engine = trial.engine
             old = self.history.find(
                 _id_of(earlier), lambda run: run.region and run.change, "refine"
             )
             assert old.region
             if not old.result.applied:
                 engine.draft = Draft(engine.snapshot, engine.snapshot.rebase(old.change))
-                record.request = f"{old.request}; {instruction}"
+                trial.record.request = f"{old.request}; {instruction}"
             path = old.region.path
             proposed = next(file.after for file in old.change if file.path == path)
             if (now := engine.draft.read(path)) is None:
                 raise UsageError(f"{path} is gone, so there is nothing to refine.")
-            record.region = await engine.rewrite(
-                followed(old.region, proposed or "", now), instruction
-            )
+            await trial.rewrite(followed(old.region, proposed or "", now), instruction)
 
-        return self._start("refine", instruction, work, budget)
+        return self._start("refine", instruction, work, check, budget)
 
     def refactor(
         self,
@@ -141,12 +159,13 @@ class Orbit:
         plan: str | None = None,
         plan_only: bool = False,
         review: Review | None = None,
+        check: CheckOption = None,
         budget: float | None = None,
     ) -> Run:
         """`plan` is a plan in TOML, to be followed in place of making one."""
 
-        async def work(engine: Engine, record: Record) -> None:
-            text = plan
+        async def work(trial: Trial) -> None:
+            engine, record, text = trial.engine, trial.record, plan
             if text is None:
                 text = (await make_plan(engine, _require(goal, "a goal"))).to_toml()
             record.result.plan = text
@@ -160,19 +179,27 @@ class Orbit:
             record.request = goal or tasks.goal or "Follow a plan"
             if not tasks.tasks:
                 raise UsageError("The plan has no tasks. Add one, or give a goal.")
-            await engine.carry_out(tasks)
-            if broken := await loose_ends(engine):
-                raise OrbitError(
-                    f"The change would break the code: {broken}. "
-                    "Add tasks for those places to the plan, or try a larger model."
-                )
 
-        return self._start("refactor", goal, work, budget)
+            async def attempt(retry: Retry) -> None:
+                await engine.carry_out(tasks, retry)
+                if broken := await loose_ends(engine):
+                    raise OrbitError(
+                        f"The change would break the code: {broken}. "
+                        "Add tasks for those places to the plan, or try a larger model."
+                    )
+
+            await trial.rounds(attempt, tasks.tasks[0].target.partition(":")[0])
+
+        return self._start("refactor", goal, work, check, budget)
 
     # These raise OrbitError.
 
-    async def apply(self, run: Result | str | None = None, *, commit: bool = False) -> Result:
-        return (await asyncio.to_thread(self.history.apply, _id_of(run), commit=commit)).result
+    async def apply(
+        self, run: Result | str | None = None, *, commit: bool = False, force: bool = False
+    ) -> Result:
+        """A proposal that failed its check takes `force`."""
+        apply = partial(self.history.apply, _id_of(run), commit=commit, force=force)
+        return (await asyncio.to_thread(apply)).result
 
     async def undo(self, run: Result | str | None = None) -> Result:
         return (await asyncio.to_thread(self.history.undo, _id_of(run))).result
@@ -210,15 +237,37 @@ class Orbit:
         settings = self.settings(emit)
         return Engine(snapshot or self.snapshot(), settings, emit or (lambda _: None), self._choose)
 
-    def _start(self, kind: str, request: str, work: Work, budget: float | None = None) -> Run:
+    def _start(
+        self, kind: str, request: str, work: Work, check: CheckOption, budget: float | None = None
+    ) -> Run:
         record = Record(kind, request[:MAX_INSTRUCTION], Result(id=token_hex(4), status="running"))
         snapshot = self.snapshot()
+
+        async def whole(run: Run) -> None:
+            def emit(event: Event) -> None:
+                if isinstance(event, Notice):
+                    record.result.notes.append(event.message)
+                run.emit(event)
+
+            if isinstance(check, str):
+                _require(check, "a command to check with")
+            engine = self.engine(emit, snapshot)
+            trial = Trial(engine, record, self.history, run, check, self.settings)
+            async with contextlib.aclosing(engine), contextlib.aclosing(trial):
+                with contextlib.suppress(Taken):
+                    await work(trial)
+                if (
+                    record.region
+                    and not holds_home(self.root)
+                    and (broken := await loose_ends(engine))
+                ):
+                    emit(Notice(f"After this edit, {broken}. A refactor would mend such places."))
 
         async def supervised(run: Run) -> Result:
             try:
                 await asyncio.to_thread(self.history.store.save, record)
-                await self._supervise(run, record, snapshot, work, budget)
-                await asyncio.to_thread(self.history.store.save, record)
+                await self._supervise(run, record, whole(run), budget)
+                await asyncio.to_thread(self.history.update, record)
             finally:
                 self._runs.discard(run)
             return record.result
@@ -228,31 +277,11 @@ class Orbit:
         return run
 
     async def _supervise(
-        self, run: Run, record: Record, snapshot: Snapshot, work: Work, budget: float | None
+        self, run: Run, record: Record, work: Coroutine[Any, Any, None], budget: float | None
     ) -> None:
         """The one place where whatever happens to a run becomes its result."""
         result, started = record.result, time.monotonic()
-
-        def emit(event: Event) -> None:
-            if isinstance(event, Notice):
-                result.notes.append(event.message)
-            run.emit(event)
-
-        async def whole() -> None:
-            async with contextlib.aclosing(self.engine(emit, snapshot)) as engine:
-                try:
-                    await work(engine, record)
-                finally:
-                    result.metrics = Metrics(**asdict(engine.usage))
-                if (
-                    record.region
-                    and not holds_home(self.root)
-                    and (broken := await loose_ends(engine))
-                ):
-                    emit(Notice(f"After this edit, {broken}. A refactor would mend such places."))
-                _conclude(engine, record)
-
-        task = asyncio.create_task(whole())
+        task = asyncio.create_task(work)
         watcher = asyncio.create_task(self._cancel_when_asked(run, task))
         try:
             await asyncio.wait_for(task, budget)
@@ -261,13 +290,18 @@ class Orbit:
         except OrbitError as error:
             result.error, result.bad_input = str(error), isinstance(error, UsageError)
         except Exception as error:
-            if isinstance(error, TimeoutError) and budget:
-                result.error = f"The budget of {budget:g} s ran out. Raise it, or ask for less."
-            else:
+            if not (isinstance(error, TimeoutError) and budget):
                 log.exception("Run %s failed", run.id)
                 result.error = f"Orbit met an internal error: {error!r}"
+            elif not record.change:
+                result.error = f"The budget of {budget:g} s ran out. Raise it, or ask for less."
         watcher.cancel()
-        result.status = "failed" if result.error else result.status
+        if result.check and result.verdict == "failed" and result.status != "cancelled":
+            result.error = result.error or f"The proposal did not pass: {result.check.summary}"
+        if result.status == "running":
+            result.status = (
+                "failed" if result.error else "completed" if record.change else "answered"
+            )
         result.metrics.seconds = round(time.monotonic() - started, 3)
 
     async def _cancel_when_asked(self, run: Run, task: asyncio.Task[None]) -> None:
@@ -278,19 +312,6 @@ class Orbit:
             if self.history.store.cancel_requested(run.id):
                 break
         task.cancel()
-
-
-def _conclude(engine: Engine, record: Record) -> None:
-    result = record.result
-    if result.answer is not None:
-        result.status = "answered"
-        return
-    record.change = engine.draft.change
-    if not record.change:
-        raise OrbitError("Nothing came out changed. Say more exactly what should change.")
-    result.status, result.verdict = "completed", "unchecked"
-    result.diff = unified_diff(record.change, lambda: git.prefix(engine.snapshot.root))
-    result.files = [file.path for file in record.change]
 
 
 def _require(text: str | None, what: str) -> str:

@@ -13,6 +13,8 @@ class Run:
     def __init__(self, run_id: str, work: Callable[["Run"], Coroutine[Any, Any, Result]]) -> None:
         self.id = run_id
         self.cancelled = asyncio.Event()
+        self.is_kept = False
+        """The user has the proposal on show in hand, so no other may take its place."""
         self._events: list[Event] = []
         self._news = asyncio.Event()
         self._task = asyncio.create_task(work(self))

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field, ValidationError
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
-from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
-from orbit_lsp.core.events import Result, Text
+from orbit_lsp.core.errors import Conflict, OrbitError
+from orbit_lsp.core.events import Proposed, Result, Text
 from orbit_lsp.core.validation import describe
-from orbit_lsp.runs.history import inverse
+from orbit_lsp.runs.history import expire, inverse
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.run import Run
 from orbit_lsp.runs.status import current_status
@@ -51,6 +51,9 @@ class Argument(BaseModel):
     plan: str | None = None
     id: str | None = None
     check: str | bool | None = None
+    anywhere: bool = False
+    """For a fix: `uri` only says which project is meant."""
+    force: bool = False
     wait: bool = False
 
     @property
@@ -82,8 +85,6 @@ class Commands:
             argument = Argument.model_validate(next(iter(arguments), None) or {})
             if name == "cancel":
                 return self._cancel(argument)
-            if argument.check:
-                raise UsageError("Orbit does not run checks. Leave out `check`.")
             return await getattr(self, f"_{name}")(self.projects.of(argument.uri), argument)
         except ValidationError as error:
             raise JsonRpcInvalidParams(
@@ -108,7 +109,8 @@ class Commands:
         target, instruction = target_of(argument.uri, argument.span), argument.instruction or ""
         if instruction.strip() and (selected := self._selected_part(project, argument)):
             instruction += f"\nThe selected text is `{selected}`."
-        return await self._follow(project, project.orbit.edit(target, instruction), argument)
+        run = project.orbit.edit(target, instruction, check=argument.check)
+        return await self._follow(project, run, argument)
 
     async def _fix(self, project: Project, argument: Argument) -> Any:
         span = argument.span
@@ -118,13 +120,14 @@ class Commands:
         found = [
             Diagnostic(item.range.start.line + 1, item.message) for item in argument.diagnostics
         ]
+        target = target_of(argument.uri, span) if argument.uri and not argument.anywhere else None
         run = project.orbit.fix(
-            target_of(argument.uri, span), argument.instruction or "", diagnostics=found
+            target, argument.instruction or "", diagnostics=found, check=argument.check
         )
         return await self._follow(project, run, argument)
 
     async def _refine(self, project: Project, argument: Argument) -> Any:
-        run = project.orbit.refine(argument.instruction or "", argument.id)
+        run = project.orbit.refine(argument.instruction or "", argument.id, check=argument.check)
         return await self._follow(project, run, argument)
 
     async def _refactor(self, project: Project, argument: Argument) -> Any:
@@ -138,6 +141,7 @@ class Commands:
             plan=argument.plan,
             plan_only=asks and self._editor.reviews,
             review=review if asks else None,
+            check=argument.check,
         )
         return await self._follow(project, run, argument)
 
@@ -160,7 +164,7 @@ class Commands:
             return await project.orbit.index(show)
 
     async def _apply(self, project: Project, argument: Argument) -> Any:
-        record = project.orbit.history.to_apply(argument.id)
+        record = project.orbit.history.to_apply(argument.id, force=argument.force)
         await self._send(project, record, confirm=not self._editor.reviews)
         return record.result.model_dump(mode="json")
 
@@ -188,30 +192,54 @@ class Commands:
         return (await task).model_dump(mode="json") if argument.wait else {"id": run.id}
 
     async def _deliver(self, project: Project, run: Run, argument: Argument) -> Result:
-        editor = self._editor
+        editor, early = self._editor, None
+        is_panel = editor.reviews and not argument.wait
+
+        def show_in_panel(result: Result) -> None:
+            editor.notify(
+                "result", result.model_dump(mode="json") | {"uri": project.folder.as_uri()}
+            )
+
         async with editor.progress(run.id, run.cancel) as show:
             async for event in run:
                 show(event)
                 if isinstance(event, Text) and editor.reviews:
                     editor.notify("text", {"id": run.id, "text": event.text})
+                elif isinstance(event, Proposed) and is_panel:
+                    show_in_panel(event.result)
+                elif isinstance(event, Proposed) and not (argument.wait or early):
+                    run.is_kept = True  # An editor's preview cannot be taken back.
+                    early = asyncio.create_task(self._offer(project, run.id, asks=True))
         result = await run
         try:
-            if result.diff and (argument.wait or not editor.reviews):
-                record = project.orbit.history.find(run.id)
-                if argument.wait or await editor.review_diff(run.id, result.diff):
-                    await self._send(project, record, confirm=True)
-                result = record.result
+            if result.status == "completed" and not (early or is_panel):
+                result = await self._offer(project, run.id, asks=not argument.wait)
             elif result.answer and not (editor.reviews or argument.wait):
                 await editor.show_answer(run.id, result.answer)
+            elif early and result.check and not result.error:
+                editor.tell(result.check.summary)
+            if is_panel and (result.diff or not result.error):
+                record = project.orbit.history.find(run.id)
+                if not result.applied:
+                    expire(record, project.orbit.snapshot())
+                show_in_panel(record.result)
+            if result.error:
+                card = f"\n{result.check.card}" if result.check and result.check.card else ""
+                editor.tell(result.error + card, types.MessageType.Error)
+            if early:
+                await early
         except OrbitError as error:
             result.status, result.error = "failed", str(error)
-        if result.error:
             editor.tell(result.error, types.MessageType.Error)
-        elif editor.reviews and not argument.wait:
-            editor.notify(
-                "result", result.model_dump(mode="json") | {"uri": project.folder.as_uri()}
-            )
         return result
+
+    async def _offer(self, project: Project, run_id: str, *, asks: bool) -> Result:
+        record = project.orbit.history.find(run_id)
+        expire(record, project.orbit.snapshot())
+        result = record.result
+        if not asks or await self._editor.review_diff(run_id, result.diff or "", _standing(result)):
+            await self._send(project, record, confirm=True)
+        return record.result
 
     async def _send(self, project: Project, record: Record, *, confirm: bool) -> None:
         """Apply a run's change in the editor, or take it back if it is applied."""
@@ -221,7 +249,12 @@ class Commands:
         self._in_editor.add(run_id)
         try:
             change = inverse(record.change) if undoing else record.change
-            label = f"Orbit: {'undo ' * undoing}{' '.join(record.request.split())[:80]}"
+            label = " ".join(record.request.split())[:80]
+            if not undoing:
+                expire(record, project.orbit.snapshot())
+            label = (
+                f"Orbit: undo {label}" if undoing else f"Orbit: {label}. {_standing(record.result)}"
+            )
             if await self._editor.apply(project, change, label, confirm=confirm):
                 project.orbit.history.mark(record, applied=not undoing)
         finally:
@@ -239,3 +272,8 @@ class Commands:
             index_of(line, at.character, self._editor.encoding) for at in (span.start, span.end)
         )
         return line[start:end] if line[start:end].strip() != line.strip() else ""
+
+
+def _standing(result: Result) -> str:
+    is_pending = result.status == "running" and result.verdict == "unchecked"
+    return result.check.summary if result.check and not is_pending else "Still being checked."

@@ -97,7 +97,7 @@ class Editor:
         document = self._documents.under(file.parent.resolve()).get(file.name)
         return document.text if document else decode(file.read_bytes())
 
-    async def review_diff(self, run_id: str, diff: str) -> bool:
+    async def review_diff(self, run_id: str, diff: str, standing: str) -> bool:
         """Stands in for a preview where the editor has none. False if the user declines."""
         asks = self._can(_ANNOTATIONS)
         if asks and not self._is_neovim:
@@ -105,7 +105,9 @@ class Editor:
         # Neovim asks by itself, but shows no diff.
         if not await self._show(f"{run_id}.diff", diff, focus=False) or asks:
             return True
-        return await self.choose("Orbit: apply this change?", ["Apply", "Reject"], 0) == 0
+        return (
+            await self.choose(f"Orbit: apply this change? {standing}", ["Apply", "Reject"], 0) == 0
+        )
 
     async def apply(self, project: Project, change: Change, label: str, *, confirm: bool) -> bool:
         """Nothing is awaited between reading the buffers and sending, so the edit is current."""

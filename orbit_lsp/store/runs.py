@@ -1,11 +1,13 @@
 """Every run of a workspace, with its result and the change it proposed."""
 
+import hashlib
 import json
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,15 @@ _MIGRATIONS = [
             cancel_requested INTEGER NOT NULL DEFAULT 0)""",
         "CREATE INDEX runs_by_workspace ON runs (workspace, started)",
     ],
+    [
+        "CREATE TABLE outputs (hash TEXT PRIMARY KEY, zipped BLOB NOT NULL)",
+        """CREATE TABLE evidence (
+            run TEXT NOT NULL,
+            step TEXT NOT NULL,
+            command TEXT NOT NULL,
+            hash TEXT NOT NULL)""",
+        "CREATE INDEX evidence_by_run ON evidence (run)",
+    ],
 ]
 
 
@@ -44,10 +55,18 @@ class Record:
     owner: int = field(default_factory=os.getpid)
 
 
+@dataclass(frozen=True)
+class Evidence:
+    step: str
+    command: str
+    hash: str
+    """The SHA-256 of the output."""
+
+
 class RunStore:
     def __init__(self, root: Path) -> None:
         self._workspace = folders.short_hash(root)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         path = folders.data() / "runs.sqlite"
         try:
             self._database = open_database(path, _MIGRATIONS)
@@ -63,8 +82,35 @@ class RunStore:
             *(record.result.id, self._workspace, record.started, text),
         )
 
+    def amend(self, run_id: str, edit: Callable[[Record], None]) -> Record:
+        """Read, edit and save in one go: a proposal can be applied while its run goes on."""
+        with self._lock:
+            self._database.execute("BEGIN IMMEDIATE")
+            try:
+                edit(record := self.get(run_id))
+                self.save(record)
+            finally:
+                self._database.rollback()
+        return record
+
+    def keep(self, run_id: str, step: str, command: str, output: str) -> str:
+        """Store a command's output, and return its hash."""
+        data = output.encode(errors="replace")
+        digest = hashlib.sha256(data).hexdigest()
+        self._execute("INSERT OR IGNORE INTO outputs VALUES (?, ?)", digest, zlib.compress(data))
+        self._execute("INSERT INTO evidence VALUES (?, ?, ?, ?)", run_id, step, command, digest)
+        return digest
+
+    def evidence(self, run_id: str) -> list[Evidence]:
+        query = "SELECT step, command, hash FROM evidence WHERE run = ? ORDER BY rowid"
+        return [Evidence(*row) for row in self._query(query, run_id)]
+
+    def output(self, evidence: Evidence) -> str:
+        ((zipped,),) = self._query("SELECT zipped FROM outputs WHERE hash = ?", evidence.hash)
+        return zlib.decompress(zipped).decode()
+
     def get(self, run_id: str) -> Record:
-        rows = self._execute(
+        rows = self._query(
             "SELECT record FROM runs WHERE workspace = ? AND id = ?", self._workspace, run_id
         )
         if not rows:
@@ -73,20 +119,24 @@ class RunStore:
 
     def newest_first(self) -> Iterator[Record]:
         query = "SELECT id FROM runs WHERE workspace = ? ORDER BY started DESC"
-        return (self.get(run_id) for (run_id,) in self._execute(query, self._workspace))
+        return (self.get(run_id) for (run_id,) in self._query(query, self._workspace))
 
     def request_cancel(self, run_id: str) -> None:
         self._execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
 
     def cancel_requested(self, run_id: str) -> bool:
-        return bool(self._execute("SELECT 1 FROM runs WHERE id = ? AND cancel_requested", run_id))
+        return bool(self._query("SELECT 1 FROM runs WHERE id = ? AND cancel_requested", run_id))
 
     def close(self) -> None:
         with self._lock:
             self._database.close()
 
-    def _execute(self, statement: str, *values: object) -> list[Any]:
+    def _execute(self, statement: str, *values: object) -> None:
         with self._lock, self._database:
+            self._database.execute(statement, values)
+
+    def _query(self, statement: str, *values: object) -> list[Any]:
+        with self._lock:
             return self._database.execute(statement, values).fetchall()
 
 

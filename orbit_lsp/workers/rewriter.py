@@ -1,7 +1,7 @@
 """Has a model rewrite one region, and asks again within a bound when the reply will not do."""
 
 import asyncio
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from orbit_lsp.context.prompts import edit_request
 from orbit_lsp.context.view import View
@@ -24,22 +24,39 @@ class Unchanged(OrbitError):
     """The model saw nothing to change. One task of many may well end so."""
 
 
+@dataclass(frozen=True)
+class Retry:
+    """Why a region is rewritten again, once a check has seen the result."""
+
+    number: int = 0
+    complaint: str = ""
+    """Completes "An earlier reply ..."."""
+    paths: frozenset[str] = frozenset()
+    """The files that the failure points at."""
+
+
+FIRST = Retry()
+
+
 class Rewriter:
     def __init__(self, session: Session, attempts: int, emit: Emit) -> None:
         self._session = session
         self._attempts = attempts
         self._emit = emit
 
-    async def rewrite(self, text: str, region: Region, view: View, instruction: str) -> str:
+    async def rewrite(
+        self, text: str, region: Region, view: View, instruction: str, retry: Retry = FIRST
+    ) -> str:
         """The file's text with the instruction carried out in the region."""
         complaints: list[str] = []
         room = 1
         for attempt in range(self._attempts):
             # Each retry keeps the cached prefix, and does not show the bad reply to be copied.
-            request = edit_request(view, instruction, complaints[-1] if complaints else "")
-            temperature = _RETRY_TEMPERATURES[min(attempt, 2) - 1] if attempt else 0.0
+            request = edit_request(view, instruction, (complaints or [retry.complaint])[-1])
+            seed = attempt + retry.number * self._attempts
+            temperature = _RETRY_TEMPERATURES[min(attempt + retry.number, 2) - 1] if seed else 0.0
             request = replace(
-                request, max_tokens=request.max_tokens * room, temperature=temperature, seed=attempt
+                request, max_tokens=request.max_tokens * room, temperature=temperature, seed=seed
             )
             title = f"Writing {region}" + (f", attempt {attempt + 1}" if attempt else "")
             reply = await self._session.ask(request, _Meter(title, request.draft, self._emit))

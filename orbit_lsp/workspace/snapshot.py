@@ -1,15 +1,17 @@
 """The workspace as one request sees it, and the changes made on top of that view."""
 
+import contextlib
 import stat
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from orbit_lsp.core.change import Change, FileChange
+from orbit_lsp.core.change import Change, FileChange, Patch
 from orbit_lsp.core.errors import Conflict, UsageError
-from orbit_lsp.workspace.diff import merge
+from orbit_lsp.workspace.diff import merge, restyle
 from orbit_lsp.workspace.listing import IgnoreRules, list_files, refusal
-from orbit_lsp.workspace.text import decode
+from orbit_lsp.workspace.text import decode, plain_lines
 
 MAX_FILE_BYTES = 2_000_000
 
@@ -24,6 +26,20 @@ class Snapshot:
         self._texts: dict[str, str | None] = dict(self.buffers)
 
     def files(self) -> list[str]:
+        return self._files
+
+    @cached_property
+    def unsaved(self) -> dict[str, str]:
+        """The buffers that Orbit may read and that differ from their files."""
+        found = {}
+        for path, text in self.buffers.items():
+            with contextlib.suppress(UsageError):
+                if self.resolve(path) == path and read_source(self.root / path) != text:
+                    found[path] = text
+        return found
+
+    @cached_property
+    def _files(self) -> list[str]:
         unsaved = [
             path
             for path in self.buffers
@@ -51,6 +67,12 @@ class Snapshot:
         if path not in self._texts:
             self._texts[path] = read_source(self.root / path)
         return self._texts[path]
+
+    def patched(self, patch: Patch) -> Change:
+        before = self.read(patch.path) or ""
+        lines = plain_lines(before)
+        lines[patch.start : patch.end] = patch.lines
+        return (FileChange(patch.path, before, restyle(before, lines)),)
 
     def rebase(self, change: Change) -> Change:
         """`change`, which was made against older text, relative to this snapshot."""

@@ -49,6 +49,8 @@ class Definition(Span):
     """The name with those of the definitions around it, such as `Cart.total`."""
     is_function: bool
     signature: str
+    body: int
+    """The first line after its heading."""
 
     @property
     def name(self) -> str:
@@ -90,7 +92,7 @@ class Outline:
             around.append((node.end_byte, symbol))
             span = self._extent(node)
             is_function = not _CONTAINERS.search(node.type)
-            found.append(Definition(span.start, span.end, symbol, is_function, self._head(node)))
+            found.append(Definition(span.start, span.end, symbol, is_function, *self._head(node)))
         return found
 
     @cached_property
@@ -226,12 +228,13 @@ class Outline:
             node, start = above, row
         return Span(start, end)
 
-    def _head(self, node: Node) -> str:
-        """The definition up to its body, on one line."""
+    def _head(self, node: Node) -> tuple[str, int]:
+        """The definition up to its body, on one line, and the number of the line after that."""
         holders = (node, *node.named_children[-1:])
         body = next(filter(None, (_field(holder, "body") for holder in holders)), None)
         end = body.start_byte if body else self._source.find(b"\n", node.start_byte)
-        return " ".join(self._text(node.start_byte, min(end, node.start_byte + 400)).split())
+        head = self._text(node.start_byte, end).rstrip()
+        return " ".join(head[:400].split()), node.start_point.row + head.count("\n") + 1
 
 
 def _field(node: Node, *names: str) -> Node | None:

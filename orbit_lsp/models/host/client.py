@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orbit_lsp.core import folders
+from orbit_lsp.core.branching import Branch, Brancher, Fork, Token
 from orbit_lsp.core.chat import OnText, Reply, Request, Usage
 from orbit_lsp.core.service import Service, python_command
 from orbit_lsp.core.settings import ModelSettings
@@ -12,6 +13,9 @@ from orbit_lsp.models.host.options import DEFAULT_CONTEXT_SIZE, LoadOptions
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+# About two billion parameters. Asked for a fix, such a model mostly returns the code as it was.
+_SMALL_BYTES = 2_000_000_000
 
 
 def host_service() -> Service:
@@ -31,6 +35,7 @@ class EmbeddedModel:
         options = LoadOptions(str(file), context_size, settings.threads, settings.gpu_layers)
         self._params = {"options": asdict(options), "thinking": settings.thinking, "drafts": drafts}
         self._host = host_service()
+        self.is_small = file.stat().st_size < _SMALL_BYTES
 
     async def context_size(self) -> int:
         return int(await self._host.call("context_size", self._params))
@@ -38,6 +43,18 @@ class EmbeddedModel:
     async def generate(self, request: Request, on_text: OnText) -> Reply:
         reply = await self._host.call("generate", self._with(request), on_text)
         return Reply(**reply | {"usage": Usage(**reply["usage"])})
+
+    async def brancher(self) -> Brancher | None:
+        return self if await self._host.call("can_branch", self._params) else None
+
+    async def read(self, text: str, spans: list[tuple[int, int]]) -> list[Token]:
+        rows = await self._host.call("read", self._params | {"text": text, "spans": spans})
+        return [Token(at, logprob, [Fork(*f) for f in forks]) for at, logprob, forks in rows]
+
+    async def branch(self, text: str, forks: list[Fork], margin: int | None) -> list[Branch]:
+        params = self._params | {"text": text, "forks": forks, "margin": margin}
+        rows = await self._host.call("branch", params)
+        return [Branch(Fork(*end), done, [Fork(*f) for f in more]) for end, done, more in rows]
 
     async def is_at_hand(self) -> bool:
         status = await self._host.call_if_running("status")

@@ -9,6 +9,7 @@ import llguidance
 
 from orbit_lsp.core.chat import Finish, OnText, Reply, Request, Usage
 from orbit_lsp.core.errors import Overflow
+from orbit_lsp.models.host.branches import Branches
 from orbit_lsp.models.host.drafts import Drafter, Guess
 from orbit_lsp.models.host.llama import Llama, Logits
 from orbit_lsp.models.host.memory import Memory, shared
@@ -26,6 +27,7 @@ class Decoder:
         self.llama = llama
         self._template = Template(llama)
         self._memory = Memory(llama)
+        self.branches = Branches(llama, self._memory)
         self._pacer = pacer or Pacer(redoes_on_miss=llama.is_recurrent)
 
     def prewarm(self, request: Request, *, thinking: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""A thin, typed handle on llama.cpp's C API: one model, one context, one sequence."""
+"""A thin, typed handle on llama.cpp's C API: one model and one context."""
 
 import ctypes
 import os
@@ -22,6 +22,8 @@ Logits = NDArray[np.float32]
 State = NDArray[np.uint8]
 
 BATCH = 512
+LANES = 64
+"""Sequences that can branch off the main one, which is number 0."""
 _LOG_ERROR = 4
 
 _complaints: deque[str] = deque(maxlen=3)
@@ -74,6 +76,11 @@ class Llama:
         params.n_batch = params.n_ubatch = BATCH
         params.n_threads = params.n_threads_batch = options.threads or _usable_cores()
         params.swa_full = True  # Lets a sliding-window model roll back like any other.
+        self.is_recurrent: bool = api.llama_model_is_recurrent(
+            self._model
+        ) or api.llama_model_is_hybrid(self._model)
+        if not self.is_recurrent:  # In a unified cache, lanes share what they have in common.
+            params.n_seq_max, params.kv_unified = 1 + LANES, True
         self._context = api.llama_init_from_model(self._model, params)
         if not self._context:
             self.close()
@@ -84,12 +91,9 @@ class Llama:
         self._memory = api.llama_get_memory(self._context)
         self._batch = api.llama_batch_init(BATCH, 0, 1)
         for i in range(BATCH):
-            self._batch.n_seq_id[i], self._batch.seq_id[i][0] = 1, 0
+            self._batch.n_seq_id[i] = 1
         self.context_size: int = min(params.n_ctx, api.llama_n_ctx(self._context))
         self.window: int = api.llama_model_n_swa(self._model)
-        self.is_recurrent: bool = api.llama_model_is_recurrent(
-            self._model
-        ) or api.llama_model_is_hybrid(self._model)
         # llama.cpp asks "abort?" between operations, hundreds of times a token. Asking Python
         # would take the GIL each time, so the callback is C's strlen and the flag its string.
         self._abort = ctypes.create_string_buffer(2)
@@ -164,13 +168,18 @@ class Llama:
 
         The rows are a view of llama.cpp's buffer, valid until the next call.
         """
+        quiet = len(tokens) - outputs
+        return self.decode_lanes([(t, position + i, 0, i >= quiet) for i, t in enumerate(tokens)])
+
+    def decode_lanes(self, entries: Sequence[tuple[int, int, int, bool]]) -> Logits:
+        """Each entry is a token, its position, its sequence, and whether to score what follows."""
         if self._abort.value:
             raise Interrupted
         batch = self._batch
-        batch.n_tokens = len(tokens)
-        for i, token in enumerate(tokens):
-            batch.token[i], batch.pos[i] = token, position + i
-            batch.logits[i] = i >= len(tokens) - outputs
+        batch.n_tokens = len(entries)
+        for i, entry in enumerate(entries):
+            batch.token[i], batch.pos[i], batch.seq_id[i][0], batch.logits[i] = entry
+        outputs = sum(entry[3] for entry in entries)
         status = api.llama_decode(self._context, batch)
         if status == 2:
             raise Interrupted
@@ -196,6 +205,13 @@ class Llama:
             oldest: int = api.llama_memory_seq_pos_min(self._memory, 0)
             return 0 <= oldest <= max(0, length - self.window)
         return True
+
+    def open_lane(self, lane: int, length: int) -> None:
+        """Start a lane from the main sequence's first `length` tokens. Nothing is copied."""
+        api.llama_memory_seq_cp(self._memory, 0, lane, 0, length)
+
+    def close_lane(self, lane: int) -> None:
+        api.llama_memory_seq_rm(self._memory, lane, -1, -1)
 
     def clear(self) -> None:
         api.llama_memory_clear(self._memory, False)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from orbit_lsp.core.branching import Fork
 from orbit_lsp.core.chat import Message, Request
 from orbit_lsp.core.service import Send
 from orbit_lsp.models.host.client import busy_lock, host_service
@@ -64,6 +65,22 @@ class Host:
                 await self._run(job, lambda d: d.prewarm(request, thinking=params["thinking"]))
         finally:
             self._prewarms.discard(job)
+
+    async def can_branch(self, params: Any, _: Send) -> Any:
+        job = _Job(LoadOptions(**params["options"]), [])
+        self._make_way_for(job)
+        return await self._run(job, lambda decoder: not decoder.llama.is_recurrent)
+
+    async def read(self, params: Any, _: Send) -> Any:
+        job = _Job(LoadOptions(**params["options"]), [])
+        return await self._run(job, lambda d: d.branches.read(params["text"], params["spans"]))
+
+    async def branch(self, params: Any, _: Send) -> Any:
+        job = _Job(LoadOptions(**params["options"]), [])
+        forks = [Fork(*fields) for fields in params["forks"]]
+        return await self._run(
+            job, lambda d: d.branches.branch(params["text"], forks, params["margin"])
+        )
 
     async def status(self, *_: Any) -> Any:
         loaded = asdict(self._loaded[0]) if self._loaded else None

@@ -14,7 +14,7 @@ import psutil
 
 from orbit_lsp.models.host.llama import BATCH, Interrupted, Llama, Logits, State
 
-_SAVED_PROMPTS = 6
+_SAVED_PROMPTS = 12
 _CHECKPOINTS = 4
 # Copying a state costs about as much as reading a dozen tokens.
 _WORTH_COPYING = 32

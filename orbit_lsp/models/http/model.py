@@ -20,6 +20,8 @@ _ASSUMED_CONTEXT = 32_768
 
 
 class HttpModel:
+    is_small = False
+
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._transport = Transport(settings, settings.api_key)
@@ -46,6 +48,9 @@ class HttpModel:
                 "with a larger context, or choose a smaller region."
             )
         return reply
+
+    async def brancher(self) -> None:
+        return None
 
     async def is_at_hand(self) -> bool:
         return True

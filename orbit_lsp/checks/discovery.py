@@ -1,0 +1,150 @@
+"""Finds the project's own commands from the files at its top. Nothing is run to find them."""
+
+import contextlib
+import json
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from orbit_lsp.core.settings import Settings
+from orbit_lsp.workspace.snapshot import Snapshot
+from orbit_lsp.workspace.text import decode
+
+_SCRIPTS = ".js .jsx .mjs .cjs .ts .tsx .mts .cts"
+_PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.yaml")
+
+
+@dataclass(frozen=True)
+class Commands:
+    tests: str | None = None
+    linters: tuple[str, ...] = ()
+    formatters: dict[str, str] = field(default_factory=dict)
+    """By suffix. Each rewrites the file whose name is put after it."""
+
+    @property
+    def checks(self) -> list[str]:
+        return [*filter(None, [self.tests]), *self.linters]
+
+
+def find_commands(snapshot: Snapshot, settings: Settings, near: str = "") -> Commands:
+    """In a project of several languages, the tests are those for the file `near`."""
+    project = _Project(snapshot)
+    suites: dict[str, Callable[[], str | None]] = {
+        ".py": project.python_tests,
+        _SCRIPTS: project.script_tests,
+        ".go": lambda: project.given("go.mod", "go test -v ./..."),
+        ".rs": lambda: project.given("Cargo.toml", "cargo test --no-fail-fast"),
+        "": lambda: (
+            "make test" if re.search(r"^test\s*:", project.text("Makefile"), re.M) else None
+        ),
+    }
+    order = sorted(suites, key=lambda suffixes: Path(near).suffix not in suffixes.split())
+    tests = settings.check or next(filter(None, (suites[key]() for key in order)), None)
+    linters = project.linters() if settings.linters is None else settings.linters
+    formatters = project.formatters() if settings.formatters is None else settings.formatters
+    return Commands(tests or None, tuple(linters), formatters)
+
+
+class _Project:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._root = snapshot.root
+        self.text = cache(self._text)
+
+    def _text(self, name: str) -> str:
+        with contextlib.suppress(OSError):
+            return decode((self._root / name).read_bytes()).removeprefix("\ufeff")
+        return ""
+
+    def _has(self, *patterns: str) -> bool:
+        return any(next(self._root.glob(pattern), None) for pattern in patterns)
+
+    def _configures(self, tool: str, *files: str) -> bool:
+        pattern = rf"^\[(tool[.:])?{tool}\b|\bid: {tool}\b"
+        return self._has(*files) or any(
+            re.search(pattern, self.text(n), re.M) for n in _PYTHON_SETTINGS
+        )
+
+    def _installed(self, command: str) -> str | None:
+        """`command`, with the project's own copy of its program if there is one."""
+        program = command.split()[0]
+        for folder in (".venv/bin", "venv/bin", "env/bin", "node_modules/.bin"):
+            if shutil.which(self._root / folder / program):
+                return f"{folder}/{command}"
+        return command if shutil.which(program) else None
+
+    def given(self, file: str, command: str) -> str | None:
+        return self._installed(command) if self._has(file) else None
+
+    def python_tests(self) -> str | None:
+        tests = [
+            p
+            for p in self._snapshot.files()
+            if re.search(r"(^|/)(test_\w*|\w+_test|tests?)\.py$", p)
+        ]
+        python = self._installed("python -m") or self._installed("python3 -m")
+        if not tests or not python:
+            return None
+        is_unittest = not self._configures("pytest", "pytest.ini", "conftest.py") and all(
+            re.search(r"\bunittest\b", text) and "pytest" not in text
+            for text in map(self.text, tests[:20])
+        )
+        pytest = self._installed("pytest -q")
+        # As a module, pytest can import from the top folder.
+        if pytest and ("/" in pytest or not ("/" in python and is_unittest)):
+            beside = (
+                Path(shutil.which("pytest") or "").parent
+                == Path(shutil.which(python.split()[0]) or "").parent
+            )
+            return (
+                f"{python} pytest -q" if "/" in pytest or (beside and "/" not in python) else pytest
+            )
+        if not is_unittest:
+            return None
+        top = tests[0].partition("/")[0]
+        packaged = top == tests[0] or self._has(f"{top}/__init__.py")
+        return f"{python} unittest" + (
+            "" if packaged or not top.isalnum() else f" discover -s {top}"
+        )
+
+    def script_tests(self) -> str | None:
+        script = self._script("test")
+        return self._installed("npm test") if script and "no test specified" not in script else None
+
+    def _script(self, name: str) -> str:
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            return str(json.loads(self.text("package.json"))["scripts"][name])
+        return ""
+
+    def linters(self) -> list[str]:
+        mypy = re.search(r"^files\s*=", self.text("pyproject.toml") + self.text("mypy.ini"), re.M)
+        used = {
+            "ruff check --no-fix --output-format=concise": self._configures("ruff", "*ruff.toml"),
+            "flake8": self._configures("flake8", ".flake8"),
+            "mypy" if mypy else "mypy .": self._configures("mypy", "*mypy.ini"),
+            "tsc --noEmit --pretty false": self._has("tsconfig.json"),
+            "npm run --silent lint": self._script("lint"),
+            "go vet ./...": self._has("go.mod"),
+        }
+        return list(filter(None, (self._installed(command) for command in used if used[command])))
+
+    def formatters(self) -> dict[str, str]:
+        ruff = self._configures(r"ruff[.-]format") or "[format]" in self.text("ruff.toml")
+        ruff = ruff or "ruff format" in self.text("Makefile")
+        prettier = self._has(".prettierrc*", "prettier.config.*")
+        used = [
+            (".py .pyi", "black -q", self._configures("black")),
+            (".py .pyi", "ruff format -q --force-exclude", ruff),
+            (_SCRIPTS, "prettier --write", prettier or '"prettier"' in self.text("package.json")),
+            (".go", "gofmt -w", True),
+            (".rs", "rustfmt --edition 2021", self._has("Cargo.toml")),
+        ]
+        return {
+            suffix: found
+            for suffixes, command, wanted in used
+            if wanted and (found := self._installed(command))
+            for suffix in suffixes.split()
+        }

@@ -1,0 +1,206 @@
+"""Runs a command in the sandbox, reads its report, and keeps its output as evidence."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import shlex
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import resources
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from orbit_lsp.checks.reports import Report, read_findings, read_probe, read_tests
+from orbit_lsp.checks.sandbox.access import environment
+from orbit_lsp.checks.sandbox.process import MAX_OUTPUT, Exit
+from orbit_lsp.checks.sandbox.sandbox import Sandbox
+from orbit_lsp.core.change import Change
+from orbit_lsp.workspace.secrets import conceal
+from orbit_lsp.workspace.text import decode
+
+Keep = Callable[[str, str, str], str]
+"""Stores the step, the command and the output, and returns the output's hash."""
+Talk = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+_MOST_NAMED = 50
+_MOST_MESSAGES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int | None
+    seconds: float
+    limit: str
+    report: Report | None
+    output: str
+    """Its end, with secrets concealed."""
+    evidence: str
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return self.report.failures if self.report else {}
+
+    @property
+    def is_green(self) -> bool:
+        return self.status == 0 and not self.failures
+
+    @property
+    def cannot_finish(self) -> bool:
+        """The shell's statuses for a program that it could not start count too."""
+        return self.status in (None, 126, 127)
+
+
+class Runner:
+    def __init__(self, sandbox: Sandbox, keep: Keep) -> None:
+        self.sandbox = sandbox
+        self._keep = keep
+        self._slots = asyncio.Semaphore(sandbox.width)
+        self._sockets = count()
+
+    async def run(
+        self,
+        command: str,
+        change: Change,
+        step: str,
+        *,
+        only: Collection[str] = (),
+        timeout: float | None = None,
+        lints: bool = False,
+    ) -> Outcome:
+        """`only` names tests or, for pytest, files. A runner that cannot choose runs them all."""
+        command = _narrowed(command, only)
+        done, messages = await self.listen(
+            command, change, {"only": list(only), "serve": False}, timeout
+        )
+
+        def read() -> Outcome:
+            output = self._concealed(done.output)
+            report = read_findings(output) if lints else read_probe(messages) or read_tests(output)
+            if report:
+                report.failures = {
+                    name: self._concealed(text) for name, text in report.failures.items()
+                }
+            evidence = self._keep(step, command, output)
+            return Outcome(
+                done.status, done.seconds, done.limit, report, output[-40_000:], evidence
+            )
+
+        return await asyncio.to_thread(read)
+
+    def keep_output(self, step: str, command: str, output: str) -> None:
+        self._keep(step, command, self._concealed(output))
+
+    async def listen(
+        self,
+        command: str,
+        change: Change,
+        orders: dict[str, Any],
+        timeout: float | None,
+        *,
+        traced: bool = False,
+    ) -> tuple[Exit, list[Any]]:
+        """Run a command, and gather what the probes in it say."""
+        messages: list[Any] = []
+
+        async def talk(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            writer.write(json.dumps(orders).encode() + b"\n")
+            while (line := await reader.readline()) and len(messages) < _MOST_MESSAGES:
+                messages.append(json.loads(line))
+
+        async with self._slots:
+            return await self.probed(command, change, talk, timeout, traced=traced), messages
+
+    async def probed(
+        self,
+        command: str,
+        change: Change,
+        talk: Talk,
+        timeout: float | None,
+        *,
+        traced: bool = False,
+    ) -> Exit:
+        """The probe is put on Python's path, where pytest finds it however it is started."""
+        path = os.pathsep.join(map(str, self._probe[: 1 + traced]))
+        command = re.sub(
+            r"\bPYTHONPATH=", lambda m: f"{m[0]}{shlex.quote(path)}{os.pathsep}", command
+        )
+        async with self._listening(talk) as address:
+            env = {
+                "PYTHONPATH": os.pathsep.join(filter(None, [path, os.getenv("PYTHONPATH")])),
+                "ORBIT_PROBE": str(address),
+            }
+            return await self.sandbox.run(
+                command, change, timeout or self.sandbox.settings.timeout, env
+            )
+
+    @contextlib.asynccontextmanager
+    async def _listening(self, talk: Talk) -> AsyncIterator[Path]:
+        talks: list[asyncio.Task[None]] = []
+
+        async def guarded(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            with contextlib.closing(writer), contextlib.suppress(ValueError, OSError):
+                await talk(reader, writer)
+
+        def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            talks.append(asyncio.create_task(guarded(reader, writer)))
+
+        address = self.sandbox.shared / f"{next(self._sockets)}.sock"
+        server = await asyncio.start_unix_server(connected, address, limit=MAX_OUTPUT)
+        try:
+            yield address
+            if talks:
+                await asyncio.wait(talks, timeout=1)
+        finally:
+            server.close()
+            address.unlink(missing_ok=True)
+            for task in talks:
+                task.cancel()
+
+    @cached_property
+    def _probe(self) -> list[Path]:
+        """The folder of the pytest plugin, and the one that has any Python trace itself."""
+        plugin, tracing = self.sandbox.shared / "plugin", self.sandbox.shared / "tracing"
+        (about := plugin / "orbit_probe-0.dist-info").mkdir(parents=True)
+        (about / "METADATA").write_text("Name: orbit-probe\nVersion: 0\n")
+        (about / "entry_points.txt").write_text("[pytest11]\norbit_probe = orbit_probe\n")
+        tracing.mkdir()
+        for file in (
+            plugin / "orbit_probe.py",
+            plugin / "orbit_tracer.py",
+            tracing / "sitecustomize.py",
+        ):
+            file.write_bytes((resources.files("orbit_lsp.checks.probe") / file.name).read_bytes())
+        return [plugin, tracing]
+
+    def _concealed(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "«hidden»")
+        return conceal(text)
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        """The values that a check was allowed to read, and so might print."""
+        sandbox, env = self.sandbox, environment(self.sandbox.settings)
+        values = {env.get(name, "") for name in sandbox.settings.env}
+        for path in sandbox.survey.secrets:
+            with contextlib.suppress(OSError), (sandbox.snapshot.root / path).open("rb") as file:
+                text = decode(file.read(1 << 16))
+                values.update(re.findall(r"""[=:] *["']?([^\s"',]+)["',\s]*$""", text, re.M))
+        return sorted((value for value in values if len(value) >= 8), key=len, reverse=True)
+
+
+def _narrowed(command: str, only: Collection[str]) -> str:
+    if not only or len(only) > _MOST_NAMED or re.search(r"[;&|<>#\n]", command):
+        return command
+    names = sorted({re.split(r"[ /]", name)[0] for name in only})
+    if re.search(r"-m unittest\b", command):
+        return f"{command} {shlex.join(part for name in names for part in ('-k', name))}"
+    if re.search(r"\bgo test\b", command):
+        return f"{command} -run {shlex.quote('^(' + '|'.join(names) + ')$')}"
+    if re.search(r"\bcargo test\b(?!.* -- )", command) and not any(" " in name for name in only):
+        return f"{command} -- {shlex.join(names)}"
+    return command

@@ -1,0 +1,88 @@
+"""Keeps a pytest alive in the sandbox, to try a changed function without starting anew."""
+
+import asyncio
+import contextlib
+import json
+from typing import Any
+
+from orbit_lsp.checks.runner import Runner
+from orbit_lsp.core.change import Patch
+from orbit_lsp.workspace.languages import PYTHON
+from orbit_lsp.workspace.syntax import Definition, Outline
+from orbit_lsp.workspace.text import indentation, join_lines
+
+_LIFE_SECONDS = 3600
+
+
+class WarmRunner:
+    def __init__(self, runner: Runner, command: str) -> None:
+        self._runner = runner
+        self._command = command
+        self._process: asyncio.Task[Any] | None = None
+        self._streams: asyncio.Future[tuple[asyncio.StreamReader, asyncio.StreamWriter]]
+
+    async def ask(self, job: dict[str, Any]) -> list[Any]:
+        """One result for each test that was reached. A runner that died starts again next time."""
+        if not self._process:
+            self._streams = asyncio.Future()
+            self._process = asyncio.create_task(
+                self._runner.probed(self._command, (), self._talk, _LIFE_SECONDS)
+            )
+        with contextlib.suppress(OSError, ValueError, TimeoutError):
+            async with asyncio.timeout(self._runner.sandbox.settings.timeout):
+                await asyncio.wait(
+                    [self._streams, self._process], return_when=asyncio.FIRST_COMPLETED
+                )
+                if self._streams.done():
+                    reader, writer = self._streams.result()
+                    writer.write(json.dumps(job).encode() + b"\n")
+                    while not isinstance(reply := json.loads(await reader.readline()), list):
+                        pass
+                    return reply
+        await self.close()
+        return []
+
+    async def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.cancel()
+            await asyncio.wait([process])
+
+    async def _talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if not self._streams.done():
+            writer.write(json.dumps({"only": [], "serve": True}).encode() + b"\n")
+            self._streams.set_result((reader, writer))
+            await writer.wait_closed()
+
+
+def holder_of(file: Outline, patch: Patch) -> Definition | None:
+    """The Python function whose body holds a patch. What lies outside runs once, at import."""
+    around = file.enclosing(max(patch.start - (patch.start == patch.end), 0))
+    function = next((item for item in around if item.is_function), None)
+    fits = function and function.body <= patch.start and patch.end <= function.end
+    return function if fits and file.language is PYTHON else None
+
+
+def live_patch(file: Outline, patch: Patch) -> dict[str, str]:
+    """That function before and after, each compilable alone at its own line."""
+    function = holder_of(file, patch)
+    assert function
+    around = file.enclosing(function.start)
+    # The class gives private names their prefix, and `super()` its meaning.
+    holder = [f"class {item.name}:" for item in around[: around.index(function)]][-1:]
+    head = (holder or ["if 1:"]) if indentation(file.lines[function.start]) else []
+    head = [
+        file.text_of(span) for span in file.imports if "__future__" in file.lines[span.start]
+    ] + head
+    lead = join_lines(head)
+    lead += "\n" * (function.start - lead.count("\n"))
+    new = [
+        *file.lines[function.start : patch.start],
+        *patch.lines,
+        *file.lines[patch.end : function.end],
+    ]
+    return {
+        "path": patch.path,
+        "old": lead + file.text_of(function) + "\n",
+        "new": lead + join_lines(new),
+    }

@@ -1,0 +1,67 @@
+"""Which of the project's commands a run may start, and behind which walls."""
+
+import asyncio
+from collections.abc import Callable
+
+from orbit_lsp.checks.discovery import Commands, find_commands
+from orbit_lsp.checks.sandbox.sandbox import Sandbox
+from orbit_lsp.checks.sandbox.walls import find_kind
+from orbit_lsp.core.settings import Settings, is_distrusted, is_trusted, set_trusted
+from orbit_lsp.runs.engine import Engine
+from orbit_lsp.workspace.listing import holds_home
+
+CheckOption = str | bool | None
+"""A command, which is consent to run it; False for no check; otherwise the project's own."""
+
+
+class NotAllowed(Exception):
+    """Nothing may run. The text says why, and what would change that."""
+
+
+async def obtain_sandbox(
+    engine: Engine, option: CheckOption, near: str, read_settings: Callable[[], Settings]
+) -> tuple[Sandbox, Commands]:
+    root = engine.snapshot.root
+    if option is False or (engine.settings.check is False and not isinstance(option, str)):
+        raise NotAllowed("checks are turned off")
+    if holds_home(root):
+        raise NotAllowed("the workspace holds your home folder. Open the project's own folder")
+    if isinstance(option, str):
+        found = await _found(engine, near) if is_trusted(root) else Commands()
+        commands = Commands(option, (), found.formatters)
+    else:
+        commands = await _found(engine, near)
+        if commands.checks and not is_trusted(root):
+            await _ask_for_trust(engine, commands)
+            engine.settings = read_settings()
+            return await obtain_sandbox(engine, option, near, read_settings)
+        if not commands.checks:
+            raise NotAllowed(
+                "no test command was found. Name one with --check or the check setting"
+            )
+    kind = await asyncio.to_thread(find_kind, root)
+    if kind == "none" and engine.settings.sandbox.required:
+        question = (
+            f"Orbit: no sandbox works here. Run `{commands.checks[0]}` on a copy of the project, "
+            "with the model's code and all your rights?"
+        )
+        if not engine.choose or await engine.choose(question, ["Do not run it", "Run it"]) != 1:
+            raise NotAllowed("no sandbox works here. `orbit doctor` says how to get one")
+    return Sandbox(engine.snapshot, engine.settings.sandbox, kind), commands
+
+
+async def _found(engine: Engine, near: str) -> Commands:
+    return await asyncio.to_thread(find_commands, engine.snapshot, engine.settings, near)
+
+
+async def _ask_for_trust(engine: Engine, commands: Commands) -> None:
+    root = engine.snapshot.root
+    if engine.choose and not is_distrusted(root):
+        question = (
+            f"Orbit can test its changes with `{commands.checks[0]}`, in a sandbox. Do you trust "
+            f"the authors of {root}? Its settings could then name commands and servers."
+        )
+        if (answer := await engine.choose(question, ["Trust it", "Do not trust it"])) is not None:
+            set_trusted(root, answer == 0)
+    if not is_trusted(root):
+        raise NotAllowed(f"`{commands.checks[0]}` runs once you trust the workspace: `orbit trust`")

@@ -1,0 +1,153 @@
+"""Takes a run's candidates before the judge, and keeps its proposal and verdict true."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from functools import partial
+
+from orbit_lsp.checks.cards import frames_in
+from orbit_lsp.checks.formatting import formatted
+from orbit_lsp.checks.judge import Judge
+from orbit_lsp.checks.runner import Runner
+from orbit_lsp.core.change import Change, Region
+from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.events import Check, Metrics, Proposed
+from orbit_lsp.core.settings import Settings
+from orbit_lsp.runs.consent import CheckOption, NotAllowed, obtain_sandbox
+from orbit_lsp.runs.engine import Engine, followed
+from orbit_lsp.runs.history import History
+from orbit_lsp.runs.run import Run
+from orbit_lsp.store.runs import Record
+from orbit_lsp.workers.rewriter import FIRST, Retry
+from orbit_lsp.workspace import git
+from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.snapshot import Draft
+
+Attempt = Callable[[Retry], Awaitable[Region | None]]
+"""Writes a candidate into the engine's draft, and says where it stands if it is one edit."""
+Weigh = Callable[[Judge, Change], Awaitable[Check]]
+
+SHOW_AFTER_SECONDS = 3.0
+_CUT_SHORT = Check(verdict="unchecked", summary="Not checked: the run ended before the check did.")
+_RANK = {"failed": 0, "unchecked": 1, "passed": 2}
+
+
+class Taken(Exception):
+    """The user took a proposal while it was being checked, so the run ends with its verdict."""
+
+
+class Trial:
+    def __init__(
+        self,
+        engine: Engine,
+        record: Record,
+        history: History,
+        run: Run,
+        option: CheckOption,
+        read_settings: Callable[[], Settings],
+    ) -> None:
+        self.engine = engine
+        self.record = record
+        self._history = history
+        self._run = run
+        self._obtain = partial(obtain_sandbox, engine, option, read_settings=read_settings)
+        self.judge: Judge | None = None
+        self.refusal = ""
+        """Why there is no judge."""
+
+    async def open(self, near: str) -> Judge | None:
+        """Any question to the user comes here, before the model is asked."""
+        if not self.judge and not self.refusal:
+            try:
+                sandbox, commands = await self._obtain(near)
+                keep = partial(self._history.store.keep, self._run.id)
+                self.judge = Judge(Runner(sandbox, keep), commands, self.engine.emit)
+            except NotAllowed as refusal:
+                self.refusal = str(refusal)
+        return self.judge
+
+    async def aclose(self) -> None:
+        self.record.result.metrics = Metrics(**asdict(self.engine.usage))
+        if self.judge:
+            await asyncio.to_thread(self.judge.runner.sandbox.close)
+
+    async def rewrite(self, region: Region, instruction: str, weigh: Weigh = Judge.weigh) -> None:
+        await self.rounds(partial(self.engine.rewrite, region, instruction), region.path, weigh)
+
+    async def rounds(
+        self, attempt: Attempt, near: str, weigh: Weigh = Judge.weigh, most: int | None = None
+    ) -> None:
+        """Ask for candidates until one does not fail. Each round reads the last one's failure."""
+        await self.open(near)
+        engine, retry = self.engine, FIRST
+        start = engine.draft.change
+        seen: dict[Change, Check] = {}
+        for number in range(most or engine.settings.rounds):
+            engine.draft = Draft(engine.snapshot, start)
+            try:
+                region = await attempt(retry)
+                if not (change := engine.draft.change):
+                    raise OrbitError(
+                        "Nothing came out changed. Say more exactly what should change."
+                    )
+            except OrbitError:
+                if not seen:
+                    raise
+                continue
+            check = seen[change] = seen.get(change) or await self.weigh(change, region, weigh)
+            if check.verdict != "failed":
+                return
+            paths = frozenset(frame.path for frame in frames_in(check.card, engine.draft))
+            retry = Retry(number + 1, f"failed this check:\n{check.card or check.summary}", paths)
+
+    async def weigh(self, change: Change, region: Region | None, weigh: Weigh) -> Check:
+        """Judge a candidate. It becomes the run's proposal unless that has a better verdict."""
+        if not (judge := self.judge):
+            check = Check(verdict="unchecked", summary=f"Not checked: {self.refusal}.")
+            await self._propose(change, region, check)
+            return check
+        tidy = await formatted(judge.runner.sandbox, judge.commands, change) or change
+        if region:
+            old, new = (Draft(judge.snapshot, c).read(region.path) or "" for c in (change, tidy))
+            region = followed(region, old, new)
+        is_first = self.record.result.verdict in (None, "failed")
+        weighing = asyncio.ensure_future(weigh(judge, tidy))
+        try:
+            if is_first:
+                await self._propose(tidy, region, _CUT_SHORT)
+            _, slow = await asyncio.wait([weighing], timeout=SHOW_AFTER_SECONDS)
+            if shown := bool(slow) and is_first:
+                await self._show(pending=True)
+            check = await weighing
+        finally:
+            weighing.cancel()
+            await asyncio.wait([weighing])
+        if is_first or _RANK[check.verdict] >= _RANK[self.record.result.verdict or "failed"]:
+            await self._propose(tidy, region, check)
+        if shown:
+            if check.verdict == "failed":
+                await self._show(pending=False)
+            if self._run.is_kept or self._history.store.get(self._run.id).result.applied:
+                raise Taken
+        return check
+
+    def withdraw(self) -> None:
+        """Leave no proposal: a search's misses are not worth showing."""
+        result = self.record.result
+        self.record.change, self.record.region = (), None
+        result.diff, result.files, result.verdict, result.check = None, [], None, None
+
+    async def _propose(self, change: Change, region: Region | None, check: Check) -> None:
+        root = self.engine.snapshot.root
+        diff = await asyncio.to_thread(unified_diff, change, lambda: git.prefix(root))
+        record, result = self.record, self.record.result
+        record.change, record.region = change, region
+        result.diff, result.files = diff, [file.path for file in change]
+        result.verdict, result.check = check.verdict, check
+        self.engine.draft = Draft(self.engine.snapshot, change)
+
+    async def _show(self, *, pending: bool) -> None:
+        """What is stored while a run goes on is what the user was shown, and may apply."""
+        await asyncio.to_thread(self._history.update, self.record)
+        unknown = {"verdict": None, "check": None} if pending else {}
+        self.engine.emit(Proposed(self.record.result.model_copy(update=unknown)))
