@@ -21,8 +21,6 @@ import bugs
 from bugs import Bug
 
 from orbit_lsp import Orbit
-from orbit_lsp.checks.discovery import Commands
-from orbit_lsp.checks.judge import Judge
 from orbit_lsp.checks.runner import Runner
 from orbit_lsp.checks.sandbox.sandbox import Sandbox
 from orbit_lsp.checks.sandbox.walls import find_kind
@@ -49,9 +47,7 @@ async def asking(bug: Bug, folder: Path, budget: float) -> dict:
     async with Orbit(folder, attempts=1) as orbit, contextlib.aclosing(orbit.engine()) as engine:
         sandbox = Sandbox(engine.snapshot, engine.settings.sandbox, find_kind(folder))
         runner = Runner(sandbox, lambda *_: "")
-        before = await Judge(runner, Commands(bug.check), engine.emit).baseline(
-            bug.check, fresh=True, timeout=_patience(bug)
-        )
+        before = await runner.run(bug.check, (), "", timeout=_patience(bug))
         instruction = f"Fix this problem.\nThis check fails:\n{card_of(before, (), engine.draft)}"
         region, complaint = await engine.region(bug.place), ""
         with contextlib.suppress(TimeoutError), contextlib.closing(sandbox):

@@ -6,7 +6,6 @@ import json
 import os
 import time
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 
 from orbit_lsp.checks.reports import Report
@@ -15,7 +14,7 @@ from orbit_lsp.checks.sandbox import access, tree
 from orbit_lsp.checks.sandbox.sandbox import Sandbox
 from orbit_lsp.core import VERSION, folders
 from orbit_lsp.core.change import Change
-from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES
+from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, Snapshot
 from orbit_lsp.workspace.text import encode
 
 # Installed packages and ignored files are no part of a state, so an outcome does not last.
@@ -28,6 +27,7 @@ class Baselines:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._folder = folders.cache() / "baselines"
+        self._on_disk = _marks(Snapshot(sandbox.snapshot.root))
 
     def get(self, command: str) -> Outcome | None:
         file = self._file(command, ())
@@ -40,6 +40,8 @@ class Baselines:
         return None
 
     def put(self, command: str, change: Change, outcome: Outcome) -> None:
+        if self._on_disk != _marks(Snapshot(self._sandbox.snapshot.root)):
+            return  # A file was saved meanwhile, so it is not known what the check saw.
         with contextlib.suppress(OSError):
             self._folder.mkdir(exist_ok=True)
             for old in self._folder.iterdir():
@@ -49,7 +51,8 @@ class Baselines:
 
     def _file(self, command: str, change: Change) -> Path:
         sandbox = self._sandbox
-        laid = tree.contents(sandbox.snapshot, change).items()
+        changed = tuple(file for file in change if file.moved_from or file.before != file.after)
+        laid = tree.contents(sandbox.snapshot, changed).items()
         state = self._on_disk | {
             path: "" if text is None else _hash(encode(text)) for path, (_, text) in laid
         }
@@ -64,20 +67,17 @@ class Baselines:
             json.dumps([command, setting, present], sort_keys=True).encode()
         )
 
-    @cached_property
-    def _on_disk(self) -> dict[str, str]:
-        """A file that changed lately goes by its content, and any other by its size and time."""
-        marks = {}
-        for path in self._sandbox.snapshot.files():
-            with contextlib.suppress(OSError):
-                about = (file := self._sandbox.snapshot.root / path).stat()
-                by_content = _is_recent(about) and about.st_size <= MAX_FILE_BYTES
-                marks[path] = (
-                    _hash(file.read_bytes())
-                    if by_content
-                    else f"{about.st_size} {about.st_ctime_ns}"
-                )
-        return marks
+
+def _marks(disk: Snapshot) -> dict[str, str]:
+    """A file that changed lately goes by its content, and any other by its size and time."""
+    marks = {}
+    for path in disk.files():
+        with contextlib.suppress(OSError):
+            about = (file := disk.root / path).stat()
+            marks[path] = f"{about.st_size} {about.st_ctime_ns}"
+            if _is_recent(about) and about.st_size <= MAX_FILE_BYTES:
+                marks[path] = _hash(file.read_bytes())
+    return marks
 
 
 def _is_recent(about: os.stat_result) -> bool:

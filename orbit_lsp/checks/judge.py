@@ -10,7 +10,7 @@ from orbit_lsp.checks.discovery import Commands
 from orbit_lsp.checks.integrity import with_old_tests, without_new_exits
 from orbit_lsp.checks.runner import Outcome, Runner
 from orbit_lsp.checks.verdicts import compare, listed
-from orbit_lsp.core.change import Change
+from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Emit, Progress
 from orbit_lsp.workspace.diff import hunks
@@ -36,12 +36,9 @@ class Judge:
         self._cache = Baselines(runner.sandbox)
         self._baselines: dict[str, Outcome] = {}
 
-    async def baseline(
-        self, command: str, *, fresh: bool = False, timeout: float | None = None
-    ) -> Outcome:
-        """What a command says without any change."""
-        if fresh or not await self._known(command):
-            self._baselines[command] = await self._run(command, (), "before", timeout)
+    async def baseline(self, command: str, timeout: float) -> Outcome:
+        """What a command says now, without any change."""
+        self._baselines[command] = await self._run(command, (), "before", timeout)
         return self._baselines[command]
 
     async def weigh(self, change: Change, goal: Goal = None, timeout: float | None = None) -> Check:
@@ -80,9 +77,12 @@ class Judge:
     async def _both(
         self, command: str, change: Change, timeout: float | None = None
     ) -> tuple[Outcome, Outcome]:
-        return await asyncio.gather(
-            self.baseline(command), self._run(command, change, "candidate", timeout)
-        )
+        async def before() -> Outcome:
+            if not await self._known(command):
+                self._baselines[command] = await self._run(command, _undone(change), "before")
+            return self._baselines[command]
+
+        return await asyncio.gather(before(), self._run(command, change, "candidate", timeout))
 
     async def _linter(self, command: str, change: Change) -> Check:
         before, after = await self._both(command, change)
@@ -139,7 +139,7 @@ class Judge:
         after = await self.runner.run(command, change, "related", only=files)
         if not after.failures or (known and after.failures.keys() <= known.failures.keys()):
             return None
-        before = await self.runner.run(command, (), "before", only=files)
+        before = await self.runner.run(command, _undone(change), "before", only=files)
         if after.failures.keys() <= before.failures.keys():
             return None
         check = compare(command, before, after, None, Draft(self.snapshot, change))
@@ -187,7 +187,7 @@ class Judge:
             old, new = await asyncio.gather(
                 *(
                     self.runner.run(check.command, c, "rerun", only=sorted(blamed))
-                    for c in ((), change)
+                    for c in (_undone(change), change)
                 )
             )
             blamed &= new.failures.keys() - old.failures.keys()
@@ -197,6 +197,12 @@ class Judge:
             if (spent := spent + max(old.seconds, new.seconds)) > _QUICK_SECONDS / 2:
                 break
         return check
+
+
+def _undone(change: Change) -> Change:
+    """The changed files as they were. The user may apply the change while its baseline runs."""
+    files = [FileChange(file.old_path, file.before, file.before) for file in change]
+    return (*files, *(FileChange(file.path, None, None) for file in change if file.moved_from))
 
 
 def _doubted(check: Check, reason: str) -> Check:

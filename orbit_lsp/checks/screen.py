@@ -4,15 +4,18 @@ A screen only rules candidates out. What survives it still faces the judge.
 """
 
 import asyncio
+import contextlib
 import re
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from orbit_lsp.checks.runner import Outcome, Runner
-from orbit_lsp.checks.warm import WarmRunner, holder_of, live_patch
+from orbit_lsp.checks.warm import WarmRunner, live_patch
 from orbit_lsp.core.change import Patch
+from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Outline
 
 Lines = dict[str, set[int]]
@@ -22,7 +25,8 @@ _MOST_TRACED = 12
 _TRACE_SECONDS = 3.0
 _GUARD_SECONDS = 0.6
 _MOST_GUARDS = 300
-_REPEATS = 10
+_LEAST_PATIENCE = 0.15
+_REPEATS = 8
 _REPEAT_SECONDS = 0.25
 
 
@@ -34,13 +38,6 @@ class Coverage:
     passing: dict[str, Lines] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Screened:
-    survives: bool
-    mended: int = 0
-    """How many of the failing tests passed before one stopped it."""
-
-
 class Screen:
     def __init__(self, runner: Runner, command: str, before: Outcome) -> None:
         self._runner = runner
@@ -48,48 +45,65 @@ class Screen:
         self._before = before
         self._snapshot = runner.sandbox.snapshot
         self._seconds = before.report.seconds if before.report else {}
-        self.failing = list(before.failures)
+        self.failing = _spread(list(before.failures))
         self.width = runner.sandbox.width
         can_warm = self.failing and all(test in self._seconds for test in self.failing)
         self._warm = [WarmRunner(runner, command) for _ in range(self.width if can_warm else 0)]
         self._idle: asyncio.Queue[WarmRunner] = asyncio.Queue()
         for warm in self._warm:
             self._idle.put_nowait(warm)
+        self._log: list[str] = []
         self._killers: list[str] = []
         """Passing tests that stopped a candidate, latest first. They tend to stop the next."""
-        self.cold_seconds = 1.0 if before.limit else before.seconds
-        self.warm_seconds = 0.02
+        self._steady: dict[str, bool] = {}
+        """Whether a guard that stopped a candidate passes in the same way without one."""
+        self._patience = dict.fromkeys(self.failing, _LEAST_PATIENCE)
+        self.whole_seconds = 0.1 if before.limit else before.seconds
+        self._cold_seconds = 1.0 if before.limit and before.report else self.whole_seconds
+        self._warm_seconds = 0.02
 
     async def close(self) -> None:
         await asyncio.gather(*(warm.close() for warm in self._warm))
+        if self._log:
+            await asyncio.to_thread(
+                self._runner.keep_output, "warm", self._command, "".join(self._log)
+            )
 
     async def flaky(self) -> list[str]:
         """Run the failing tests again, and drop those that pass. "" stands for the whole check."""
         if self._before.limit:
             return []
-        if self._warm:
-            # Both runners start now, side by side.
-            await asyncio.gather(*(self._ask(self._job([], None)) for _ in self._warm))
-        unsteady: set[str] = set()
-        started, tests = time.monotonic(), self.failing[:_MOST_TRACED]
-        for _ in range(_REPEATS):
-            if self._warm:
-                runs = await asyncio.gather(*(self._ask(self._job([t], None)) for t in tests))
-                unsteady.update(t for t, run in zip(tests, runs, strict=True) if run == [True])
-            else:
-                for run in await asyncio.gather(*(self._rerun(tests) for _ in range(self.width))):
-                    self.cold_seconds = run.seconds
-                    unsteady.update(
-                        set(tests or [""])
-                        - set(run.failures or ([] if run.is_green else tests or [""]))
-                    )
+        tests, unsteady = self.failing[:_MOST_TRACED], set[str]()
+        await asyncio.gather(*(self._ask(self._job([], None)) for _ in self._warm))
+        started = time.monotonic()
+        for _ in range(_REPEATS if self._warm else _REPEATS // self.width):
+            runs = (
+                map(self._warm_again, tests)
+                if self._warm
+                else map(self._cold_again, [tests] * self.width)
+            )
+            unsteady.update(*await asyncio.gather(*runs))
             if time.monotonic() - started > _REPEAT_SECONDS:
                 break
         self.failing = [test for test in self.failing if test not in unsteady]
         return sorted(unsteady)
 
-    async def _rerun(self, tests: list[str]) -> Outcome:
-        return await self._runner.run(self._command, (), "rerun", only=tests)
+    async def _warm_again(self, test: str) -> list[str]:
+        job = {"tests": [test], "patch": None, "patience": [5 + self._before.seconds]}
+        async with self._warm_runner() as warm:
+            started = time.monotonic()
+            passed = await warm.ask(job) == [True]
+            self._patience[test] = _LEAST_PATIENCE + 4 * (time.monotonic() - started)
+        return [test] * passed
+
+    async def _cold_again(self, tests: list[str]) -> list[str]:
+        run = await self._runner.run(self._command, (), "rerun", only=tests)
+        self._cold_seconds = run.seconds
+        if run.is_green:
+            return tests or [""]
+        return [
+            test for test in tests if run.report and run.report.whole and test not in run.failures
+        ]
 
     async def coverage(self, *, of_passing: float = _TRACE_SECONDS) -> Coverage:
         """Empty where it cannot be had. `of_passing` is the time to spend on passing tests."""
@@ -144,37 +158,61 @@ class Screen:
                     side.setdefault(test, {}).setdefault(path, set()).update(lines)
         return coverage
 
-    def is_warm_for(self, file: Outline, patch: Patch) -> bool:
-        return bool(self._warm and holder_of(file, patch))
+    def seconds(self, file: Outline, warm: bool) -> float:
+        """What one candidate takes. `warm` says that it lies in a function's body."""
+        return self._warm_seconds if warm and self._is_warm(file) else self._cold_seconds
 
     async def try_patch(
-        self, file: Outline, patch: Patch, goal: Sequence[str], guards: Sequence[str]
-    ) -> Screened:
-        """`goal` are the failing tests to mend, and `guards` passing ones that run that code."""
+        self, file: Outline, patch: Patch, goal: Sequence[str], guards: Sequence[str], *, warm: bool
+    ) -> bool | None:
+        """Whether a patch survives. None if it must be tried cold after all.
+
+        `goal` are the failing tests to mend, and `guards` passing ones that run the same code.
+        """
+        if not (warm and self._is_warm(file)):
+            return await self._try_cold(patch, goal)
+        if not (live := live_patch(file, patch)):
+            return None
         started = time.monotonic()
-        if goal and self.is_warm_for(file, patch):
-            tests = [*goal[:_MOST_TRACED], *self._affordable(guards)]
-            results = await self._ask(self._job(tests, live_patch(file, patch)))
-            if results != [None]:
-                passed = results.count(True)
-                if len(goal[:_MOST_TRACED]) <= passed < len(tests):
-                    self.learn([tests[passed]])
-                self.warm_seconds += (time.monotonic() - started - self.warm_seconds) / 16
-                return Screened(passed == len(tests), min(passed, len(goal)))
+        killer = await self._killer(live, goal[:_MOST_TRACED], guards)
+        self._warm_seconds += (time.monotonic() - started - self._warm_seconds) / 16
+        if killer is None:
+            return None
+        said = f"stopped by {killer}" if killer else "survived"
+        self._log.append(f"{patch.path}:{patch.start + 1} {list(patch.lines)} {said}\n")
+        return not killer
+
+    def _is_warm(self, file: Outline) -> bool:
+        return bool(self._warm) and file.language is PYTHON
+
+    async def _try_cold(self, patch: Patch, goal: Sequence[str]) -> bool:
         # A run that takes far longer than the unchanged code is taken to hang.
-        patience = 0.3 + 3 * self.cold_seconds
+        patience = _LEAST_PATIENCE + 3 * self._cold_seconds
         only = [*goal, *self._killers[:8]] if goal else []
-        after = await self._runner.run(
-            self._command, self._snapshot.patched(patch), "screen", only=only, timeout=patience
-        )
-        if not after.limit and only:
-            self.cold_seconds += (after.seconds - self.cold_seconds) / 8
-        ran = bool(after.report and after.report.whole)
-        mended = len(set(goal) - after.failures.keys()) * ran
-        broke = after.failures.keys() - self._before.failures.keys()
-        return Screened(
-            after.is_green or (bool(goal) and mended == len(goal) and not broke), mended
-        )
+        change = self._snapshot.patched(patch)
+        after = await self._runner.run(self._command, change, "screen", only=only, timeout=patience)
+        if not (goal and after.report and after.report.whole):
+            return after.is_green
+        return after.failures.keys() <= self._before.failures.keys() - set(goal)
+
+    async def _killer(
+        self, live: dict[str, str], goal: Sequence[str], guards: Sequence[str]
+    ) -> str | None:
+        """The test that stops a patch: "" if none does, and None if the runner cannot take it."""
+        tests = [*goal, *self._affordable(guards)]
+        if (results := await self._ask(self._job(tests, live))) == [None]:
+            return None
+        passed = results.count(True)
+        killer = "".join(tests[passed : passed + 1])
+        if killer and killer not in goal:
+            if killer not in self._steady:
+                # It may depend on the order of the tests, or on more time than it was given.
+                control = await self._ask(self._job(tests[len(goal) : passed + 1], None))
+                self._steady[killer] = control.count(True) == passed + 1 - len(goal)
+            if not self._steady[killer]:
+                return await self._killer(live, goal, guards)
+            self.learn([killer])
+        return killer
 
     def learn(self, killers: Sequence[str]) -> None:
         self._killers = list(dict.fromkeys([*killers[:3], *self._killers]))
@@ -182,22 +220,41 @@ class Screen:
     def _affordable(self, guards: Sequence[str]) -> list[str]:
         tests, seconds = [], 0.0
         for test in dict.fromkeys([*self._killers, *guards[:_MOST_GUARDS]]):
-            if test in self._seconds and test not in self._before.failures:
+            if (
+                test in self._seconds
+                and test not in self._before.failures
+                and self._steady.get(test, True)
+            ):
                 tests.append(test)
                 if (seconds := seconds + self._seconds[test] + 0.001) > _GUARD_SECONDS:
                     break
         return tests
 
     def _job(self, tests: list[str], live: dict[str, str] | None) -> dict[str, Any]:
-        patience = [0.4 + 5 * self._seconds[test] for test in tests]
+        patience = [self._patience.get(test, 0.4 + 5 * self._seconds[test]) for test in tests]
         return {"tests": tests, "patch": live, "patience": [*patience, 1]}
 
     async def _ask(self, job: dict[str, Any]) -> list[Any]:
+        async with self._warm_runner() as warm:
+            return await warm.ask(job)
+
+    @contextlib.asynccontextmanager
+    async def _warm_runner(self) -> AsyncIterator[WarmRunner]:
         warm = await self._idle.get()
         try:
-            return await warm.ask(job)
+            yield warm
         finally:
             self._idle.put_nowait(warm)
+
+
+def _spread(tests: list[str]) -> list[str]:
+    """One case of each test first, so that the first few stand for them all."""
+    cases: Counter[str] = Counter()
+    order = {}
+    for test in tests:
+        cases[name := test.partition("[")[0]] += 1
+        order[test] = cases[name]
+    return sorted(tests, key=order.__getitem__)
 
 
 def _lines(found: dict[str, list[int]]) -> Lines:

@@ -7,8 +7,7 @@ from typing import Any
 
 from orbit_lsp.checks.runner import Runner
 from orbit_lsp.core.change import Patch
-from orbit_lsp.workspace.languages import PYTHON
-from orbit_lsp.workspace.syntax import Definition, Outline
+from orbit_lsp.workspace.syntax import Outline
 from orbit_lsp.workspace.text import indentation, join_lines
 
 _LIFE_SECONDS = 3600
@@ -55,19 +54,12 @@ class WarmRunner:
             await writer.wait_closed()
 
 
-def holder_of(file: Outline, patch: Patch) -> Definition | None:
-    """The Python function whose body holds a patch. What lies outside runs once, at import."""
-    around = file.enclosing(max(patch.start - (patch.start == patch.end), 0))
+def live_patch(file: Outline, patch: Patch) -> dict[str, str] | None:
+    """The function that holds a patch, before and after, each compilable alone at its own line."""
+    around = file.enclosing(patch.start - (patch.start == patch.end))
     function = next((item for item in around if item.is_function), None)
-    fits = function and function.body <= patch.start and patch.end <= function.end
-    return function if fits and file.language is PYTHON else None
-
-
-def live_patch(file: Outline, patch: Patch) -> dict[str, str]:
-    """That function before and after, each compilable alone at its own line."""
-    function = holder_of(file, patch)
-    assert function
-    around = file.enclosing(function.start)
+    if not function:
+        return None
     # The class gives private names their prefix, and `super()` its meaning.
     holder = [f"class {item.name}:" for item in around[: around.index(function)]][-1:]
     head = (holder or ["if 1:"]) if indentation(file.lines[function.start]) else []

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +15,11 @@ from orbit_lsp.core.errors import BadReply, OrbitError, Overflow, UsageError
 from orbit_lsp.core.events import Check, Notice, Progress
 from orbit_lsp.runs.problems import Diagnostic, fix_instruction
 from orbit_lsp.runs.trial import Trial, Weigh
-from orbit_lsp.workers.repair.lead import Lead, smallest
+from orbit_lsp.workers.repair.lead import Lead
+from orbit_lsp.workers.repair.pool import smallest
 from orbit_lsp.workers.repair.search import Search, Tools
 from orbit_lsp.workers.repair.suspects import Locator, Suspect
 from orbit_lsp.workers.rewriter import Retry, Rewriter, Unchanged
-from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.snapshot import Draft
 from orbit_lsp.workspace.syntax import Definition
 from orbit_lsp.workspace.text import plain_lines
@@ -75,7 +76,7 @@ class _Fixer:
         self._problem = problem
         self._diagnostics = diagnostics
         self._budget = budget
-        self._deadline = budget and asyncio.get_running_loop().time() + budget * 0.99 - 0.2
+        self._deadline = time.monotonic() + (budget or 0) * 0.99 - 0.2
         self._stack = stack
         self._case: _Case | None = None
         self._is_opened = False
@@ -141,8 +142,10 @@ class _Fixer:
         command = judge.commands.tests
         engine.emit(Progress(f"Running {command}"))
         # The fault may be an endless loop, which must not use up the budget.
-        timeout = min(engine.settings.sandbox.timeout, (self._budget or float("inf")) / 3)
-        before = await judge.baseline(command, fresh=True, timeout=timeout)
+        timeout = engine.settings.sandbox.timeout
+        if self._budget:
+            timeout = min(timeout, self._budget / 2, max(self._budget / 5, 10))
+        before = await judge.baseline(command, timeout)
         card = card_of(before, (), Draft(engine.snapshot))
         if before.is_green:
             raise _NothingToFix(
@@ -193,15 +196,15 @@ class _Fixer:
             engine.usage,
             engine.emit,
         )
-        search = Search(await asyncio.to_thread(_leads, case), tools)
-        deadline = self._deadline or asyncio.get_running_loop().time() + SEARCH_SECONDS
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout_at(deadline):
-                await search.run()
+        leads = await asyncio.to_thread(_leads, case)
+        search = Search(
+            leads, tools, self._deadline - time.monotonic() if self._budget else SEARCH_SECONDS
+        )
+        await search.run()
         if trial.record.result.verdict in (None, "failed"):
             if not self._problem:
                 trial.withdraw()
-            places = listed([str(suspect) for suspect in case.suspects])
+            places = ", ".join(list(dict.fromkeys(map(str, case.suspects)))[:3])
             raise OrbitError(
                 f"No fix was found among {search.tried:,} candidates. The likeliest places are "
                 f"{places}. Raise --budget, or give a target and say what is wrong.\n{case.card}"
@@ -241,13 +244,8 @@ class _NothingToFix(Exception):
 
 
 def _leads(case: _Case) -> list[Lead]:
-    leads = []
-    for suspect in case.suspects:
-        file, judging = case.locator.file(suspect.path)
-        mark = "#" if file.language is PYTHON or not file.language else "//"
-        preamble = "".join(f"{mark} {line[:100]}\n" for line in case.card.split("\n")[-3:])
-        leads.append(Lead(suspect, file, judging, preamble, 400 if len(case.suspects) < 4 else 100))
-    return leads
+    room = 400 if len(case.suspects) < 4 else 100
+    return [Lead(s, *case.locator.file(s.path), case.card, room) for s in case.suspects]
 
 
 def _region_of(suspect: Suspect) -> Region:

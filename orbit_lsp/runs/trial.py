@@ -61,7 +61,8 @@ class Trial:
             try:
                 sandbox, commands = await self._obtain(near)
                 keep = partial(self._history.store.keep, self._run.id)
-                self.judge = Judge(Runner(sandbox, keep), commands, self.engine.emit)
+                runner = Runner(sandbox, keep)
+                self.judge = await asyncio.to_thread(Judge, runner, commands, self.engine.emit)
             except NotAllowed as refusal:
                 self.refusal = str(refusal)
         return self.judge

@@ -13,6 +13,7 @@ vim.api.nvim_create_user_command("Orbit", function(command)
 end, {
   nargs = "*",
   range = true,
+  bang = true,
   desc = "Ask Orbit to explain, fix, edit or refactor",
   complete = function(lead, line)
     return require("orbit.commands").complete(lead, line)

@@ -8,6 +8,7 @@ export interface Argument {
   range?: Range;
   instruction?: string;
   plan?: string;
+  anywhere?: boolean;
   diagnostics?: { range: Range; message: string }[];
 }
 
@@ -20,6 +21,7 @@ const QUESTIONS: Record<string, vscode.InputBoxOptions> = {
 
 /** Gives `undefined` when the user dismisses the question. */
 export async function complete(command: string, given?: Argument): Promise<Argument | undefined> {
+  if (given?.anywhere) return { uri: fromEditor("").uri, anywhere: true };
   const argument = given?.uri ? { ...given } : { ...fromEditor(command), ...given };
   const question = QUESTIONS[command];
   if (question && !argument.instruction && !argument.plan) {

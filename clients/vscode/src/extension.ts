@@ -30,6 +30,9 @@ export function activate(context: vscode.ExtensionContext): Promise<void> {
   context.subscriptions.push(
     log,
     vscode.commands.registerCommand("orbit.restart", restart),
+    vscode.commands.registerCommand("orbit.fixTests", () =>
+      vscode.commands.executeCommand("orbit.fix", { anywhere: true }),
+    ),
     vscode.workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration("orbit")) void restart();
     }),

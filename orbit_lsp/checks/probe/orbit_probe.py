@@ -138,18 +138,18 @@ class _Server:
         """The lines that each test runs, for as many tests as there is time for."""
         deadline = time.monotonic() + job["seconds"]
         with Tracer(self._root, job["trace"]) as tracer:
-            for _ in self._run(job["tests"], tracer):
+            tracer.interrupt_after(job["seconds"])
+            for _ in self._run(job["tests"]):
                 yield tracer.take()
+                tracer.interrupt_after(job["seconds"])
                 if time.monotonic() > deadline:
                     return
 
-    def _run(self, tests: list[str], tracer: Tracer | None = None) -> Iterator[bool]:
+    def _run(self, tests: list[str]) -> Iterator[bool]:
         from _pytest.runner import runtestprotocol
 
         items = [self._items.get(test) for test in tests]
         for item, following in zip(items, [*items[1:], None]):
-            if tracer:
-                tracer.interrupt_after(5)
             reports = runtestprotocol(item, log=False, nextitem=following) if item else []
             yield bool(reports) and all(report.passed for report in reports)
 

@@ -4,6 +4,7 @@ Every lane shares the text's cache up to its fork, so a candidate costs only its
 """
 
 import codecs
+import re
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from orbit_lsp.core.branching import Branch, Fork, Token
 from orbit_lsp.core.errors import Overflow
-from orbit_lsp.models.host.llama import BATCH, LANES, Llama, Logits
+from orbit_lsp.models.host.llama import LANES, Llama, Logits
 from orbit_lsp.models.host.memory import Memory
 from orbit_lsp.workspace.text import indentation
 
@@ -20,20 +21,24 @@ _ALTERNATIVES = 12
 _UNLIKELY = -11.0
 # A turn within a branch is worth a lane of its own only if it is nearly as likely as the best.
 _TURN_GAP = 3.0
+# A lane that has lost this much since its fork is guessing, and gives way to a likelier one.
+_MOST_LOSS = 5.0
 _STATEMENT_TOKENS = 48
 _BLOCK_TOKENS = 96
 # A wave admits forks until it has spent this many tokens, and ends when its batch runs thin.
 _WAVE_TOKENS = 256
-_FEWEST_LANES = 10
+_FEWEST_LANES = 14
+_PROSE = re.compile(r'\s*(#|/\*|""")')
 _OPENERS = tuple(":{([,\\")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Lane:
     number: int
     fork: Fork
     unread: int
     """How many of the fork's tokens the model has yet to read."""
+    floor: float
     finished: bool = False
     forks: list[Fork] = field(default_factory=list)
 
@@ -67,36 +72,34 @@ class Branches:
         tokens = self._tokenize(text)[: max(fork.position for fork in forks)]
         self._hold(tokens, len(tokens))
         longest = _STATEMENT_TOKENS if margin is None else _BLOCK_TOKENS
-        width = min(
-            LANES if margin is None else LANES // 2,
-            (self._llama.context_size - len(tokens)) // (longest + 1),
-        )
+        loss = _MOST_LOSS if margin is None else 3 * _MOST_LOSS
+        width = min(LANES, (self._llama.context_size - len(tokens)) // (longest + 1))
         free, spent = list(range(1, width + 1)), 0
         lanes: list[_Lane] = []
         active: list[_Lane] = []
         try:
             while True:
-                batch = len(active)
-                while free and len(lanes) < len(forks) and spent < _WAVE_TOKENS:
-                    fork = forks[len(lanes)]
-                    if (batch := batch + len(fork.tokens)) > BATCH:
+                for fork in forks[len(lanes) : len(lanes) + len(free)]:
+                    if spent + len(fork.tokens) > _WAVE_TOKENS:
                         break
-                    lanes.append(lane := _Lane(free.pop(), fork, len(fork.tokens)))
+                    spent += len(fork.tokens)
+                    lanes.append(
+                        lane := _Lane(free.pop(), fork, len(fork.tokens), fork.logprob - loss)
+                    )
                     self._llama.open_lane(lane.number, fork.position)
                     active.append(lane)
-                spent += sum(lane.unread for lane in active)
+                if len(active) <= min(_FEWEST_LANES, len(lanes) // 4):
+                    return [Branch(lane.fork, lane.finished, lane.forks) for lane in lanes]
                 self._step(active)
-                for lane in active:
+                for lane in list(active):
                     lane.finished = len(lane.fork.tokens) >= longest or _is_over(
                         text, lane.fork, margin
                     )
-                    if lane.finished:
+                    if lane.finished or lane.fork.logprob < lane.floor:
                         self._llama.close_lane(lane.number)
                         free.append(lane.number)
-                active = [lane for lane in active if not lane.finished]
-                is_draining = spent >= _WAVE_TOKENS or len(lanes) == len(forks)
-                if is_draining and len(active) <= min(_FEWEST_LANES, len(lanes) // 4):
-                    return [Branch(lane.fork, lane.finished, lane.forks) for lane in lanes]
+                        active.remove(lane)
+                spent += len(active)
         finally:
             for lane in active:
                 self._llama.close_lane(lane.number)
@@ -135,7 +138,11 @@ class Branches:
     def _likely(self, logprobs: Logits, least: float) -> list[int]:
         tokens = np.flatnonzero(logprobs >= least)
         best = tokens[np.argsort(-logprobs[tokens])[:_ALTERNATIVES]].tolist()
-        return [token for token in best if not self._llama.ends_reply(token)]
+        return [
+            token
+            for token in best
+            if not self._llama.ends_reply(token) and not _PROSE.match(self._llama.text(token))
+        ]
 
     def _extended(self, fork: Fork, token: int, logprobs: Logits) -> Fork:
         tokens = [*fork.tokens, token]

@@ -2,6 +2,15 @@
 
 import re
 
+from orbit_lsp.workspace.text import words
+
+KEYWORDS = words(
+    "if elif else for while do in of not and or is return yield raise throw try except catch "
+    "finally with as def class lambda function func fn const let var mut new import from pass "
+    "break continue del assert await async switch case default typeof self this None True False "
+    "null true false nil end then local int void"
+)
+
 _PIECE = re.compile(
     r"""\s+ | \#\ .* | (?<=;\ )//.* | "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*'
     | \d+\.\d+ | \w+ | [=!]== | \*\*=? | //=? | <<=? | >>>?=? | [-+*/%&|^<>=!:]= | && | \|\|

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from orbit_lsp.workers.repair.lexing import closing, is_comment, is_string, pieces
-from orbit_lsp.workspace.text import indentation, words
+from orbit_lsp.workers.repair.lexing import KEYWORDS, closing, is_comment, is_string, pieces
+from orbit_lsp.workspace.text import indentation
 
 # Within a family, members that stand close are taken for each other most.
 _FAMILIES = [
@@ -26,12 +26,6 @@ _FAMILIES = [
         *("partition rpartition", "keys values items", "push unshift", "pop shift", "int float"),
     )
 ]
-_KEYWORDS = words(
-    "if elif else for while do in of not and or is return yield raise throw try except catch "
-    "finally with as def class lambda function func fn const let var mut new import from pass "
-    "break continue del assert await async switch case default typeof self this None True False "
-    "null true false nil end then local int void"
-)
 _BINARY = {"+", "-", "*", "/", "//", "%", "and", "or", "&&", "||", "&", "|"}
 _CONDITIONS = {"if", "elif", "while", "and", "or", "return", "&&", "||"}
 _ENDS_OPERAND = {
@@ -86,7 +80,7 @@ def _kind(parts: list[str], at: int) -> int | None:
         return 3
     if (
         not part.isidentifier()
-        or part in _KEYWORDS
+        or part in KEYWORDS
         or (len(part) < 3 and is_string("".join(parts[at + 1 : at + 2])))
     ):
         return None

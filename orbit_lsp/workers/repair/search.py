@@ -1,34 +1,38 @@
 """Spends a budget on whichever step promises most for its time, until a fix is proven.
 
-The steps are to screen the likeliest candidates, to have the model read a suspect, to carry its
-forks on in a batch, and to ask it for a rewrite. Each chance is a share of a suspect's own.
+The steps are to mutate a suspect, to have the model read it, to carry its forks on in a batch, to
+ask for a rewrite, and to screen the likeliest candidates. The model and the checks take turns, as
+the model's threads collapse when they share a core.
 """
 
 import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from orbit_lsp.checks.screen import Screen
-from orbit_lsp.core.branching import Brancher
+from orbit_lsp.core.branching import Brancher, Fork
 from orbit_lsp.core.change import Patch
-from orbit_lsp.core.chat import Usage, estimate_tokens
+from orbit_lsp.core.chat import Usage
 from orbit_lsp.core.errors import Overflow
 from orbit_lsp.core.events import Check, Emit, Progress
-from orbit_lsp.workers.repair.lead import Lead, smallest
+from orbit_lsp.workers.repair.excerpt import Text
+from orbit_lsp.workers.repair.lead import FORKS, MUTATIONS, Lead
 from orbit_lsp.workers.repair.lexing import pieces
+from orbit_lsp.workers.repair.pool import Pool, smallest
 from orbit_lsp.workspace.diff import hunks
 
-_WAVE = 64
-_WAVE_TOKENS = 600
-_BLOCKS = 32
+Step = tuple[float, Callable[[], Awaitable[None]]]
+"""Its chance of a fix for each second that it takes, and the step."""
+
+_WAVE, _WAVE_TOKENS = 64, 550
+_BLOCK_WAVE, _BLOCK_WAVE_TOKENS = 16, 1000
 _MOST_REWRITES = 8
-_SCREEN_SECONDS = 0.4
-# Below this chance a second, the search has nothing left that is worth the user's wait.
+_MOST_WEIGHED = 8
+_SCREEN_SECONDS = 0.3
 _HOPELESS = 1e-7
 # A fix that the model finds less likely than the fault may only fit the tests. It stands, but
 # the search goes on for this long in case a likelier one comes.
@@ -47,100 +51,92 @@ class Tools:
     emit: Emit
 
 
-class Fix(NamedTuple):
-    """Compared as a tuple, the better fix is the greater."""
-
-    mended: int
-    gain: float
-    """In the model's log-likelihood, less a charge for the patch's size."""
-    patch: Patch
-    check: Check
-
-
 class Search:
-    def __init__(self, leads: list[Lead], tools: Tools) -> None:
+    def __init__(self, leads: list[Lead], tools: Tools, seconds: float) -> None:
+        self.tried = 0
         self._leads = leads
         self._tools = tools
-        self.best: Fix | None = None
-        self.tried = 0
-        self._token_seconds = 0.008
-        self._settled = math.inf
+        self._best: tuple[int, float] | None = None
+        """Of the best fix so far: how many tests it mends, and its gain."""
+        self._token_seconds = 0.007
+        self._deadline = self._settled = time.monotonic() + seconds
+        self._likelihoods: dict[Text, float] = {}
 
     async def run(self) -> None:
-        """Ends when a fix is settled or nothing is left. If it is cancelled, `best` still holds."""
-        while time.monotonic() < self._settled:
-            rate, step = max(self._steps(), key=lambda step: step[0], default=(0, None))
-            if not step or rate < _HOPELESS:
-                return
-            await step()
+        """Ends when a fix is settled, nothing is left to try, or the time is up."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self._deadline - time.monotonic()):
+                while time.monotonic() < self._settled:
+                    steps = [step for lead in self._leads for step in self._steps(lead)]
+                    rival = max((rate for rate, _ in steps), default=0)
+                    steps.append((self._likeliest()[0], partial(self._screen, rival)))
+                    rate, step = max(steps, key=lambda step: step[0])
+                    if rate < _HOPELESS:
+                        return
+                    await step()
 
-    def _steps(self) -> list[tuple[float, Callable[[], Awaitable[None]]]]:
-        """Each possible step, with its chance of a fix for each second that it takes."""
-        steps: list[tuple[float, Callable[[], Awaitable[None]]]] = []
-        tools, token = self._tools, self._token_seconds
-        for lead in self._leads:
-            chance, size = lead.suspect.chance, estimate_tokens(lead.text)
-            if tools.brancher and not lead.is_read:
-                steps.append((0.5 * chance / (size * token), partial(self._read, lead)))
-            elif forks := lead.best_forks(_WAVE):
-                steps.append(
-                    (sum(c for c, _ in forks) / (_WAVE_TOKENS * token), partial(self._branch, lead))
-                )
-            if lead.rewrites < _MOST_REWRITES:
-                hope = (0.05 if tools.is_small else 0.4) * 0.5**lead.rewrites
-                steps.append((hope * chance / (3 * size * token), partial(self._rewrite, lead)))
-        rival = max((rate for rate, _ in steps), default=0)
-        if likeliest := self._likeliest():
-            steps.append((self._screen_rate(likeliest), partial(self._screen, rival)))
-        return steps
-
-    def _likeliest(self) -> Lead | None:
-        return max(
-            (lead for lead in self._leads if lead.peek()), key=self._screen_rate, default=None
+    def _steps(self, lead: Lead) -> Iterator[Step]:
+        chance, token = lead.suspect.chance, self._token_seconds
+        reading = (150 + 10 * len(lead.suspect.lines)) * token
+        if not lead.is_mutated:
+            yield MUTATIONS * chance / 0.3, partial(asyncio.to_thread, lead.mutate)
+        if self._tools.brancher and not lead.is_read:
+            yield FORKS * chance / reading, partial(self._read, lead)
+        yield (
+            lead.forks.chance(_WAVE) / (_WAVE_TOKENS * token),
+            partial(self._branch, lead, lead.forks),
         )
+        blocks = lead.block_forks.chance(_BLOCK_WAVE)
+        yield blocks / (_BLOCK_WAVE_TOKENS * token), partial(self._branch, lead, lead.block_forks)
+        if lead.rewrites < _MOST_REWRITES:
+            hope = (0.04 if self._tools.is_small else 0.4) * 0.6**lead.rewrites
+            yield hope * chance / (3 * reading), partial(self._rewrite, lead)
 
-    def _screen_rate(self, lead: Lead) -> float:
-        screen, best = self._tools.screen, lead.peek()
-        if not best:
-            return 0.0
-        warm = screen.is_warm_for(lead.file, best[1])
-        return best[0] * screen.width / (screen.warm_seconds if warm else screen.cold_seconds)
+    def _likeliest(self) -> tuple[float, Lead, Pool[Patch]]:
+        screen = self._tools.screen
+        rated = (
+            (pool.chance() * screen.width / screen.seconds(lead.file, warm), lead, pool)
+            for lead in self._leads
+            for pool, warm in ((lead.in_body, True), (lead.at_import, False))
+        )
+        return max(rated, key=lambda entry: entry[0])
 
-    # The model's steps. Checks wait meanwhile, as its threads collapse when they share a core.
+    # The model's steps
 
     async def _read(self, lead: Lead) -> None:
         assert self._tools.brancher
         self._say(f"Reading {lead.suspect}")
         tokens = []
         with contextlib.suppress(Overflow):
-            tokens = await self._tools.brancher.read(lead.text, lead.spans)
-        lead.take_reading(tokens)
+            tokens = await self._tools.brancher.read(lead.excerpt.text, lead.excerpt.spans)
+        await asyncio.to_thread(lead.take_reading, tokens)
         self._tools.usage.prompt_tokens += max(
             (f.position for t in tokens for f in t.forks), default=0
         )
 
-    async def _branch(self, lead: Lead) -> None:
+    async def _branch(self, lead: Lead, pool: Pool[Fork]) -> None:
         assert self._tools.brancher
         self._say(f"Branching in {lead.suspect}")
-        # Now and then, the best forks of a short function are carried on to its end.
-        whole = lead.waves % 4 == 2 and len(lead.suspect.lines) < 30
-        forks = lead.favourite_forks(lead.waves // 4 * _BLOCKS, _BLOCKS) if whole else []
-        margin = lead.margin if forks else None
-        forks = forks or lead.best_forks(3 * _WAVE)
-        started = time.monotonic()
-        branches = await self._tools.brancher.branch(lead.text, [fork for _, fork in forks], margin)
+        is_block = pool is lead.block_forks
+        forks, started = pool.take(_BLOCK_WAVE if is_block else 3 * _WAVE), time.monotonic()
+        branches = await self._tools.brancher.branch(
+            lead.excerpt.text, [fork for _, fork in forks], lead.margin if is_block else None
+        )
         tokens = sum(len(branch.end.tokens) for branch in branches)
         self._tools.usage.generated_tokens += tokens
-        self._token_seconds += ((time.monotonic() - started) / tokens - self._token_seconds) / 4
-        lead.take_branches(forks, branches)
+        if not is_block:
+            self._token_seconds += ((time.monotonic() - started) / tokens - self._token_seconds) / 4
+        for (chance, fork), branch in zip(forks, branches, strict=False):
+            lead.take_branch(chance, fork, branch, pool)
+        for chance, fork in forks[len(branches) :]:
+            pool.add(chance, fork)
 
     async def _rewrite(self, lead: Lead) -> None:
         self._say(f"Rewriting {lead.suspect}")
         for patch in await self._tools.rewrite(lead):
-            # Each of its parts is tried alone as well, since the smallest fix is the best.
-            parts = hunks(lead.file.lines[patch.start : patch.end], patch.lines)
             lead.offer(lead.suspect.chance / 4, patch)
-            for part in parts[:8]:
+            # Each of its parts is tried alone first, since the smallest fix is the best.
+            for part in hunks(lead.file.lines[patch.start : patch.end], patch.lines)[:8]:
                 lines = patch.lines[part.new_start : part.new_end]
                 alone = Patch(patch.path, patch.start + part.start, patch.start + part.end, lines)
                 lead.offer(lead.suspect.chance / 3, alone)
@@ -154,54 +150,69 @@ class Search:
         survivors: list[tuple[Lead, Patch]] = []
 
         async def work() -> None:
-            while (lead := self._likeliest()) and self._screen_rate(lead) >= rival / 2:
-                if time.monotonic() > until:
+            while time.monotonic() < until:
+                rate, lead, pool = self._likeliest()
+                if rate <= rival / 2:
                     return
-                if patch := lead.pop():
-                    self.tried += 1
-                    patch, suspect = smallest(lead.file, patch), lead.suspect
-                    if (
-                        await screen.try_patch(lead.file, patch, lead.suspect.tests, suspect.guards)
-                    ).survives:
-                        survivors.append((lead, patch))
+                ((chance, patch),) = pool.take(1)
+                patch, is_warm = smallest(lead.file, patch), pool is lead.in_body
+                if not lead.sieve.passes(patch):
+                    await asyncio.sleep(0)
+                    continue
+                survives = await screen.try_patch(
+                    lead.file, patch, lead.suspect.tests, lead.suspect.guards, warm=is_warm
+                )
+                self.tried += survives is not None
+                if survives is None:
+                    lead.sieve.forget(patch)
+                    lead.at_import.add(chance, patch)
+                elif survives:
+                    survivors.append((lead, patch))
 
         await asyncio.gather(*(work() for _ in range(screen.width)))
-        gains = [await self._gain(lead, patch) for lead, patch in survivors]
-        for gain, (lead, patch) in sorted(
-            zip(gains, survivors, strict=True), key=lambda pair: -pair[0]
-        ):
+        ranked: list[tuple[float, Lead, Patch]] = []
+        for lead, patch in survivors:
+            # Weighing them must leave time for the whole check.
+            is_late = time.monotonic() + 3 * screen.whole_seconds + 2 > self._deadline
+            is_enough = len(ranked) >= _MOST_WEIGHED
+            ranked.append(
+                (-math.inf if is_late or is_enough else await self._gain(lead, patch), lead, patch)
+            )
+        for gain, lead, patch in sorted(ranked, key=lambda entry: -entry[0]):
             await self._judge(lead, patch, gain)
 
     async def _judge(self, lead: Lead, patch: Patch, gain: float) -> None:
-        failing = self._tools.screen.failing
-        if self.best and (len(lead.suspect.tests), gain) <= self.best[:2]:
+        screen, goal = self._tools.screen, lead.suspect.tests
+        if self._best and (len(goal), gain) <= self._best:
             return
-        check = await self._tools.judge(patch, lead.suspect.tests)
+        check = await self._tools.judge(patch, goal)
         if check.verdict != "passed":
-            self._tools.screen.learn(check.failures)
+            screen.learn(check.failures)
             return
-        mended = len(set(failing) - set(check.old_failures))
-        self.best = Fix(mended, gain, patch, check)
+        mended = len(set(screen.failing) - set(check.old_failures))
+        self._best = mended, gain
         if all(len(other.suspect.tests) <= mended for other in self._leads):
             patience = _SECOND_THOUGHTS if gain < 0 and self._tools.brancher else 0
             self._settled = min(self._settled, time.monotonic() + patience)
 
     async def _gain(self, lead: Lead, patch: Patch) -> float:
+        """How much likelier the model finds the code with a patch, less a charge for its size."""
         old, new = (
-            [p for line in lines for p in pieces(line) if p.strip()]
+            [part for line in lines for part in pieces(line) if part.strip()]
             for lines in (lead.file.lines[patch.start : patch.end], patch.lines)
         )
         changes = hunks(old, new)
         # Less text is always likelier, so what a patch takes away is charged for.
-        gain = -float(sum(max(0, h.end - h.start - 1) for h in changes)) - len(changes[1:])
+        charge = sum(max(0, h.end - h.start - 1) for h in changes) + len(changes[1:])
         if not (brancher := self._tools.brancher):
-            return gain - sum(h.new_end - h.new_start for h in changes)
+            return -charge - sum(h.new_end - h.new_start for h in changes)
         with contextlib.suppress(Overflow):
-            before, after = [
-                await brancher.read(text, [span]) for text, span in lead.texts_around(patch)
-            ]
-            gain += sum(token.logprob for token in after) - sum(token.logprob for token in before)
-        return gain
+            before, after = versions = lead.excerpt.versions(patch)
+            for text, span in (key for key in versions if key not in self._likelihoods):
+                tokens = await brancher.read(text, [span])
+                self._likelihoods[text, span] = sum(token.logprob for token in tokens)
+            return self._likelihoods[after] - self._likelihoods[before] - charge
+        return -charge
 
     def _say(self, doing: str) -> None:
         self._tools.emit(Progress(doing + f", {self.tried} tried" * bool(self.tried)))

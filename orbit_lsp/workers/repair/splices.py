@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from orbit_lsp.workers.repair.lexing import closing, pieces
 from orbit_lsp.workspace.diff import hunks
-from orbit_lsp.workspace.text import indentation, words
+from orbit_lsp.workspace.text import indent, indentation, words
 
 _REJOIN_WITHIN = 12
 
@@ -67,15 +67,14 @@ def branch_splices(old: list[str], row: int, column: int, text: str, end: int) -
                 yield Splice(row, later + 1, lines[: count + 1], 0.6)
                 break
     if row < end:
-        block = _block_end(old, row, end)
+        block = block_end(old, row, end)
         yield Splice(row, block, lines, 0.3)
         if len(lines) > 1:
             yield Splice(row, row + 1, lines[:1], 0.4)
             yield Splice(row, row + 1, lines, 0.2)
         if lines[0].endswith((":", "{")) and margin == indentation(old[row]):
-            inner = [("\t" if "\t" in margin else "    ") + line for line in old[row:block]]
             closer = [f"{margin}}}"] * lines[0].endswith("{")
-            yield Splice(row, block, [lines[0], *inner, *closer], 0.2)
+            yield Splice(row, block, [lines[0], *nested(old[row:block]), *closer], 0.2)
         if len(lines) > 1 or lines[0].lstrip().startswith("return"):
             yield Splice(row, end, lines, 0.3)
             yield Splice(row, end - 1, lines, 0.1)
@@ -104,7 +103,13 @@ def _first_differences(old: list[str], row: int, new: str) -> Iterator[Splice]:
                 yield Splice(row, row + 1, ["".join(wrapped)], 0.2)
 
 
-def _block_end(lines: list[str], row: int, end: int) -> int:
+def nested(lines: list[str]) -> list[str]:
+    """One level further in."""
+    margin = indentation(lines[0])
+    return indent(lines, "\t" if "\t" in margin else "  " if len(margin) % 4 else "    ")
+
+
+def block_end(lines: list[str], row: int, end: int) -> int:
     """The end of the statement on `row`, with all that it opens."""
     margin, last = len(indentation(lines[row])), row
     for number in range(row + 1, end):

@@ -61,6 +61,9 @@ local subcommands = {
   end,
   fix = function(client, argument, text, command)
     local details = { instruction = text, diagnostics = diagnostics(command) }
+    if command.bang then
+      details = { instruction = text, anywhere = true }
+    end
     connection.execute(client, "fix", vim.tbl_extend("force", argument, details))
   end,
   refine = function(client, argument, text)

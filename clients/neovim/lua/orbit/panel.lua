@@ -12,7 +12,7 @@ local dismissed = {}
 local HINTS = {
   answer = "q close",
   plan = "edit freely, then <CR> follow it, q drop it",
-  diff = "<CR> accept, r refine, q reject (unchecked)",
+  diff = "<CR> accept, r refine, q reject",
 }
 local FILETYPES = { answer = "markdown", plan = "toml", diff = "diff" }
 
@@ -60,7 +60,7 @@ local function show_next()
   end
 end
 
-local function awaits_verdict()
+local function awaits_answer()
   return is_open() and shown.kind ~= "answer"
 end
 
@@ -68,7 +68,7 @@ function M.on_text(client, params)
   if shown and shown.id == params.id and not is_open() then
     dismissed[params.id] = true
   end
-  if awaits_verdict() or dismissed[params.id] then
+  if awaits_answer() or dismissed[params.id] then
     return
   end
   if not is_open() or shown.id ~= params.id then
@@ -78,12 +78,26 @@ function M.on_text(client, params)
   write(shown.text)
 end
 
+--- What the check said of a diff, as comment lines to stand above it.
+local function verdict_of(result)
+  local check = type(result.check) == "table" and result.check
+  local text = check and vim.trim(check.summary .. "\n" .. check.card) or "Still being checked."
+  return "# " .. text:gsub("\n", "\n# ") .. "\n"
+end
+
+--- A diff comes again with its verdict, or is replaced by the next round's.
 function M.on_result(client, result)
-  if result.status == "cancelled" then
+  local is_shown = is_open() and shown.id == result.id
+  if result.status == "cancelled" and not is_shown then
     return vim.notify("Orbit: cancelled")
+  elseif result.applied then
+    return result.verdict ~= "failed" and vim.notify("Orbit: " .. result.check.summary)
   elseif dismissed[result.id] then
     return
-  elseif awaits_verdict() and shown.successor ~= result.id then
+  elseif awaits_answer() and not is_shown and shown.successor ~= result.id then
+    waiting = vim.tbl_filter(function(item)
+      return item.result.id ~= result.id
+    end, waiting)
     table.insert(waiting, { client = client, result = result })
     return vim.notify("Orbit: another result is waiting behind this one")
   end
@@ -91,11 +105,14 @@ function M.on_result(client, result)
     return type(result[field]) == "string"
   end
   local kind = has("diff") and "diff" or has("plan") and "plan" or "answer"
-  if not is_open() or shown.id ~= result.id then
+  if not is_shown then
     open(client, result.id, kind, result.uri)
   end
-  write(result[kind])
-  vim.notify(kind == "answer" and "Orbit: done" or "Orbit: :Orbit accept, or :Orbit reject")
+  shown.running, shown.failed = result.status == "running", result.verdict == "failed"
+  write((kind == "diff" and verdict_of(result) or "") .. result[kind])
+  if not shown.failed then
+    vim.notify(kind == "answer" and "Orbit: done" or "Orbit: :Orbit accept, or :Orbit reject")
+  end
 end
 
 --- Starts a run whose result is to take the place of what is shown. If it fails, that stays.
@@ -104,6 +121,10 @@ local function continue_with(name, argument)
   if item.successor then
     connection.execute(item.client, "cancel", { id = item.successor })
   end
+  if item.running then
+    dismissed[item.id] = true
+    connection.execute(item.client, "cancel", { id = item.id })
+  end
   argument.uri = item.uri
   connection.execute(item.client, name, argument, function(run)
     item.successor = run.id
@@ -111,11 +132,11 @@ local function continue_with(name, argument)
 end
 
 function M.accept()
-  if not awaits_verdict() then
+  if not awaits_answer() then
     return connection.complain("there is nothing to accept.")
   end
   local item = shown
-  if item.sent then
+  if item.sent or (item.failed and vim.fn.confirm("It failed its check. Apply it anyway?", "&Yes\n&No", 2) ~= 1) then
     return
   end
   item.sent = true
@@ -127,7 +148,7 @@ function M.accept()
     continue_with("refactor", { plan = table.concat(lines, "\n") })
     return vim.defer_fn(release, 1000)
   end
-  connection.execute(item.client, "apply", { uri = item.uri, id = item.id }, function(result)
+  connection.execute(item.client, "apply", { uri = item.uri, id = item.id, force = item.failed }, function(result)
     if shown == item then
       show_next()
     end
@@ -136,7 +157,7 @@ function M.accept()
 end
 
 function M.reject()
-  local running = is_open() and (shown.kind == "answer" and shown.id or shown.successor)
+  local running = is_open() and (shown.successor or (shown.kind == "answer" or shown.running) and shown.id)
   if running then
     dismissed[running] = true
     connection.execute(shown.client, "cancel", { id = running })
@@ -146,7 +167,7 @@ end
 
 --- Refines the diff on show. False if there is none.
 function M.refine(instruction)
-  if not awaits_verdict() or shown.kind ~= "diff" then
+  if not awaits_answer() or shown.kind ~= "diff" then
     return false
   end
   continue_with("refine", { id = shown.id, instruction = instruction })
