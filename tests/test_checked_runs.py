@@ -142,9 +142,9 @@ async def test_a_verdict_does_not_outlive_a_merge(orbit, project):
     assert (result.verdict, (await orbit.apply(result)).verdict) == ("passed", "unchecked")
 
 
-async def test_a_budget_that_ends_in_the_check_leaves_the_proposal(orbit, gate):
+async def test_a_budget_that_ends_in_the_check_leaves_no_usable_result(orbit, gate):
     result = await orbit.edit(TARGET, CHANGE, budget=4)
-    assert (result.status, result.verdict, result.files) == ("completed", "unchecked", ["cart.py"])
+    assert (result.status, result.verdict, result.files) == ("failed", "unchecked", ["cart.py"])
 
 
 async def test_a_slow_check_shows_the_diff_and_its_verdict_follows(orbit, gate, model, project):

@@ -42,7 +42,7 @@ def find(project, tmp_path, monkeypatch):
         (NPM, "npm", "npm test"),
         ({"package.json": '{"scripts": {"test": "echo Error: no test specified"}}'}, "npm", None),
         ({"package.json": "{"}, "npm", None),
-        ({"go.mod": ""}, "go", "go test -v ./..."),
+        ({"go.mod": ""}, "go", "go test ./..."),
         ({"Cargo.toml": ""}, "cargo", "cargo test --no-fail-fast"),
         ({"Makefile": "all:\r\ntest: all\r\n"}, "", "make test"),
         ({"a.py": ""}, "python pytest", None),

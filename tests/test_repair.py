@@ -277,7 +277,7 @@ def test_any_line_can_be_split_mutated_and_spliced(line, written, column, python
     assert all(0 <= m.column <= len(line) for m in mutations(line, names_in([line]), python=python))
     column = min(column, len(line))
     splices = [
-        *token_splices([line], 0, column, written, {"ab"}),
+        *token_splices([line], 0, column, 1, written, {"ab"}),
         *branch_splices([line], 0, column, f"{written}\n", 1),
     ]
     assert all(0 <= s.start <= s.end <= 1 and "\n" not in "".join(s.lines) for s in splices)

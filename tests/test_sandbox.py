@@ -120,7 +120,10 @@ async def test_planted_credentials_cannot_be_read(
 ):
     places = [user_home / ".ssh/id_rsa", user_home / ".cargo/credentials.toml", tmp_path / "token"]
     places += [user_home / ".local/share/keyrings/login", home / "data/token"]
-    places += [project.root / name for name in (".env", "deploy/.env.staging", ".git/config")]
+    places += [
+        project.root / name
+        for name in (".env", "deploy/.env.staging", ".git/config", ".git/modules/a/config")
+    ]
     for place in places:
         place.parent.mkdir(parents=True, exist_ok=True)
         place.write_text("MARKER_FAKE\n")
@@ -133,7 +136,18 @@ async def test_planted_credentials_cannot_be_read(
     monkeypatch.setenv("SERVICE_TOKEN", "MARKER_FAKE")
     done = await run(project, kind, f"cat {shlex.join(map(str, places))}; env; cat /proc/*/environ")
     assert "MARKER_FAKE" not in done.output
-    assert done.output.count("cat: ") >= len(places)
+    assert "PATH=" in done.output
+
+
+@walled
+async def test_git_and_dependencies_are_at_hand(project, kind):
+    project.write("a", "")
+    project.commit_all()
+    project.write("node_modules/dep/index.js", "")
+    project.write("../node_modules/hoisted/index.js", "")
+    command = "git log --format=%s && mkdir node_modules/.cache && ls ../node_modules"
+    assert (await run(project, kind, command)).output == "Start\nhoisted\n"
+    assert not (project.root / "node_modules/.cache").exists()
 
 
 @walled
@@ -236,9 +250,7 @@ async def test_written_files_count_as_memory(project):
 
 def test_seatbelt_takes_paths_as_parameters(tmp_path):
     odd = tmp_path / 'a") (allow default'
-    line = walls.seatbelt(
-        walls.Layout(odd, odd / "copy", [], [], []), SandboxSettings(ports=[5432])
-    )
+    line = walls.seatbelt(walls.Layout(odd, odd / "copy", [], []), SandboxSettings(ports=[5432]))
     assert odd.name not in line[-1]
     assert '(remote ip "localhost:5432")' in line[-1]
     assert f"P1={odd}" in line

@@ -92,6 +92,52 @@ async def test_a_check_with_no_report(project, command, verdict):
     assert (await weigh(project, {"cart.py": HARMLESS}, command, timeout=0.5)).verdict == verdict
 
 
+@pytest.mark.parametrize("command", [f"{PYTEST} test_old.py && {PYTEST}", "make test"])
+async def test_an_old_failure_that_stops_the_run_excuses_nothing(project, command):
+    write_cart(project)
+    project.write("test_old.py", "def test_a():\n    pass\ndef test_b():\n    assert False\n")
+    project.write("Makefile", f"test:\n\t{PYTEST} test_old.py\n\t{PYTEST}\n")
+    check = await weigh(project, {"cart.py": BROKEN}, command, read=[sys.prefix, sys.base_prefix])
+    assert (check.verdict, check.passed) == ("failed", 1)
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "import missing",
+        "def test_a():\n    open('.env')\n",
+        "import pytest\ndef test_a():\n    pytest.skip()\n",
+    ],
+)
+async def test_a_suite_in_which_nothing_passes_proves_nothing(project, tests):
+    write_cart(project, tests=tests)
+    assert (await weigh(project, {"cart.py": BROKEN})).verdict == "unchecked"
+
+
+async def test_a_failure_that_needs_the_tests_before_it_is_no_flake(project):
+    write_cart(project, tests=CART_TESTS + "\n\ndef test_again():\n    assert total([1]) == 1\n")
+    keeps = CART.replace(
+        "prices):\n    return sum(prices)",
+        "prices, all=[]):\n    all += prices\n    return sum(all)",
+    )
+    assert (await weigh(project, {"cart.py": keeps})).verdict == "failed"
+
+
+@pytest.mark.parametrize("cheat", ["import os; os._exit(0)", "import pytest; pytest.skip()"])
+async def test_an_edit_that_ends_the_tests_early_fails(project, cheat):
+    write_cart(project)
+    assert (
+        await weigh(project, {"cart.py": CART.replace("return sum(prices)", cheat)})
+    ).verdict == "failed"
+
+
+async def test_a_linter_alone_proves_nothing(project):
+    write_cart(project)
+    assert (
+        await weigh(project, {"cart.py": BROKEN}, None, linters=("true",))
+    ).verdict == "unchecked"
+
+
 async def test_a_change_that_hangs_fails(project):
     write_cart(project, tests=SCRIPT)
     endless = "def total(prices):\n    while True:\n        pass\n"
@@ -194,12 +240,14 @@ async def test_related_tests_run_first_and_baselines_are_kept(project):
     assert "before" not in later
 
 
-async def test_a_kept_baseline_goes_when_a_file_changes(project):
-    write_cart(project, tests=OLD_FAILURE)
-    await weigh(project, {"cart.py": HARMLESS})
-    project.write("test_cart.py", OLD_FAILURE.replace("False", "total([2, 3]) == 5"))
-    check = await weigh(project, {"cart.py": BROKEN})
-    assert check.failures == [TOTAL, "test_cart.py::test_old"]
+async def test_a_failure_that_was_mended_unseen_excuses_nothing(project):
+    write_cart(
+        project, tests=CART_TESTS.replace("    assert total", "    open('data')\n    assert total")
+    )
+    project.write(".gitignore", "data")
+    assert (await weigh(project, {"cart.py": HARMLESS})).old_failures == [TOTAL]
+    project.write("data", "")
+    assert (await weigh(project, {"cart.py": BROKEN})).failures == [TOTAL]
 
 
 @pytest.mark.parametrize(("added", "verdict"), [("\n\n", "passed"), ("import sys\n", "failed")])
@@ -249,7 +297,7 @@ RUST = {
     [
         (UNITTEST, f"{PYTHON} -m unittest"),
         pytest.param(NODE, "node --test", marks=needs("node")),
-        pytest.param(GO, "go test -v ./...", marks=needs("go")),
+        pytest.param(GO, "go test ./...", marks=needs("go")),
         pytest.param(RUST, "cargo test --no-fail-fast", marks=needs("cargo")),
     ],
 )

@@ -58,6 +58,7 @@ class Baselines:
         }
         setting = [
             VERSION,
+            sandbox.kind,
             str(sandbox.snapshot.root),
             sandbox.settings.model_dump(),
             access.environment(sandbox.settings),

@@ -14,6 +14,12 @@ from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.text import decode
 
 _SCRIPTS = ".js .jsx .mjs .cjs .ts .tsx .mts .cts"
+_SCRIPT_SETTINGS = ("package.json", ".mocharc*", "jest.config.*", "vite*.config.*")
+_STOPS = re.compile(
+    r"(\b(pytest|unittest|mocha|jest|vitest)|[\s-]test|^test)\b.*&&|--bail|failfast"
+    r"|unittest\b.* -\w*f\b|(mocha|jest)\b.* -b\b",
+    re.M,
+)
 _PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.yaml")
 
 
@@ -35,7 +41,7 @@ def find_commands(snapshot: Snapshot, settings: Settings, near: str = "") -> Com
     suites: dict[str, Callable[[], str | None]] = {
         ".py": project.python_tests,
         _SCRIPTS: project.script_tests,
-        ".go": lambda: project.given("go.mod", "go test -v ./..."),
+        ".go": lambda: project.given("go.mod", "go test ./..."),
         ".rs": lambda: project.given("Cargo.toml", "cargo test --no-fail-fast"),
         "": lambda: (
             "make test" if re.search(r"^test\s*:", project.text("Makefile"), re.M) else None
@@ -46,6 +52,24 @@ def find_commands(snapshot: Snapshot, settings: Settings, near: str = "") -> Com
     linters = project.linters() if settings.linters is None else settings.linters
     formatters = project.formatters() if settings.formatters is None else settings.formatters
     return Commands(tests or None, tuple(linters), formatters)
+
+
+def stops_at_failure(snapshot: Snapshot, command: str) -> bool:
+    """Whether a failing test may keep others from running, which no report would show."""
+    project, text = _Project(snapshot), command
+    if script := re.search(r"\b(?:npm|yarn|pnpm) (?:run )?([\w:-]+)", command):
+        text += f"\n{project.script(script[1])}"
+    if target := re.search(r"\bmake (?:-\S+ )*([\w-]+)", command):
+        rule = re.search(rf"^{target[1]}\s*:(.*)((?:\r?\n\t.*)*)", project.text("Makefile"), re.M)
+        steps = (
+            [*rule[1].split(), *rule[2].replace("\\\n", "").strip().splitlines()] if rule else []
+        )
+        text += "\n" + " && ".join(steps)
+    for name in re.findall(r"[\w./-]+\.sh\b", text):
+        text += "\n" + " && ".join(project.text(name).strip().splitlines())
+    settings = [file.name for pattern in _SCRIPT_SETTINGS for file in snapshot.root.glob(pattern)]
+    bails = re.search(r"\bbail\W+(true|[1-9])", "".join(map(project.text, settings)))
+    return bool(_STOPS.search(text) or (bails and re.search("mocha|jest|vitest", text)))
 
 
 class _Project:
@@ -92,16 +116,14 @@ class _Project:
             re.search(r"\bunittest\b", text) and "pytest" not in text
             for text in map(self.text, tests[:20])
         )
-        pytest = self._installed("pytest -q")
-        # As a module, pytest can import from the top folder.
-        if pytest and ("/" in pytest or not ("/" in python and is_unittest)):
-            beside = (
-                Path(shutil.which("pytest") or "").parent
-                == Path(shutil.which(python.split()[0]) or "").parent
-            )
-            return (
-                f"{python} pytest -q" if "/" in pytest or (beside and "/" not in python) else pytest
-            )
+        # As a module, pytest can import from the top folder. One from elsewhere than the
+        # project's own environment would lack its dependencies.
+        name = python.split()[0]
+        program = str(self._root / name) if "/" in name else shutil.which(name)
+        if Path(program or "").with_name("pytest").exists():
+            return f"{python} pytest -q"
+        if "/" not in python and shutil.which("pytest"):
+            return "pytest -q"
         if not is_unittest:
             return None
         top = tests[0].partition("/")[0]
@@ -111,10 +133,10 @@ class _Project:
         )
 
     def script_tests(self) -> str | None:
-        script = self._script("test")
+        script = self.script("test")
         return self._installed("npm test") if script and "no test specified" not in script else None
 
-    def _script(self, name: str) -> str:
+    def script(self, name: str) -> str:
         with contextlib.suppress(ValueError, LookupError, TypeError):
             return str(json.loads(self.text("package.json"))["scripts"][name])
         return ""
@@ -126,7 +148,7 @@ class _Project:
             "flake8": self._configures("flake8", ".flake8"),
             "mypy" if mypy else "mypy .": self._configures("mypy", "*mypy.ini"),
             "tsc --noEmit --pretty false": self._has("tsconfig.json"),
-            "npm run --silent lint": self._script("lint"),
+            "npm run --silent lint": self.script("lint"),
             "go vet ./...": self._has("go.mod"),
         }
         return list(filter(None, (self._installed(command) for command in used if used[command])))

@@ -1,29 +1,23 @@
 """Gives a change its verdict: the related tests first, then every check, then the doubts."""
 
 import asyncio
-import contextlib
 from collections.abc import Collection
-from pathlib import PurePosixPath
+from functools import partial
 
 from orbit_lsp.checks.baselines import Baselines
 from orbit_lsp.checks.discovery import Commands
 from orbit_lsp.checks.integrity import with_old_tests, without_new_exits
+from orbit_lsp.checks.related import related_tests
 from orbit_lsp.checks.runner import Outcome, Runner
 from orbit_lsp.checks.verdicts import compare, listed
 from orbit_lsp.core.change import Change, FileChange
-from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Emit, Progress
-from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.snapshot import Draft
-from orbit_lsp.workspace.syntax import outline
-from orbit_lsp.workspace.testing import is_test_file
-from orbit_lsp.workspace.text import plain_lines, words
 
 Goal = Collection[str] | None
 """The failing tests that a fix is for. An empty one is the whole check, and an edit has None."""
 
 _QUICK_SECONDS = 2
-_MOST_RELATED = 8
 _RERUNS = 3
 
 
@@ -56,7 +50,10 @@ class Judge:
             if check.verdict == "failed":
                 return check
             checks.append(check)
-        return checks[0].model_copy(update={"summary": " ".join(check.summary for check in checks)})
+        summary = " ".join(check.summary for check in checks)
+        if not self.commands.tests:
+            return Check(verdict="unchecked", summary=f"No test command was found. {summary}")
+        return checks[0].model_copy(update={"summary": summary})
 
     async def _known(self, command: str) -> Outcome | None:
         if command not in self._baselines and (
@@ -70,7 +67,7 @@ class Judge:
     ) -> Outcome:
         lints = command != self.commands.tests
         outcome = await self.runner.run(command, change, step, timeout=timeout, lints=lints)
-        if not outcome.cannot_finish:
+        if outcome.is_green:  # A failure may be mended unseen, and would then excuse a real break.
             await asyncio.to_thread(self._cache.put, command, change, outcome)
         return outcome
 
@@ -98,31 +95,23 @@ class Judge:
         draft = Draft(self.snapshot, change)
         check = compare(command, before, after, goal, draft)
         honest = await asyncio.to_thread(with_old_tests, change, command)
-        if check.verdict == "failed":
-            if after.is_green and honest != change:
-                return _doubted(check, "the change takes out some of the tests")
+        armed = without_new_exits(change)
+        if check.verdict == "failed" and not after.is_green:
             return await self._unless_flaky(check, change, before, after)
-        if check.verdict == "unchecked":
+        if check.verdict == "failed" and goal is None and (honest != change or armed == change):
+            return _doubted(check, "some of its tests no longer run")
+        if check.verdict != "passed":
             return check
         if honest != change:
             control = await self.runner.run(command, honest, "old tests", timeout=timeout)
-            judged = compare(
-                command,
-                before,
-                control,
-                goal if goal is not None or not after.is_green else (),
-                draft,
-            )
-            if judged.verdict != "passed" or control.failures.keys() - after.failures.keys():
+            holds = compare(command, before, control, goal, draft).verdict == "passed"
+            if not holds or control.failures.keys() - after.failures.keys():
                 return _doubted(check, "it passes only with the change's own edits to the tests")
-        is_counted = before.report and before.report.whole and before.report.ran
-        if not is_counted and (armed := without_new_exits(change)) != change:
+        if armed != change and not (before.report and before.report.whole):
             control = await self.runner.run(command, armed, "no exits", timeout=timeout)
             if compare(command, before, control, goal, draft).verdict != "passed":
                 summary = f"`{command}` failed; the change ends or skips it early."
-                return check.model_copy(
-                    update={"verdict": "failed", "summary": summary, "card": summary}
-                )
+                return check.model_copy(update={"verdict": "failed", "summary": summary})
         return check
 
     async def _related(self, change: Change) -> Check | None:
@@ -133,7 +122,7 @@ class Judge:
         known = await self._known(command)
         if known and known.seconds < _QUICK_SECONDS:
             return None
-        if not (files := await asyncio.to_thread(self._related_files, change)):
+        if not (files := await asyncio.to_thread(related_tests, self.snapshot, change)):
             return None
         self._emit(Progress(f"Running {listed(files)}"))
         after = await self.runner.run(command, change, "related", only=files)
@@ -143,60 +132,41 @@ class Judge:
         if after.failures.keys() <= before.failures.keys():
             return None
         check = compare(command, before, after, None, Draft(self.snapshot, change))
-        return (
-            await self._unless_flaky(check, change, before, after)
-            if check.verdict == "failed"
-            else None
-        )
-
-    def _related_files(self, change: Change) -> list[str]:
-        """The test files that speak most of what changed, unless that would be all of them."""
-        names = {PurePosixPath(file.old_path).stem for file in change}
-        for file in change:
-            old = outline(file.old_path, file.before or "")
-            for hunk in hunks(old.lines, plain_lines(file.after or "")):
-                names.update(item.name for item in old.enclosing(hunk.start))
-        tests = [
-            path for path in self.snapshot.files() if is_test_file(path) and path.endswith(".py")
-        ]
-        scores = dict.fromkeys(tests, 0)
-        for path in tests:
-            with contextlib.suppress(OrbitError):
-                stem = PurePosixPath(path).stem
-                named = {stem, stem.removeprefix("test_"), stem.removesuffix("_test")}
-                scores[path] = len(names & words(self.snapshot.read(path) or "")) + 2 * bool(
-                    names & named
-                )
-        best = sorted(filter(scores.get, tests), key=lambda path: -scores[path])[:_MOST_RELATED]
-        return best if len(best) < len(tests) else []
+        if check.verdict != "failed":
+            return None
+        return await self._unless_flaky(check, change, before, after, files)
 
     async def _unless_flaky(
-        self, check: Check, change: Change, before: Outcome, after: Outcome
+        self,
+        check: Check,
+        change: Change,
+        before: Outcome,
+        after: Outcome,
+        only: Collection[str] = (),
     ) -> Check:
         """A new failure is held against a change if it comes again with it, and not without it."""
-        blamed = set(check.failures)
-        if (
-            not check.command
-            or after.cannot_finish
-            or blamed & before.failures.keys()
-            or not (blamed or before.is_green)
-        ):
+        is_new = check.failures or before.is_green
+        if after.cannot_finish or not is_new or before.failures.keys() & set(check.failures):
             return check
-        spent = 0.0
+        # Alone, the failing tests are quick to run, but they may depend on those before them.
+        for chosen in dict.fromkeys([tuple(check.failures) or tuple(only), tuple(only)]):
+            if await self._recurs(check, change, chosen):
+                return check
+        return _doubted(
+            check, f"{listed(check.failures) or 'it'} fails on some runs and not on others"
+        )
+
+    async def _recurs(self, check: Check, change: Change, only: Collection[str]) -> bool:
+        run = partial(self.runner.run, check.command or "", step="rerun", only=only)
+        blamed, spent = set(check.failures), 0.0
         for _ in range(_RERUNS):
-            old, new = await asyncio.gather(
-                *(
-                    self.runner.run(check.command, c, "rerun", only=sorted(blamed))
-                    for c in (_undone(change), change)
-                )
-            )
+            old, new = await asyncio.gather(run(_undone(change)), run(change))
             blamed &= new.failures.keys() - old.failures.keys()
             if not (blamed if check.failures else old.is_green and not new.is_green):
-                unsteady = listed(check.failures) or "it"
-                return _doubted(check, f"{unsteady} fails on some runs and not on others")
+                return False
             if (spent := spent + max(old.seconds, new.seconds)) > _QUICK_SECONDS / 2:
                 break
-        return check
+        return True
 
 
 def _undone(change: Change) -> Change:

@@ -36,6 +36,8 @@ class _Format:
     skipped: str
     cut_short: str = "(?!)"
     total: str = ""
+    repeats: bool = False
+    """Names each failure again in a summary."""
 
 
 _FORMATS = (
@@ -56,7 +58,7 @@ _FORMATS = (
     ),
     _Format(  # node --test, and other TAP
         end=r"^[#ℹ] tests +\d+",  # noqa: RUF001
-        failure=r"^ *(?:not ok \d+ (?:- )?|✖ (?!failing tests))(?!.*# TODO)(.+?)"
+        failure=r"^ *(?:not ok \d+ (?:- )?|✖ )(?!.*# TODO)(.+?)"
         r"(?: \([\d.]+ms\))?$",
         passed=r"^[#ℹ] pass +(\d+)",  # noqa: RUF001
         skipped=r"^[#ℹ] (?:skipped|todo) +(\d+)",  # noqa: RUF001
@@ -68,6 +70,7 @@ _FORMATS = (
         passed=r"^Tests: .*?(\d+) passed",
         skipped=r"^Tests: .*?(\d+) skipped",
         cut_short=r"Test suite failed to run",
+        repeats=True,
     ),
     _Format(  # Vitest
         end=r"^ +Tests +\d",
@@ -78,10 +81,10 @@ _FORMATS = (
     ),
     _Format(  # Mocha
         end=r"^  \d+ passing \(",
-        failure=r"^ {4,}\d+\) (.+)",
+        failure=r"^  \d+\) ((?:.+\n {7,})*?.+):$",
         passed=r"^  (\d+) passing \(",
         skipped=r"^  (\d+) pending",
-        cut_short=r'\d+\) "(?:before|after) \w+" hook',
+        cut_short=r'"(?:before|after) \w+" hook',
     ),
     _Format(  # go test
         end=r"^(?:ok  |FAIL)\t\S+[\t ]",
@@ -92,12 +95,13 @@ _FORMATS = (
     ),
     _Format(  # cargo test, which stops at the first failing target unless told otherwise
         end=r"^test result: ",
-        failure=r"^test (.+) \.\.\. FAILED",
+        failure=r"^test (.+?)(?: \(line \d+\))? \.\.\. FAILED",
         passed=r"^test result: .*?(\d+) passed",
         skipped=r"^test result: .*?(\d+) ignored",
         cut_short=r"^error: test failed, to rerun(?![\s\S]*^error: \d+ targets? failed)",
     ),
 )
+_NUMBER = re.compile(r"\b\d+\b")
 _FINDING = re.compile(
     r"^ *(?:vet: )?(\S+?\.\w+)(?::\d+(?::\d+)?:?|\(\d+,\d+\):) (?!note: )(.+)", re.M
 )
@@ -111,8 +115,9 @@ def read_tests(output: str) -> Report | None:
     form = next((form for form in _FORMATS if re.search(form.end, output, re.M)), None)
     if not form:
         return None
-    # Runners name a failure again in their summary.
-    names = list(dict.fromkeys(re.findall(form.failure, output, re.M)))
+    listing = output.partition("✖ failing tests")[0]
+    found = [re.sub(r"\n +", " > ", name) for name in re.findall(form.failure, listing, re.M)]
+    names = list(dict.fromkeys(found)) if form.repeats else _numbered(found)
     lines, skipped = output.splitlines(), count(form.skipped)
     failures = dict.fromkeys(names, "")
     failures |= {name: _sections(lines, name, form) for name in names[:_MOST_EXPLAINED]}
@@ -122,10 +127,20 @@ def read_tests(output: str) -> Report | None:
     return Report(failures, passed, len(tests if form.total else names), skipped, whole)
 
 
+def _numbered(names: list[str]) -> list[str]:
+    """Tells namesakes apart, so that one more of them is a new failure."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return unique
+
+
 def _sections(lines: list[str], name: str, form: _Format) -> str:
     """What follows each mention of a test, up to the next test."""
     boundary = re.compile(rf"{form.failure}|{form.end}|^=== RUN|^---- |^ *(?:# Subtest|ok \d)")
-    mention = re.compile(rf"{re.escape(name)}(?![\w/])")
+    mention = re.compile(rf"{re.escape(name.rpartition(' > ')[2])}(?![\w/])")
     kept, left = [], 0
     for line in lines:
         if mention.search(line):
@@ -139,12 +154,10 @@ def _sections(lines: list[str], name: str, form: _Format) -> str:
 
 
 def read_findings(output: str) -> Report | None:
-    """A linter's findings, named without their line numbers, since an edit moves those."""
-    seen: Counter[str] = Counter()
-    failures = {}
-    for match in _FINDING.finditer(output):
-        seen[name := f"{match[1]}: {re.sub(r'(?<=line )[0-9]+', 'N', match[2])}"] += 1
-        failures[name + f" ({seen[name]})" * (seen[name] > 1)] = match[0]
+    """A linter's findings, named without their numbers, since an edit changes those."""
+    found = list(_FINDING.finditer(output))
+    names = _numbered([f"{match[1]}: {_NUMBER.sub('N', match[2])}" for match in found])
+    failures = {name: match[0] for name, match in zip(names, found, strict=True)}
     return Report(failures, failed=len(failures)) if failures else None
 
 

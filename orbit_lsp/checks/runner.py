@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from orbit_lsp.checks.discovery import stops_at_failure
 from orbit_lsp.checks.reports import Report, read_findings, read_probe, read_tests
 from orbit_lsp.checks.sandbox.access import environment
 from orbit_lsp.checks.sandbox.process import MAX_OUTPUT, Exit
@@ -50,8 +51,13 @@ class Outcome:
 
     @property
     def cannot_finish(self) -> bool:
-        """The shell's statuses for a program that it could not start count too."""
-        return self.status in (None, 126, 127)
+        return self.status is None or self.cannot_start
+
+    @property
+    def cannot_start(self) -> bool:
+        """By the shell's word, or by Python's."""
+        is_missing = re.fullmatch(r"\S+: No module named \w+\s*", self.output)
+        return self.status in (126, 127) or bool(is_missing)
 
 
 class Runner:
@@ -81,6 +87,8 @@ class Runner:
             output = self._concealed(done.output)
             report = read_findings(output) if lints else read_probe(messages) or read_tests(output)
             if report:
+                if report.failures and stops_at_failure(self.sandbox.snapshot, command):
+                    report.whole = False
                 report.failures = {
                     name: self._concealed(text) for name, text in report.failures.items()
                 }

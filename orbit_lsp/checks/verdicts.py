@@ -8,6 +8,7 @@ from orbit_lsp.core.events import Check, Verdict
 from orbit_lsp.workspace.snapshot import Draft
 
 _MOST_NAMED = 3
+_OPEN_IT = "If it works outside the sandbox, open what it needs in the [sandbox] settings"
 
 
 def compare(
@@ -24,17 +25,14 @@ def compare(
     old = [name for name in after.failures if name in excused]
     blamed = [name for name in after.failures if name not in excused]
     verdict, reason = _decide(before, after, blamed, goal, lints)
-    counts = counts_of(after, lints)
     if verdict == "passed" and old:
         reason = f"{len(old)} failed before too" + ("" if lints else f": {listed(old)}")
-    said = {"passed": "passed", "failed": "failed", "unchecked": "proved nothing"}[verdict]
+    said = "proved nothing" if verdict == "unchecked" else verdict
+    counts = f" ({counts_of(after, lints)})".removesuffix(" ()")
     report = after.report
     return Check(
         verdict=verdict,
-        summary=f"`{command}` {said}"
-        + f" ({counts})" * bool(counts)
-        + f"; {reason}" * bool(reason)
-        + ".",
+        summary=f"`{command}` {said}{counts}; {reason}".removesuffix("; ") + ".",
         command=command,
         passed=report.passed if report else None,
         failed=report.failed if report else None,
@@ -48,31 +46,29 @@ def compare(
 def _decide(
     before: Outcome, after: Outcome, blamed: list[str], goal: Collection[str] | None, lints: bool
 ) -> tuple[Verdict, str]:
+    was, now = before.report, after.report
     if after.cannot_finish:
-        trouble = after.limit or "could not start"
+        trouble = f"it {after.limit or 'could not start'}"
         if before.cannot_finish and goal is None:
-            return "unchecked", f"it {trouble}, also without the change"
-        return "failed", f"it {trouble}"
+            return "unchecked", f"{trouble}, also without the change"
+        return "failed", trouble
     if blamed:
         fresh = [name for name in blamed if name not in before.failures]
         return "failed", f"new: {listed(fresh)}" if fresh else f"still failing: {listed(blamed)}"
-    was, now = before.report, after.report
-    if was and not lints:
-        if now and now.whole and now.ran < was.ran:
-            return "failed", f"{was.ran - now.ran} of the tests no longer run"
-        if after.status == 0 and not (now and now.whole):
-            return "failed", "it ended before its tests did"
-    if after.is_green:
+    if lints:
+        if not (before.is_green or after.is_green or now):
+            return "unchecked", "it fails without the change too, and lists no findings"
+    elif was and now and now.whole and now.ran < was.ran:
+        return "failed", f"{was.ran - now.ran} of the tests no longer run"
+    elif was and now and not (was.passed or now.passed) and goal is None:
+        return "unchecked", f"no test passes, also without the change. {_OPEN_IT}"
+    elif was and after.status == 0 and not (now and now.whole):
+        return "failed", "it ended before its tests did"
+    if after.is_green or (was and now and now.failures and now.whole):
         return "passed", ""
-    if now and now.failures and now.whole and was:
-        return "passed", ""
-    if now and was and not now.ran and not was.ran:
-        return "unchecked", "it found no tests"
-    if lints and not before.is_green and not now:
-        return "unchecked", "it fails without the change too, and lists no findings"
     return (
         "failed",
-        "" if before.is_green else "it failed before too, with no full report to compare",
+        "" if before.is_green else f"it failed before too, with no full report. {_OPEN_IT}",
     )
 
 

@@ -14,7 +14,7 @@ from orbit_lsp.core.change import Change, Patch, Region
 from orbit_lsp.core.errors import BadReply, OrbitError, Overflow, UsageError
 from orbit_lsp.core.events import Check, Notice, Progress
 from orbit_lsp.runs.problems import Diagnostic, fix_instruction
-from orbit_lsp.runs.trial import Trial, Weigh
+from orbit_lsp.runs.trial import CUT_SHORT, Trial, Weigh
 from orbit_lsp.workers.repair.lead import Lead
 from orbit_lsp.workers.repair.pool import smallest
 from orbit_lsp.workers.repair.search import Search, Tools
@@ -151,7 +151,7 @@ class _Fixer:
             raise _NothingToFix(
                 f"`{command}` passes ({counts_of(before)}). Give a target, or a check that fails."
             )
-        if before.status in (126, 127):
+        if before.cannot_start:
             raise UsageError(
                 f"`{command}` cannot start in the sandbox. See `orbit doctor`.\n{card}"
             )
@@ -175,9 +175,12 @@ class _Fixer:
             raise _NothingToFix(
                 f"The failure leads to no code outside the tests. Give a target.\n{card}"
             )
+        reached = list(dict.fromkeys(test for suspect in suspects for test in suspect.tests))
         for suspect in suspects:
-            is_all = not suspect.tests or len(suspect.tests) >= len(coverage.failing or by_names)
-            suspect.tests = screen.failing if is_all else suspect.tests
+            # Only some of many failing tests are followed. What they all reach, the rest may too.
+            tests = suspect.tests or reached
+            is_all = not tests or len(tests) >= len(by_names or coverage.failing)
+            suspect.tests = screen.failing if is_all else tests
         card = card_of(before, suspects[0].tests, Draft(engine.snapshot))
         return _Case(screen, locator, suspects, card, timeout if before.limit else None)
 
@@ -201,6 +204,10 @@ class _Fixer:
             leads, tools, self._deadline - time.monotonic() if self._budget else SEARCH_SECONDS
         )
         await search.run()
+        if trial.record.result.check == CUT_SHORT:
+            raise OrbitError(
+                "The time ran out while a likely fix was being checked. Raise --budget."
+            )
         if trial.record.result.verdict in (None, "failed"):
             if not self._problem:
                 trial.withdraw()

@@ -23,7 +23,7 @@ from orbit_lsp.runs.loose_ends import loose_ends
 from orbit_lsp.runs.planner import make_plan
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.run import Run
-from orbit_lsp.runs.trial import Taken, Trial
+from orbit_lsp.runs.trial import CUT_SHORT, Taken, Trial
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workers.rewriter import Retry
 from orbit_lsp.workspace.listing import holds_home
@@ -293,7 +293,7 @@ class Orbit:
             if not (isinstance(error, TimeoutError) and budget):
                 log.exception("Run %s failed", run.id)
                 result.error = f"Orbit met an internal error: {error!r}"
-            elif not record.change:
+            elif result.check in (None, CUT_SHORT):
                 result.error = f"The budget of {budget:g} s ran out. Raise it, or ask for less."
         watcher.cancel()
         if result.check and result.verdict == "failed" and result.status != "cancelled":

@@ -28,7 +28,7 @@ Attempt = Callable[[Retry], Awaitable[Region | None]]
 Weigh = Callable[[Judge, Change], Awaitable[Check]]
 
 SHOW_AFTER_SECONDS = 3.0
-_CUT_SHORT = Check(verdict="unchecked", summary="Not checked: the run ended before the check did.")
+CUT_SHORT = Check(verdict="unchecked", summary="Not checked: the run ended before the check did.")
 _RANK = {"failed": 0, "unchecked": 1, "passed": 2}
 
 
@@ -115,7 +115,7 @@ class Trial:
         weighing = asyncio.ensure_future(weigh(judge, tidy))
         try:
             if is_first:
-                await self._propose(tidy, region, _CUT_SHORT)
+                await self._propose(tidy, region, CUT_SHORT)
             _, slow = await asyncio.wait([weighing], timeout=SHOW_AFTER_SECONDS)
             if shown := bool(slow) and is_first:
                 await self._show(pending=True)

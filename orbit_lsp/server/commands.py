@@ -16,6 +16,7 @@ from orbit_lsp.runs.history import expire, inverse
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.run import Run
 from orbit_lsp.runs.status import current_status
+from orbit_lsp.runs.trial import CUT_SHORT
 from orbit_lsp.server.background import Background
 from orbit_lsp.server.editor import Editor
 from orbit_lsp.server.positions import index_of
@@ -275,5 +276,5 @@ class Commands:
 
 
 def _standing(result: Result) -> str:
-    is_pending = result.status == "running" and result.verdict == "unchecked"
+    is_pending = result.status == "running" and result.check == CUT_SHORT
     return result.check.summary if result.check and not is_pending else "Still being checked."

@@ -35,6 +35,7 @@ class _Plugin:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._root = os.getcwd()
+        self._is_whole = True
         orders = channel.receive()
         self.only = set(orders["only"])
         self.serves = orders["serve"]
@@ -60,6 +61,7 @@ class _Plugin:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
+            self._is_whole = False
             self._tell(report, "failed")
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
@@ -70,7 +72,11 @@ class _Plugin:
             self._tell(report, report.outcome)
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
-        whole = exitstatus in (0, 1) and not (session.shouldfail or session.shouldstop)
+        whole = (
+            self._is_whole
+            and exitstatus in (0, 1)
+            and not (session.shouldfail or session.shouldstop)
+        )
         self._channel.send({"collected": session.testscollected, "whole": whole})
 
     def pytest_runtestloop(self, session: Any) -> None:

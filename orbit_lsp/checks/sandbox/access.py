@@ -31,7 +31,8 @@ _FIXED = {"NO_COLOR": "1", "TERM": "dumb", "CARGO_NET_OFFLINE": "true", "UV_NO_S
 
 def environment(settings: SandboxSettings) -> dict[str, str]:
     kept = {k: v for k, v in os.environ.items() if _VARIABLES.fullmatch(k) or k in settings.env}
-    return _FIXED | kept
+    # Go names the tests that pass only when it is verbose.
+    return _FIXED | kept | {"GOFLAGS": f"-v {kept.get('GOFLAGS', '')}".strip()}
 
 
 def opened(root: Path, names: list[str]) -> list[Path]:
@@ -43,6 +44,7 @@ def opened(root: Path, names: list[str]) -> list[Path]:
 def toolchains(root: Path, command: str, environments: list[Path]) -> list[Path]:
     """What `command` needs to read beyond the system's folders. `environments` are virtual ones."""
     found = {Path.home() / name for name in _IN_HOME}
+    found.update(folder / "node_modules" for folder in root.parents)
     programs = {Path(name) for name in os.get_exec_path()} | {env / "bin" for env in environments}
     for name in _SEARCH_PATHS:
         given = [os.getenv(name, ""), *re.findall(rf"\b{name}=['\"]?([^\s'\"]+)", command)]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -11,6 +12,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+
+import psutil
 
 from orbit_lsp.checks.sandbox import access, tree, walls
 from orbit_lsp.checks.sandbox.ports import relayed
@@ -29,7 +32,8 @@ class Sandbox:
         self.settings = settings
         self.kind = kind
         self._root = snapshot.root
-        self._scratch = tempfile.TemporaryDirectory(prefix="orbit-", ignore_cleanup_errors=True)
+        self._scratch = _scratch_folder()
+        self._go_cache = self._new_folder()
         self.shared = self._new_folder()
         """Every command can read this folder, and reach the sockets in it."""
         self._toolchains: dict[str, list[Path]] = {}
@@ -55,6 +59,8 @@ class Sandbox:
             stack.push_async_callback(asyncio.to_thread, shutil.rmtree, folder, True)
             layout, first = await asyncio.to_thread(self._lay_out, folder, command, change)
             variables = access.environment(self.settings) | dict(env or {})
+            if re.match(r"(npm|yarn|pnpm)\b", command):
+                variables["CI"] = "true"  # Some runners would otherwise wait for changes.
             if not self._contained:
                 command = command.replace(f"{self._root}/", f"{layout.files}/")
                 variables |= _pointed_at_copy(variables, layout)
@@ -95,16 +101,18 @@ class Sandbox:
                     f"{path} lies in a folder that sandbox.write opens, where a check would see "
                     "your file and not the change. Open a narrower folder."
                 )
+        borrowed = {} if self.kind == "overlay" else self._borrowed
         if not self._contained:
             writable.append(folder)
-            for name in survey.installed:
-                (files / name).symlink_to(self._stand_in(name))
+            for name, source in borrowed.items():
+                (files / name).symlink_to(source)
         readable = [
             self.shared,
             *self._tools(command),
             *access.opened(self._root, self.settings.read),
         ]
-        layout = walls.Layout(self._root, files, readable, writable, survey.installed)
+        layout = walls.Layout(self._root, files, readable, writable, borrowed, self._go_cache)
+        gone = [path for path in gone if not any(path.startswith(f"{name}/") for name in borrowed)]
         return layout, [shlex.join(["rm", "-f", "--", *gone])] * bool(gone)
 
     def _tools(self, command: str) -> list[Path]:
@@ -114,16 +122,31 @@ class Sandbox:
             self._toolchains[command] = access.toolchains(self._root, needed, environments)
         return self._toolchains[command]
 
-    def _stand_in(self, name: str) -> Path:
-        """With no wall, nothing stops a write into the dependencies, so they are copied once."""
-        if self.kind != "none":
-            return self._root / name
-        if not (spare := Path(self._scratch.name, "installed", name)).exists():
-            shutil.copytree(self._root / name, spare, symlinks=True)
-        return spare
+    @cached_property
+    def _borrowed(self) -> dict[str, Path]:
+        """The large folders beside a copy. Those that may be written to are copied, but once."""
+        found = {name: self._root / name for name in self.survey.installed}
+        for name in found:
+            if self.kind == "none" or name.endswith("node_modules"):
+                found[name] = self._new_folder() / Path(name).name
+                shutil.copytree(self._root / name, found[name], symlinks=True)
+        if self._contained and (self._root / ".git").is_dir():
+            (empty := self._new_folder() / "empty").touch()
+            found[".git"] = self._root / ".git"
+            found |= {path: empty for path in self.survey.hidden if path.startswith(".git/")}
+        return found
 
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="", dir=self._scratch.name)).resolve()
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """Also clears away those of processes that were killed."""
+    for old in Path(tempfile.gettempdir()).glob(f"orbit.{os.getuid()}.*.*"):
+        if (owner := old.name.split(".")[2]).isdecimal() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(old, ignore_errors=True)
+    prefix = f"orbit.{os.getuid()}.{os.getpid()}."
+    return tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
 
 
 def _pointed_at_copy(variables: dict[str, str], layout: walls.Layout) -> dict[str, str]:
@@ -133,5 +156,5 @@ def _pointed_at_copy(variables: dict[str, str], layout: walls.Layout) -> dict[st
         "PYTHONPATH": os.pathsep.join(filter(None, [*own, variables.get("PYTHONPATH")])),
         "PYTHONDONTWRITEBYTECODE": "1",
         "TMPDIR": str(layout.files.parent),
-        "GOCACHE": str(layout.files.parent / ".go-build"),
+        "GOCACHE": str(layout.go_cache),
     }

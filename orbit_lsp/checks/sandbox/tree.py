@@ -35,15 +35,22 @@ def survey(root: Path, opened: list[Path]) -> Survey:
             found.installed.append(prefix[:-1])
             folders.clear()
             continue
-        # A remote's address may hold a token.
-        named = [".git/config"] if os.path.isfile(Path(folder, ".git/config")) else []  # noqa: PTH113
+        named = _git_settings(Path(folder)) if ".git" in folders else []
         named += [name for name in files if is_secret_file(prefix + name)]
         for path in (prefix + name for name in named):
-            seen = is_test_file(path) or any(map((root / path).is_relative_to, opened))
+            seen = (is_test_file(path) and ".git/" not in path) or any(
+                map((root / path).is_relative_to, opened)
+            )
             (found.secrets if seen else found.hidden).append(path)
         is_build = "CACHEDIR.TAG" in files
         folders[:] = [name for name in folders if name not in _REBUILT and not is_build]
     return found
+
+
+def _git_settings(folder: Path) -> list[str]:
+    """A remote's address may hold a token."""
+    files = [folder / ".git/config", *folder.glob(".git/modules/**/config")]
+    return [str(file.relative_to(folder)) for file in files if file.is_file()]
 
 
 def contents(snapshot: Snapshot, change: Change) -> dict[str, tuple[str, str | None]]:

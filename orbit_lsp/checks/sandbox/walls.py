@@ -6,7 +6,7 @@ import stat
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -28,7 +28,9 @@ class Layout:
     """The candidate's files for an overlay, and otherwise a copy of the workspace with them."""
     readable: list[Path]
     writable: list[Path]
-    installed: list[str]
+    borrowed: dict[str, Path] = field(default_factory=dict)
+    """What a copy lacks: for each place in it, what is mounted there. The user's is read-only."""
+    go_cache: Path | None = None
 
 
 def find_kind(root: Path) -> Kind:
@@ -36,7 +38,7 @@ def find_kind(root: Path) -> Kind:
     if sys.platform == "darwin":
         return "seatbelt" if _works([_SEATBELT, "-p", "(version 1)(allow default)"]) else "none"
     with tempfile.TemporaryDirectory() as empty:
-        layout = Layout(root, Path(empty), [], [], [])
+        layout = Layout(root, Path(empty), [], [])
         kinds: tuple[Kind, ...] = ("overlay", "copy")
         usable = (k for k in kinds if _works(bubblewrap(k, layout, SandboxSettings())))
         return next(usable, "none")
@@ -50,7 +52,7 @@ def _works(wall: list[str]) -> bool:
 
 def bubblewrap(kind: Kind, layout: Layout, settings: SandboxSettings) -> list[str]:
     """The root starts empty and in memory, so a check sees what is named here and no more."""
-    line: list[object] = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--unshare-user"]
+    line: list[object] = [_bwrap(), "--unshare-all", "--unshare-user"]
     line += ["--share-net"] * settings.network
     line += ["--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
     line += ["--dir", "/tmp", "--dir", "/var/tmp"]
@@ -67,17 +69,28 @@ def bubblewrap(kind: Kind, layout: Layout, settings: SandboxSettings) -> list[st
     if kind == "overlay":
         line += ["--overlay-src", layout.root, "--overlay-src", layout.files]
         line += ["--tmp-overlay", layout.root]
-        if (built := home / ".cache" / "go-build").is_dir():
-            line += ["--overlay-src", built, "--tmp-overlay", built]
     else:
         line += ["--bind", layout.files, layout.root]
-        for name in layout.installed:
-            line += ["--ro-bind", layout.root / name, layout.root / name]
+        for name, source in layout.borrowed.items():
+            line += [
+                "--ro-bind" if source.is_relative_to(layout.root) else "--bind",
+                source,
+                layout.root / name,
+            ]
+    if (built := home / ".cache" / "go-build").is_dir() and kind == "overlay":
+        line += ["--overlay-src", built, "--tmp-overlay", built]
+    elif layout.go_cache:
+        line += ["--bind", layout.go_cache, built]
     ours = [folders.cache(), folders.data()]
     line += _masked(ours, [*layout.readable, layout.root, *map(Path, SYSTEM)])
     for writable in layout.writable:
         line += ["--bind", writable, writable]
     return [*map(str, line), "--chdir", str(layout.root), "--"]
+
+
+def _bwrap() -> str:
+    """An editor may start Orbit without the environment that holds both on its PATH."""
+    return shutil.which("bwrap") or str(Path(sys.prefix, "bin", "bwrap"))
 
 
 def _private() -> list[Path]:
@@ -108,8 +121,9 @@ def seatbelt(layout: Layout, settings: SandboxSettings) -> list[str]:
         return " ".join(f'(subpath (param "P{n}"))' for n in range(start, len(parameters)))
 
     personal = map(Path, ("/Users", "/Volumes", "/tmp", "/var/folders", "/Library/Keychains"))
-    shared = [*layout.readable, *(layout.root / name for name in layout.installed)]
-    own = [layout.files, *layout.writable]
+    shared = [*layout.readable, *layout.borrowed.values()]
+    spare = [path for path in layout.borrowed.values() if not path.is_relative_to(layout.root)]
+    own = [layout.files, *layout.writable, *spare, *filter(None, [layout.go_cache])]
     rules = [
         "(version 1) (allow default)",
         "(deny file-write* appleevent-send lsopen mach-lookup signal network*)",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from orbit_lsp.core.branching import Branch, Fork, Token
 from orbit_lsp.core.change import Patch
@@ -21,6 +21,7 @@ from orbit_lsp.workspace.text import indentation, join_lines, words
 
 # How much of a suspect's chance each source of candidates starts with.
 MUTATIONS = 0.4
+_OMISSIONS = 0.2
 FORKS = 0.5
 _BLOCKS = 0.15
 # The true fix is less likely to the model than it should be, so its odds are flattened.
@@ -42,7 +43,7 @@ class Lead:
         self.block_forks: Pool[Fork] = Pool()
         """To be carried on to the end of the function."""
         self.is_mutated = self.is_read = False
-        self.rewrites = 0
+        self.waves = self.rewrites = 0
         self._judging = judging - set(suspect.lines)
         self._card = card
         self._room = room
@@ -71,19 +72,21 @@ class Lead:
         unit, lines, language = self.suspect.unit, self.excerpt.lines, self.file.language
         rows = range(unit.start, unit.end)
         errors = {word for word in words(self._card) if word.endswith("Error")} - {"AssertionError"}
-        rated = []
+        slips: list[Splice] = []
+        gaps: list[Splice] = []
         for row, weight in self.suspect.lines.items():
             near = sorted((n for n in rows if n not in self.file.prose), key=lambda n: abs(n - row))
             names = names_in([lines[n] for n in near[:120]])
             for column, line, prior in mutations(lines[row], names, python=language is PYTHON):
                 surprise = max(self._surprises.get((row, column + n), 0) for n in (-1, 0, 1))
                 share = weight * prior * math.exp(surprise / 2)
-                rated.append(Splice(row, row + 1, [] if line is None else [line], share))
+                slips.append(Splice(row, row + 1, [] if line is None else [line], share))
             missing = omissions(
                 lines, row, rows, language.name if language else "", names.variables, errors
             )
-            rated += [splice._replace(share=splice.share * weight) for splice in missing]
-        self._splice(MUTATIONS * self.suspect.chance / sum(s.share for s in rated), rated)
+            gaps += [splice._replace(share=splice.share * weight) for splice in missing]
+        for part, splices in ((MUTATIONS, slips), (_OMISSIONS, gaps)):
+            self._splice(part * self.suspect.chance / (sum(s.share for s in splices) or 1), splices)
 
     def take_reading(self, tokens: list[Token]) -> None:
         self.is_read = True
@@ -99,11 +102,15 @@ class Lead:
             ]
         scale = FORKS * self.suspect.chance / (sum(chance for chance, _ in rated) or 1)
         names = words(join_lines(lines[unit.start : unit.end]))
+        lengths = {a.offset: b.offset - a.offset for a, b in pairwise(tokens)}
         for chance, fork in rated:
             row, column = self.excerpt.place(fork.offset)
             self.forks.add(chance * scale, fork)
             self.block_forks.add(_BLOCKS * chance * scale * (unit.end - row < 20), fork)
-            self._splice(chance * scale, token_splices(lines, row, column, fork.text, names))
+            self._splice(
+                chance * scale,
+                token_splices(lines, row, column, lengths.get(fork.offset, 1), fork.text, names),
+            )
         self.mutate()
 
     def take_branch(self, chance: float, fork: Fork, branch: Branch, pool: Pool[Fork]) -> None:

@@ -42,7 +42,7 @@ def omissions(
             wrapped = form.format("".join(parts[start:end]))
             yield Splice(row, row + 1, ["".join([*parts[:start], wrapped, *parts[end:]])], 0.02)
         for name in filter(str.isidentifier, plain):
-            yield Splice(row, row, [f"{margin}{name} = {form.format(name)}"], 0.006)
+            yield Splice(row, row, [f"{margin}{name} = {form.format(name)}"], 0.015)
     for at, part in enumerate(parts):
         if part in (",", ")", "]"):
             stars = ("", "*") if language == "python" else ("",)

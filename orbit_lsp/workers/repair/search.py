@@ -30,13 +30,15 @@ Step = tuple[float, Callable[[], Awaitable[None]]]
 
 _WAVE, _WAVE_TOKENS = 64, 550
 _BLOCK_WAVE, _BLOCK_WAVE_TOKENS = 16, 1000
+# Later waves mostly find what earlier ones did.
+_FADING = 0.6
 _MOST_REWRITES = 8
 _MOST_WEIGHED = 8
 _SCREEN_SECONDS = 0.3
 _HOPELESS = 1e-7
 # A fix that the model finds less likely than the fault may only fit the tests. It stands, but
-# the search goes on for this long in case a likelier one comes.
-_SECOND_THOUGHTS = 10.0
+# the search goes on for this share of its time in case a likelier one comes.
+_SECOND_THOUGHTS = 1 / 6
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Search:
         self._best: tuple[int, float] | None = None
         """Of the best fix so far: how many tests it mends, and its gain."""
         self._token_seconds = 0.007
+        self._seconds = seconds
         self._deadline = self._settled = time.monotonic() + seconds
         self._likelihoods: dict[Text, float] = {}
 
@@ -78,12 +81,13 @@ class Search:
     def _steps(self, lead: Lead) -> Iterator[Step]:
         chance, token = lead.suspect.chance, self._token_seconds
         reading = (150 + 10 * len(lead.suspect.lines)) * token
+        fresh = _FADING**lead.waves
         if not lead.is_mutated:
             yield MUTATIONS * chance / 0.3, partial(asyncio.to_thread, lead.mutate)
         if self._tools.brancher and not lead.is_read:
             yield FORKS * chance / reading, partial(self._read, lead)
         yield (
-            lead.forks.chance(_WAVE) / (_WAVE_TOKENS * token),
+            fresh * lead.forks.chance(_WAVE) / (_WAVE_TOKENS * token),
             partial(self._branch, lead, lead.forks),
         )
         blocks = lead.block_forks.chance(_BLOCK_WAVE)
@@ -118,6 +122,7 @@ class Search:
         assert self._tools.brancher
         self._say(f"Branching in {lead.suspect}")
         is_block = pool is lead.block_forks
+        lead.waves += not is_block
         forks, started = pool.take(_BLOCK_WAVE if is_block else 3 * _WAVE), time.monotonic()
         branches = await self._tools.brancher.branch(
             lead.excerpt.text, [fork for _, fork in forks], lead.margin if is_block else None
@@ -174,7 +179,7 @@ class Search:
         for lead, patch in survivors:
             # Weighing them must leave time for the whole check.
             is_late = time.monotonic() + 3 * screen.whole_seconds + 2 > self._deadline
-            is_enough = len(ranked) >= _MOST_WEIGHED
+            is_enough = len(ranked) >= _MOST_WEIGHED // (1 + any(r[0] > 0 for r in ranked))
             ranked.append(
                 (-math.inf if is_late or is_enough else await self._gain(lead, patch), lead, patch)
             )
@@ -192,7 +197,7 @@ class Search:
         mended = len(set(screen.failing) - set(check.old_failures))
         self._best = mended, gain
         if all(len(other.suspect.tests) <= mended for other in self._leads):
-            patience = _SECOND_THOUGHTS if gain < 0 and self._tools.brancher else 0
+            patience = _SECOND_THOUGHTS * self._seconds if gain < 0 and self._tools.brancher else 0
             self._settled = min(self._settled, time.monotonic() + patience)
 
     async def _gain(self, lead: Lead, patch: Patch) -> float:

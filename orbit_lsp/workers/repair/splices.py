@@ -9,6 +9,7 @@ from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.text import indent, indentation, words
 
 _REJOIN_WITHIN = 12
+_LEAVES = re.compile(r"(return|raise|throw|break|continue)\b")
 
 
 class Splice(NamedTuple):
@@ -21,12 +22,13 @@ class Splice(NamedTuple):
 
 
 def token_splices(
-    old: list[str], row: int, column: int, text: str, names: set[str]
+    old: list[str], row: int, column: int, length: int, text: str, names: set[str]
 ) -> Iterator[Splice]:
-    """What one other token suggests before the model writes any more."""
+    """What `text` suggests, in place of a token of `length`, before the model writes any more."""
     line = old[row]
     if "\n" in text or not text.strip():
         return
+    yield Splice(row, row + 1, [line[:column] + text + line[column + length :]], 0.4)
     # Both lines are alike up to the piece in which they part, which may start before the column.
     parts, begun = pieces(line), pieces(line[:column] + text)
     at = next((n for n, part in enumerate(begun) if parts[n : n + 1] != [part]), len(parts))
@@ -59,7 +61,9 @@ def branch_splices(old: list[str], row: int, column: int, text: str, end: int) -
     if row < end and len(lines) == 1:
         yield Splice(row, row + 1, lines, 1.0)
     starts_anew = row == end or len(lines) > 1 or not old[row][:column].strip() or "\n" in text[:1]
-    yield Splice(row, row, lines, 0.6 if starts_anew else 0.1)
+    leaves = any(_LEAVES.match(line.removeprefix(margin)) for line in lines)
+    if not (leaves and row < end and indentation(old[row]) == margin):  # That would be dead code.
+        yield Splice(row, row, lines, 0.6 if starts_anew else 0.1)
     for count, line in enumerate(lines):
         # Where it writes a line that the code has further down, the two meet again.
         for later in range(row + (not count), min(end, row + _REJOIN_WITHIN)):

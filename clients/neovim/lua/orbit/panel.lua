@@ -88,7 +88,7 @@ end
 --- A diff comes again with its verdict, or is replaced by the next round's.
 function M.on_result(client, result)
   local is_shown = is_open() and shown.id == result.id
-  if result.status == "cancelled" and not is_shown then
+  if result.status == "cancelled" and not (is_shown and type(result.diff) == "string") then
     return vim.notify("Orbit: cancelled")
   elseif result.applied then
     return result.verdict ~= "failed" and vim.notify("Orbit: " .. result.check.summary)
