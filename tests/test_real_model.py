@@ -2,7 +2,6 @@
 
 import ast
 import os
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -11,7 +10,9 @@ import pytest
 from lsprotocol import types
 
 from orbit_lsp import Orbit
+from orbit_lsp.core.settings import set_trusted
 from tests.conftest import ORBIT, Project
+from tests.support.checking import PYTEST, needs_sandbox
 from tests.support.editing import editor_on, span
 from tests.support.neovim import needs_neovim, neovim_in
 
@@ -54,7 +55,10 @@ def humanize(downloads, tmp_path, smollm, monkeypatch):
         archive.extractall(tmp_path, filter="data")
     project = Project(tmp_path.resolve() / "humanize-4.9.0")
     project.write(I18N, project.read(I18N).replace(*TYPO))
+    metadata = (project.root / "PKG-INFO").read_bytes()
+    project.write("src/humanize-4.9.0.dist-info/METADATA", metadata)
     project.commit_all()
+    set_trusted(project.root, False)
     return project
 
 
@@ -77,9 +81,6 @@ def assert_all_was_done(project, text_of):
         "assert os.path.samefile(humanize.i18n._get_default_locale_path(), 'humanize/locale')\n"
         "assert (humanize.decimal_mark(), humanize.intcomma(1234.5)) == ('.', '1,234.5')\n"
     )
-    metadata = project.root / "src" / "humanize-4.9.0.dist-info"
-    metadata.mkdir()
-    shutil.copy(project.root / "PKG-INFO", metadata / "METADATA")
     subprocess.run([sys.executable, "-c", script], cwd=project.root / "src", check=True)
 
 
@@ -131,6 +132,24 @@ async def test_the_main_job_over_the_wire(humanize):
         for goal in (DOCUMENT, RENAME):
             assert len((await run("refactor", instruction=goal))["files"]) == 3
         assert_all_was_done(humanize, editor.text)
+
+
+@needs_neovim
+@needs_sandbox
+def test_a_fault_is_found_fixed_and_proven_in_neovim(humanize):
+    right = humanize.read(NUMBER)
+    humanize.write(NUMBER, right.replace("if not 0 <= value < 10:", "if not 0 <= value < 100:"))
+    humanize.write(I18N, humanize.read(I18N).replace(*reversed(TYPO)))
+    check = f"PYTHONPATH=src {PYTEST} tests/test_number.py"
+    humanize.write("orbit.toml", f"check = {check!r}\nlinters = []\n")
+    set_trusted(humanize.root, True)
+    with neovim_in(humanize.root, patience=300) as vim:
+        vim.open(INIT)
+        vim.command("Orbit! fix")
+        diff = vim.panel("diff")
+        vim.until(lambda: "` passed (" in diff[0] and vim.lua("return #Said"))
+        vim.accept()
+        assert vim.text(NUMBER) == right
 
 
 async def test_search_by_meaning(project):

@@ -23,7 +23,7 @@ from orbit_lsp.workers.repair.excerpt import Text
 from orbit_lsp.workers.repair.lead import FORKS, MUTATIONS, Lead
 from orbit_lsp.workers.repair.lexing import pieces
 from orbit_lsp.workers.repair.pool import Pool, smallest
-from orbit_lsp.workspace.diff import hunks
+from orbit_lsp.workspace.diff import Hunk, hunks
 
 Step = tuple[float, Callable[[], Awaitable[None]]]
 """Its chance of a fix for each second that it takes, and the step."""
@@ -197,16 +197,15 @@ class Search:
         mended = len(set(screen.failing) - set(check.old_failures))
         self._best = mended, gain
         if all(len(other.suspect.tests) <= mended for other in self._leads):
-            patience = _SECOND_THOUGHTS * self._seconds if gain < 0 and self._tools.brancher else 0
+            # Even the right code is less likely for each piece that it adds.
+            added = sum(h.new_end - h.new_start - (h.end - h.start) for h in _changes(lead, patch))
+            is_doubtful = gain < -max(added, 0) and self._tools.brancher
+            patience = _SECOND_THOUGHTS * self._seconds if is_doubtful else 0
             self._settled = min(self._settled, time.monotonic() + patience)
 
     async def _gain(self, lead: Lead, patch: Patch) -> float:
         """How much likelier the model finds the code with a patch, less a charge for its size."""
-        old, new = (
-            [part for line in lines for part in pieces(line) if part.strip()]
-            for lines in (lead.file.lines[patch.start : patch.end], patch.lines)
-        )
-        changes = hunks(old, new)
+        changes = _changes(lead, patch)
         # Less text is always likelier, so what a patch takes away is charged for.
         charge = sum(max(0, h.end - h.start - 1) for h in changes) + len(changes[1:])
         if not (brancher := self._tools.brancher):
@@ -221,3 +220,9 @@ class Search:
 
     def _say(self, doing: str) -> None:
         self._tools.emit(Progress(doing + f", {self.tried} tried" * bool(self.tried)))
+
+
+def _changes(lead: Lead, patch: Patch) -> list[Hunk]:
+    """Counted in words and signs."""
+    versions = lead.file.lines[patch.start : patch.end], patch.lines
+    return hunks(*([p for line in lines for p in pieces(line) if p.strip()] for lines in versions))
