@@ -1,6 +1,6 @@
 """Repair by search, beside asking the same model once, and asking it up to three more times.
 
-    python benchmarks/repair.py DATA WORK SET [--method search|asking] [--rows START:STOP:STEP]
+    python benchmarks/repair.py DATA WORK SET [--method METHOD] [--rows START:STOP:STEP]
 
 DATA holds the evaluation files. Rows are saved under WORK as they finish, and a run resumes there.
 """
@@ -16,6 +16,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import bugs
 from bugs import Bug
@@ -26,6 +27,7 @@ from orbit_lsp.checks.sandbox.sandbox import Sandbox
 from orbit_lsp.checks.sandbox.walls import find_kind
 from orbit_lsp.checks.verdicts import card_of
 from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.workers.repair.search import Search
 from orbit_lsp.workers.rewriter import Retry
 from orbit_lsp.workspace.diff import unified_diff
 from orbit_lsp.workspace.snapshot import Draft
@@ -39,6 +41,12 @@ async def search(bug: Bug, folder: Path, budget: float) -> dict:
         result = await run
     diff = result.diff if result.verdict == "passed" else None
     return {"diff": diff, "seconds": result.metrics.seconds, "error": result.error}
+
+
+async def first(bug: Bug, folder: Path, budget: float) -> dict:
+    """The search, but taking the first candidate that passes, to show what weighing them gains."""
+    with mock.patch.object(Search, "_gain", mock.AsyncMock(return_value=0)):
+        return await search(bug, folder, budget)
 
 
 async def asking(bug: Bug, folder: Path, budget: float) -> dict:
@@ -68,6 +76,9 @@ async def asking(bug: Bug, folder: Path, budget: float) -> dict:
     return row | {"seconds": time.monotonic() - started}
 
 
+METHODS = {"search": search, "first": first, "asking": asking}
+
+
 def _patience(bug: Bug) -> float:
     return 3 if bug.is_told else 30
 
@@ -78,10 +89,16 @@ async def measure(bug: Bug, method: str, folder: Path, budget: float) -> dict:
     bug.lay_out(folder)
     if bug.lay_hidden and bugs.passes(bug.check, folder, _patience(bug)):
         return {"id": bug.id, "unseen": True}
-    row = await {"search": search, "asking": asking}[method](bug, folder, budget)
+    row = await METHODS[method](bug, folder, budget)
     row |= {"id": bug.id, "kind": bug.kind, "fixed": False}
     if row["diff"]:
-        subprocess.run(["git", "apply"], input=row["diff"], text=True, cwd=folder, check=True)
+        subprocess.run(
+            ["git", "apply", "--whitespace=nowarn"],
+            input=row["diff"],
+            text=True,
+            cwd=folder,
+            check=True,
+        )
         row["fixed"] = bugs.passes(bug.check, folder, 60)
         if bug.lay_hidden:
             bug.lay_hidden(folder)
@@ -141,7 +158,7 @@ if __name__ == "__main__":
     add("data", type=Path)
     add("work", type=Path)
     add("set", choices=bugs.SETS)
-    add("--method", choices=["search", "asking"], default="search")
+    add("--method", choices=METHODS, default="search")
     add("--rows", default=":", help="a slice of the set")
     add("--examples", action="store_true", help="show only the docstring's tests, hide the rest")
     add("--budget", type=float, help="seconds for each bug, in place of the set's")

@@ -145,6 +145,31 @@ async def test_a_language_with_no_coverage_goes_by_names(project, model, orbit):
 
 
 @needs_sandbox
+@pytest.mark.parametrize("command", [PYTEST, f"{PYTHON} test_one.py"])
+async def test_a_test_may_take_far_longer_to_pass_than_to_fail(project, model, orbit, command):
+    model.say("No.")
+    project.write("one.py", "def one():\n    return 0\n")
+    test = "import time, one\ndef test_one():\n    assert one.one() == 1\n    time.sleep(1)\n"
+    project.write("test_one.py", f"{test}if __name__ == '__main__':\n    test_one()\n")
+    assert changed(await orbit.fix(check=command))[1] == "+    return 1"
+
+
+@needs_sandbox
+async def test_a_fault_that_stops_the_collection(shop, orbit):
+    shop("index < len", "index <= len", TESTS + "\nFEE = Cart([]).total()\n")
+    assert changed(await orbit.fix(check=PYTEST))[1] == "+        while index < len(self.__prices):"
+
+
+@needs_sandbox
+async def test_a_check_may_change_folder(project, model, orbit):
+    model.say("No.")
+    project.write("pkg/shop.py", SHOP.replace("total += self", "total -= self"))
+    project.write("pkg/test_shop.py", TESTS)
+    result = await orbit.fix(check=f"cd pkg && {PYTEST}")
+    assert (result.verdict, result.files) == ("passed", ["pkg/shop.py"])
+
+
+@needs_sandbox
 async def test_an_unrelated_failure_does_not_stand_in_the_way(shop, orbit):
     shop("total += self", "total -= self", TESTS + "\n\ndef test_offline():\n    assert False\n")
     result = await orbit.fix(check=PYTEST)

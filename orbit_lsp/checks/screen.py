@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from orbit_lsp.checks.runner import Outcome, Runner
 from orbit_lsp.checks.warm import WarmRunner, live_patch
@@ -21,7 +21,11 @@ from orbit_lsp.workspace.syntax import Outline
 Lines = dict[str, set[int]]
 """Line numbers, from 0, by file."""
 
-_MOST_TRACED = 12
+Way = Literal["warm", "cold", "patient"]
+"""In a warm runner where there is one; started afresh; or that, with time for a slow pass."""
+
+_MOST_SCREENED = 12
+_MOST_TRACED = 60
 _TRACE_SECONDS = 3.0
 _GUARD_SECONDS = 0.6
 _MOST_GUARDS = 300
@@ -47,7 +51,7 @@ class Screen:
         self._seconds = before.report.seconds if before.report else {}
         self.failing = _spread(list(before.failures))
         self.width = runner.sandbox.width
-        can_warm = self.failing and all(test in self._seconds for test in self.failing)
+        can_warm = self.failing and all("::" in t and t in self._seconds for t in self.failing)
         self._warm = [WarmRunner(runner, command) for _ in range(self.width if can_warm else 0)]
         self._idle: asyncio.Queue[WarmRunner] = asyncio.Queue()
         for warm in self._warm:
@@ -57,7 +61,7 @@ class Screen:
         """Passing tests that stopped a candidate, latest first. They tend to stop the next."""
         self._steady: dict[str, bool] = {}
         """Whether a guard that stopped a candidate passes in the same way without one."""
-        self._patience = dict.fromkeys(self.failing, _LEAST_PATIENCE)
+        self._patience: dict[str, float] = {}
         self.whole_seconds = 0.1 if before.limit else before.seconds
         self._cold_seconds = 1.0 if before.limit and before.report else self.whole_seconds
         self._warm_seconds = 0.02
@@ -73,8 +77,10 @@ class Screen:
         """Run the failing tests again, and drop those that pass. "" stands for the whole check."""
         if self._before.limit:
             return []
-        tests, unsteady = self.failing[:_MOST_TRACED], set[str]()
-        await asyncio.gather(*(self._ask(self._job([], None)) for _ in self._warm))
+        tests, unsteady = self.failing[:_MOST_SCREENED], set[str]()
+        if None in await asyncio.gather(*(warm.ask(self._job([], None)) for warm in self._warm)):
+            await self.close()
+            self._warm = []
         started = time.monotonic()
         for _ in range(_REPEATS if self._warm else _REPEATS // self.width):
             runs = (
@@ -105,8 +111,8 @@ class Screen:
             test for test in tests if run.report and run.report.whole and test not in run.failures
         ]
 
-    async def coverage(self, *, of_passing: float = _TRACE_SECONDS) -> Coverage:
-        """Empty where it cannot be had. `of_passing` is the time to spend on passing tests."""
+    async def coverage(self) -> Coverage:
+        """Empty where it cannot be had."""
         if not self._warm:
             return (
                 await self._traced_whole()
@@ -123,7 +129,9 @@ class Screen:
         others.sort(
             key=lambda test: (test.partition("::")[0] not in near, self._seconds[test] > 0.02)
         )
-        return Coverage(failing, await self._trace(others, wanted, of_passing) if wanted else {})
+        return Coverage(
+            failing, await self._trace(others, wanted, _TRACE_SECONDS) if wanted else {}
+        )
 
     async def _trace(
         self, tests: list[str], wanted: dict[str, list[int]], seconds: float
@@ -158,23 +166,33 @@ class Screen:
                     side.setdefault(test, {}).setdefault(path, set()).update(lines)
         return coverage
 
-    def seconds(self, file: Outline, warm: bool) -> float:
-        """What one candidate takes. `warm` says that it lies in a function's body."""
-        return self._warm_seconds if warm and self._is_warm(file) else self._cold_seconds
+    def seconds(self, file: Outline, way: Way) -> float:
+        """What one candidate takes."""
+        if way == "patient":
+            return 2 + 3 * self._cold_seconds
+        return self._warm_seconds if self._is_warm(file, way) else self._cold_seconds
 
     async def try_patch(
-        self, file: Outline, patch: Patch, goal: Sequence[str], guards: Sequence[str], *, warm: bool
+        self, file: Outline, patch: Patch, goal: Sequence[str], guards: Sequence[str], way: Way
     ) -> bool | None:
-        """Whether a patch survives. None if it must be tried cold after all.
+        """Whether a patch survives. None if it takes the patient way to tell.
 
         `goal` are the failing tests to mend, and `guards` passing ones that run the same code.
         """
-        if not (warm and self._is_warm(file)):
-            return await self._try_cold(patch, goal)
+        if not self._is_warm(file, way):
+            # A run that takes far longer than the unchanged code most likely hangs.
+            patience = (
+                self.seconds(file, way)
+                if way == "patient"
+                else _LEAST_PATIENCE + 3 * self._cold_seconds
+            )
+            return await self._try_cold(patch, goal, patience)
         if not (live := live_patch(file, patch)):
             return None
         started = time.monotonic()
-        killer = await self._killer(live, goal[:_MOST_TRACED], guards)
+        killer = await self._killer(
+            live, sorted(goal, key=lambda t: t not in self._killers)[:_MOST_SCREENED], guards
+        )
         self._warm_seconds += (time.monotonic() - started - self._warm_seconds) / 16
         if killer is None:
             return None
@@ -182,15 +200,15 @@ class Screen:
         self._log.append(f"{patch.path}:{patch.start + 1} {list(patch.lines)} {said}\n")
         return not killer
 
-    def _is_warm(self, file: Outline) -> bool:
-        return bool(self._warm) and file.language is PYTHON
+    def _is_warm(self, file: Outline, way: Way) -> bool:
+        return way == "warm" and bool(self._warm) and file.language is PYTHON
 
-    async def _try_cold(self, patch: Patch, goal: Sequence[str]) -> bool:
-        # A run that takes far longer than the unchanged code is taken to hang.
-        patience = _LEAST_PATIENCE + 3 * self._cold_seconds
+    async def _try_cold(self, patch: Patch, goal: Sequence[str], patience: float) -> bool | None:
         only = [*goal, *self._killers[:8]] if goal else []
         change = self._snapshot.patched(patch)
         after = await self._runner.run(self._command, change, "screen", only=only, timeout=patience)
+        if after.limit:
+            return None
         if not (goal and after.report and after.report.whole):
             return after.is_green
         return after.failures.keys() <= self._before.failures.keys() - set(goal)
@@ -198,12 +216,14 @@ class Screen:
     async def _killer(
         self, live: dict[str, str], goal: Sequence[str], guards: Sequence[str]
     ) -> str | None:
-        """The test that stops a patch: "" if none does, and None if the runner cannot take it."""
+        """The test that stops a patch: "" if none does, and None if the runner cannot tell."""
         tests = [*goal, *self._affordable(guards)]
         if (results := await self._ask(self._job(tests, live))) == [None]:
             return None
         passed = results.count(True)
         killer = "".join(tests[passed : passed + 1])
+        if killer in goal and False not in results:
+            return None
         if killer and killer not in goal:
             if killer not in self._steady:
                 # It may depend on the order of the tests, or on more time than it was given.
@@ -236,7 +256,7 @@ class Screen:
 
     async def _ask(self, job: dict[str, Any]) -> list[Any]:
         async with self._warm_runner() as warm:
-            return await warm.ask(job)
+            return await warm.ask(job) or []
 
     @contextlib.asynccontextmanager
     async def _warm_runner(self) -> AsyncIterator[WarmRunner]:

@@ -20,8 +20,8 @@ class WarmRunner:
         self._process: asyncio.Task[Any] | None = None
         self._streams: asyncio.Future[tuple[asyncio.StreamReader, asyncio.StreamWriter]]
 
-    async def ask(self, job: dict[str, Any]) -> list[Any]:
-        """One result for each test that was reached. A runner that died starts again next time."""
+    async def ask(self, job: dict[str, Any]) -> list[Any] | None:
+        """One result for each test that was reached. None if it died: it starts again later."""
         if not self._process:
             self._streams = asyncio.Future()
             self._process = asyncio.create_task(
@@ -39,7 +39,7 @@ class WarmRunner:
                         pass
                     return reply
         await self.close()
-        return []
+        return None
 
     async def close(self) -> None:
         if process := self._process:

@@ -166,9 +166,9 @@ async def _watch(run: Run, terminal: Terminal, orbit: Orbit | None = None) -> Re
         async for event in run:
             if isinstance(event, Proposed) and orbit:
                 await _cancel(offers)
-                if check := event.result.check:
+                if (check := event.result.check) and check.verdict == "failed":
                     terminal.note(check.summary)
-                else:
+                elif not check:
                     offers.append(asyncio.create_task(offer_early(orbit, event.result)))
             elif all(offer.done() for offer in offers):
                 terminal.show(event)

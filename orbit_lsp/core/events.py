@@ -32,7 +32,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class Proposed:
-    """A diff whose check is taking a while. It comes again if that fails and the run goes on."""
+    """A diff whose check is taking a while. It comes again with its verdict."""
 
     result: "Result"
 

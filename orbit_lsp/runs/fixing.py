@@ -76,7 +76,7 @@ class _Fixer:
         self._problem = problem
         self._diagnostics = diagnostics
         self._budget = budget
-        self._deadline = time.monotonic() + (budget or 0) * 0.99 - 0.2
+        self._deadline = trial.started + (budget or 0) * 0.99 - 0.2
         self._stack = stack
         self._case: _Case | None = None
         self._is_opened = False
@@ -204,6 +204,7 @@ class _Fixer:
             leads, tools, self._deadline - time.monotonic() if self._budget else SEARCH_SECONDS
         )
         await search.run()
+        engine.draft = Draft(engine.snapshot, trial.record.change)
         if trial.record.result.check == CUT_SHORT:
             raise OrbitError(
                 "The time ran out while a likely fix was being checked. Raise --budget."
@@ -225,18 +226,19 @@ class _Fixer:
     async def _sample(self, lead: Lead) -> list[Patch]:
         """Rewrites that read the failure. A server is asked for several at once."""
         engine, region = self._engine, _region_of(lead.suspect)
-        engine.draft = Draft(engine.snapshot)
         rewriter = Rewriter(await engine.session(), 1, lambda _: None)
         text, instruction = engine.snapshot.read(region.path) or "", await self._instruction(region)
 
         async def sample(number: int) -> list[Patch]:
-            with contextlib.suppress(*_NO_REPLY):
+            # The search has other sources, so a server's failure does not end it.
+            with contextlib.suppress(OrbitError):
                 view = await engine.view(region)
                 new = await rewriter.rewrite(text, region, view, instruction, Retry(number))
                 whole = Patch(region.path, 0, len(lead.file.lines), tuple(plain_lines(new)))
                 return [smallest(lead.file, whole)]
             return []
 
+        engine.draft = Draft(engine.snapshot)
         width = _SAMPLES_AT_ONCE if engine.settings.base_url else 1
         first = lead.rewrites * width + await self._answers_first()
         return [

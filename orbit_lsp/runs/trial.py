@@ -1,6 +1,7 @@
 """Takes a run's candidates before the judge, and keeps its proposal and verdict true."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from functools import partial
@@ -48,6 +49,7 @@ class Trial:
     ) -> None:
         self.engine = engine
         self.record = record
+        self.started = time.monotonic()
         self._history = history
         self._run = run
         self._obtain = partial(obtain_sandbox, engine, option, read_settings=read_settings)
@@ -107,6 +109,7 @@ class Trial:
             check = Check(verdict="unchecked", summary=f"Not checked: {self.refusal}.")
             await self._propose(change, region, check)
             return check
+        self._end_if_taken()
         tidy = await formatted(judge.runner.sandbox, judge.commands, change) or change
         if region:
             old, new = (Draft(judge.snapshot, c).read(region.path) or "" for c in (change, tidy))
@@ -126,11 +129,13 @@ class Trial:
         if is_first or _RANK[check.verdict] >= _RANK[self.record.result.verdict or "failed"]:
             await self._propose(tidy, region, check)
         if shown:
-            if check.verdict == "failed":
-                await self._show(pending=False)
-            if self._run.is_kept or self._history.store.get(self._run.id).result.applied:
-                raise Taken
+            await self._show(pending=False)
+            self._end_if_taken()
         return check
+
+    def _end_if_taken(self) -> None:
+        if self._run.is_kept or self._history.store.get(self._run.id).result.applied:
+            raise Taken
 
     def withdraw(self) -> None:
         """Leave no proposal: a search's misses are not worth showing."""

@@ -206,9 +206,9 @@ class Commands:
                 show(event)
                 if isinstance(event, Text) and editor.reviews:
                     editor.notify("text", {"id": run.id, "text": event.text})
-                elif isinstance(event, Proposed) and is_panel:
+                elif isinstance(event, Proposed) and is_panel and not event.result.applied:
                     show_in_panel(event.result)
-                elif isinstance(event, Proposed) and not (argument.wait or early):
+                elif isinstance(event, Proposed) and not (is_panel or argument.wait or early):
                     run.is_kept = True  # An editor's preview cannot be taken back.
                     early = asyncio.create_task(self._offer(project, run.id, asks=True))
         result = await run

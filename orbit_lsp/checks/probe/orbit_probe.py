@@ -6,6 +6,7 @@ It talks in lines of JSON over the socket named by ORBIT_PROBE, and first reads 
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import inspect
 import json
@@ -34,11 +35,11 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
 class _Plugin:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._root = os.getcwd()
+        self._root = os.environ["ORBIT_ROOT"]
         self._is_whole = True
         orders = channel.receive()
-        self.only = set(orders["only"])
-        self.serves = orders["serve"]
+        self.only = set(orders.get("only", ()))
+        self.serves = orders.get("serve")
 
     def pytest_configure(self, config: Any) -> None:
         self._files = {str(config.rootpath / test.partition("::")[0]) for test in self.only}
@@ -132,8 +133,12 @@ class _Server:
 
     def _try(self, job: Any) -> Iterator[Any]:
         """Whether each test passes with the patch, up to the first that does not."""
-        if job["patch"] and not self._patch(**job["patch"]):
-            yield None
+        try:
+            if job["patch"] and not self._patch(**job["patch"]):
+                yield None
+                return
+        except SyntaxError:
+            yield False
             return
         for passed in self._run(job["tests"]):
             yield passed
@@ -211,8 +216,8 @@ def _forked(work: Callable[[Any], Iterator[Any]], job: Any) -> list[Any]:
             break
         data += piece
     os.close(reading)
-    os.killpg(child, signal.SIGKILL) if os.getpgid(child) == child else os.kill(
-        child, signal.SIGKILL
-    )
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(OSError):
+            kill(child, signal.SIGKILL)
     os.waitpid(child, 0)
     return [json.loads(line) for line in data.split(b"\n")[:-1]]

@@ -11,7 +11,7 @@ from orbit_tracer import Channel, Tracer
 
 class _WholeRun(Tracer):
     def __init__(self, channel: Channel) -> None:
-        super().__init__(os.getcwd(), {})
+        super().__init__(os.environ["ORBIT_ROOT"], {})
         self._channel = channel
         self._test = ""
 

@@ -59,6 +59,7 @@ class Sandbox:
             stack.push_async_callback(asyncio.to_thread, shutil.rmtree, folder, True)
             layout, first = await asyncio.to_thread(self._lay_out, folder, command, change)
             variables = access.environment(self.settings) | dict(env or {})
+            variables["ORBIT_ROOT"] = str(self._root if self._contained else layout.files)
             if re.match(r"(npm|yarn|pnpm)\b", command):
                 variables["CI"] = "true"  # Some runners would otherwise wait for changes.
             if not self._contained:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from orbit_lsp.checks.screen import Way
 from orbit_lsp.core.branching import Branch, Fork, Token
 from orbit_lsp.core.change import Patch
 from orbit_lsp.workers.repair.excerpt import Excerpt
@@ -36,9 +37,11 @@ class Lead:
         self.suspect = suspect
         self.file = file
         self.sieve = Sieve(file, suspect.unit)
-        self.in_body: Pool[Patch] = Pool()
-        self.at_import: Pool[Patch] = Pool()
-        """Those that a warm runner cannot take, such as a changed default."""
+        self.candidates: dict[Way, Pool[Patch]] = {
+            "warm": Pool(),
+            "cold": Pool(),
+            "patient": Pool(),
+        }
         self.forks: Pool[Fork] = Pool()
         self.block_forks: Pool[Fork] = Pool()
         """To be carried on to the end of the function."""
@@ -64,7 +67,8 @@ class Lead:
         in_body = (
             isinstance(unit, Definition) and unit.body <= patch.start and patch.end <= unit.end
         )
-        (self.in_body if in_body else self.at_import).add(chance, patch)
+        # What lies outside a body runs at import, which a warm runner has behind it.
+        self.candidates["warm" if in_body else "cold"].add(chance, patch)
 
     def mutate(self) -> None:
         """Done again after a reading, which tells where the model was surprised."""

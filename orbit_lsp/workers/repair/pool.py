@@ -8,7 +8,6 @@ from itertools import count
 from typing import Generic, TypeVar
 
 from orbit_lsp.core.change import Patch
-from orbit_lsp.workers.repair.lexing import pieces
 from orbit_lsp.workspace import python
 from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.languages import PYTHON
@@ -43,17 +42,10 @@ class Sieve:
         self._file = file
         self._unit = unit
         self._patches: set[Patch] = set()
-        self._again: set[Patch] = set()
-
-    def forget(self, patch: Patch) -> None:
-        """Let a patch pass once more."""
-        self._again.add(patch)
 
     def passes(self, patch: Patch) -> bool:
         if patch in self._patches:
-            is_due = patch in self._again
-            self._again.discard(patch)
-            return is_due
+            return False
         self._patches.add(patch)
         unit, lines = self._unit, self._file.lines
         if patch.start < unit.start or patch.end > unit.end:
@@ -72,7 +64,7 @@ class Sieve:
     def _key(self, code: list[str]) -> int | None:
         """The same for code that differs in layout alone, and None for code that cannot work."""
         if self._file.language is not PYTHON:
-            parts = tuple(part for line in code for part in pieces(line) if part.strip("; \t"))
+            parts = tuple(line.strip() for line in code if line.strip())
             return (
                 hash(parts)
                 if len(fragment(self._file.language, code).faults) <= self._faults

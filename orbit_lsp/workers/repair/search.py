@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from orbit_lsp.checks.screen import Screen
+from orbit_lsp.checks.screen import Screen, Way
 from orbit_lsp.core.branching import Brancher, Fork
 from orbit_lsp.core.change import Patch
 from orbit_lsp.core.chat import Usage
@@ -35,6 +35,7 @@ _FADING = 0.6
 _MOST_REWRITES = 8
 _MOST_WEIGHED = 8
 _SCREEN_SECONDS = 0.3
+_SLOW_YET_RIGHT = 0.3
 _HOPELESS = 1e-7
 # A fix that the model finds less likely than the fault may only fit the tests. It stands, but
 # the search goes on for this share of its time in case a likelier one comes.
@@ -96,12 +97,12 @@ class Search:
             hope = (0.04 if self._tools.is_small else 0.4) * 0.6**lead.rewrites
             yield hope * chance / (3 * reading), partial(self._rewrite, lead)
 
-    def _likeliest(self) -> tuple[float, Lead, Pool[Patch]]:
+    def _likeliest(self) -> tuple[float, Lead, Way]:
         screen = self._tools.screen
         rated = (
-            (pool.chance() * screen.width / screen.seconds(lead.file, warm), lead, pool)
+            (pool.chance() * screen.width / screen.seconds(lead.file, way), lead, way)
             for lead in self._leads
-            for pool, warm in ((lead.in_body, True), (lead.at_import, False))
+            for way, pool in lead.candidates.items()
         )
         return max(rated, key=lambda entry: entry[0])
 
@@ -156,23 +157,22 @@ class Search:
 
         async def work() -> None:
             while time.monotonic() < until:
-                rate, lead, pool = self._likeliest()
+                rate, lead, way = self._likeliest()
                 if rate <= rival / 2:
                     return
-                ((chance, patch),) = pool.take(1)
-                patch, is_warm = smallest(lead.file, patch), pool is lead.in_body
-                if not lead.sieve.passes(patch):
+                ((chance, patch),) = lead.candidates[way].take(1)
+                patch, suspect = smallest(lead.file, patch), lead.suspect
+                if way != "patient" and not lead.sieve.passes(patch):
                     await asyncio.sleep(0)
                     continue
                 survives = await screen.try_patch(
-                    lead.file, patch, lead.suspect.tests, lead.suspect.guards, warm=is_warm
+                    lead.file, patch, suspect.tests, suspect.guards, way
                 )
-                self.tried += survives is not None
-                if survives is None:
-                    lead.sieve.forget(patch)
-                    lead.at_import.add(chance, patch)
-                elif survives:
+                self.tried += way != "patient"
+                if survives:
                     survivors.append((lead, patch))
+                elif survives is None and way != "patient":
+                    lead.candidates["patient"].add(chance * _SLOW_YET_RIGHT, patch)
 
         await asyncio.gather(*(work() for _ in range(screen.width)))
         ranked: list[tuple[float, Lead, Patch]] = []

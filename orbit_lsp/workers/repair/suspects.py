@@ -69,7 +69,9 @@ class Locator:
     def is_covered(self, coverage: Coverage) -> bool:
         """Whether the failing tests were seen to run anything but themselves."""
         places = (place for lines in coverage.failing.values() for place in _places(lines))
-        return any(line not in self.file(path)[1] for path, line in places)
+        return any(
+            line not in self.file(path)[1] and self.file(path)[0].lines for path, line in places
+        )
 
     async def reach_by_names(self, index: IndexClient) -> dict[str, dict[Place, float]]:
         """Without coverage: what each failing test calls, then what that calls, and so on."""
