@@ -161,6 +161,15 @@ async def test_a_fault_that_stops_the_collection(shop, orbit):
 
 
 @needs_sandbox
+async def test_a_fix_that_only_takes_code_away_comes_with_a_warning(project, model, orbit):
+    model.say("No.")
+    project.write("save.py", "def save(name):\n    name.nonesuch(name, 'x')\n    return name\n")
+    project.write("test_save.py", "from save import save\nassert save('a') == 'a'\n")
+    result = await orbit.fix(check=f"{PYTHON} test_save.py", budget=12)
+    assert (result.verdict, "may only fit the tests" in result.notes[0]) == ("passed", True)
+
+
+@needs_sandbox
 async def test_a_check_may_change_folder(project, model, orbit):
     model.say("No.")
     project.write("pkg/shop.py", SHOP.replace("total += self", "total -= self"))

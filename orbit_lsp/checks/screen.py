@@ -217,21 +217,24 @@ class Screen:
         self, live: dict[str, str], goal: Sequence[str], guards: Sequence[str]
     ) -> str | None:
         """The test that stops a patch: "" if none does, and None if the runner cannot tell."""
-        tests = [*goal, *self._affordable(guards)]
-        if (results := await self._ask(self._job(tests, live))) == [None]:
-            return None
-        passed = results.count(True)
-        killer = "".join(tests[passed : passed + 1])
-        if killer in goal and False not in results:
-            return None
-        if killer and killer not in goal:
-            if killer not in self._steady:
-                # It may depend on the order of the tests, or on more time than it was given.
-                control = await self._ask(self._job(tests[len(goal) : passed + 1], None))
-                self._steady[killer] = control.count(True) == passed + 1 - len(goal)
-            if not self._steady[killer]:
-                return await self._killer(live, goal, guards)
-            self.learn([killer])
+        results = await self._ask(self._job(goal, live))
+        if False in results:
+            return goal[len(results) - 1]
+        return await self._guard(live, guards) if results == [True] * len(goal) else None
+
+    async def _guard(self, live: dict[str, str], guards: Sequence[str]) -> str:
+        """Few candidates get this far, so the long list of names travels only now."""
+        tests = self._affordable(guards)
+        passed = (await self._ask(self._job(tests, live))).count(True)
+        if passed == len(tests):
+            return ""
+        if (killer := tests[passed]) not in self._steady:
+            # It may depend on the order of the tests, or on more time than it was given.
+            control = await self._ask(self._job(tests[: passed + 1], None))
+            self._steady[killer] = control.count(True) == passed + 1
+        if not self._steady[killer]:
+            return await self._guard(live, guards)
+        self.learn([killer])
         return killer
 
     def learn(self, killers: Sequence[str]) -> None:
@@ -250,7 +253,7 @@ class Screen:
                     break
         return tests
 
-    def _job(self, tests: list[str], live: dict[str, str] | None) -> dict[str, Any]:
+    def _job(self, tests: Sequence[str], live: dict[str, str] | None) -> dict[str, Any]:
         patience = [self._patience.get(test, 0.4 + 5 * self._seconds[test]) for test in tests]
         return {"tests": tests, "patch": live, "patience": [*patience, 1]}
 

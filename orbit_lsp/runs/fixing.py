@@ -205,6 +205,8 @@ class _Fixer:
         )
         await search.run()
         engine.draft = Draft(engine.snapshot, trial.record.change)
+        if search.is_doubtful:
+            engine.emit(Notice("This fix passes, but may only fit the tests. Read it with care."))
         if trial.record.result.check == CUT_SHORT:
             raise OrbitError(
                 "The time ran out while a likely fix was being checked. Raise --budget."

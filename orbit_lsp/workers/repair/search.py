@@ -37,8 +37,9 @@ _MOST_WEIGHED = 8
 _SCREEN_SECONDS = 0.3
 _SLOW_YET_RIGHT = 0.3
 _HOPELESS = 1e-7
-# A fix that the model finds less likely than the fault may only fit the tests. It stands, but
-# the search goes on for this share of its time in case a likelier one comes.
+# A fix may only fit the tests if the model finds it less likely than the fault, or if it takes
+# more than a few words and signs away. It stands, but the search goes on for a share of its time.
+_FEW_PIECES = 3
 _SECOND_THOUGHTS = 1 / 6
 
 
@@ -57,6 +58,7 @@ class Tools:
 class Search:
     def __init__(self, leads: list[Lead], tools: Tools, seconds: float) -> None:
         self.tried = 0
+        self.is_doubtful = False
         self._leads = leads
         self._tools = tools
         self._best: tuple[int, float] | None = None
@@ -196,18 +198,19 @@ class Search:
             return
         mended = len(set(screen.failing) - set(check.old_failures))
         self._best = mended, gain
+        # Even the right code is less likely for each piece that it adds.
+        added = sum(h.new_end - h.new_start - (h.end - h.start) for h in _changes(lead, patch))
+        self.is_doubtful = gain < -max(added, 0) and bool(self._tools.brancher)
+        self.is_doubtful |= added < -_FEW_PIECES
         if all(len(other.suspect.tests) <= mended for other in self._leads):
-            # Even the right code is less likely for each piece that it adds.
-            added = sum(h.new_end - h.new_start - (h.end - h.start) for h in _changes(lead, patch))
-            is_doubtful = gain < -max(added, 0) and self._tools.brancher
-            patience = _SECOND_THOUGHTS * self._seconds if is_doubtful else 0
+            patience = _SECOND_THOUGHTS * self._seconds * self.is_doubtful
             self._settled = min(self._settled, time.monotonic() + patience)
 
     async def _gain(self, lead: Lead, patch: Patch) -> float:
         """How much likelier the model finds the code with a patch, less a charge for its size."""
         changes = _changes(lead, patch)
         # Less text is always likelier, so what a patch takes away is charged for.
-        charge = sum(max(0, h.end - h.start - 1) for h in changes) + len(changes[1:])
+        charge = 2 * sum(max(0, h.end - h.start - 1) for h in changes) + len(changes[1:])
         if not (brancher := self._tools.brancher):
             return -charge - sum(h.new_end - h.new_start for h in changes)
         with contextlib.suppress(Overflow):
