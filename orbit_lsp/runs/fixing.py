@@ -1,27 +1,24 @@
-"""`orbit fix`: learns what fails and where, then has the model answer, searches, or does both."""
+"""`orbit fix`: has the model answer, searches, or does both."""
 
 import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from orbit_lsp.checks.judge import Goal, Judge
-from orbit_lsp.checks.screen import Screen
-from orbit_lsp.checks.verdicts import card_of, counts_of, listed
 from orbit_lsp.core.change import Change, Patch, Region
 from orbit_lsp.core.errors import BadReply, OrbitError, Overflow, UsageError
-from orbit_lsp.core.events import Check, Notice, Progress
+from orbit_lsp.core.events import Check, Notice
+from orbit_lsp.runs.case import Case, NoCase, open_case
 from orbit_lsp.runs.problems import Diagnostic, fix_instruction
 from orbit_lsp.runs.trial import CUT_SHORT, Trial, Weigh
 from orbit_lsp.workers.repair.lead import Lead
 from orbit_lsp.workers.repair.pool import smallest
 from orbit_lsp.workers.repair.search import Search, Tools
-from orbit_lsp.workers.repair.suspects import Locator, Suspect
+from orbit_lsp.workers.repair.suspects import Suspect
 from orbit_lsp.workers.rewriter import Retry, Rewriter, Unchanged
 from orbit_lsp.workspace.snapshot import Draft
-from orbit_lsp.workspace.syntax import Definition
 from orbit_lsp.workspace.text import plain_lines
 
 SEARCH_SECONDS = 180
@@ -29,18 +26,6 @@ SEARCH_SECONDS = 180
 _SAMPLES_AT_ONCE = 4
 _LONGEST_REWRITE = 80
 _NO_REPLY = (BadReply, Unchanged, Overflow)
-
-
-@dataclass(frozen=True)
-class _Case:
-    """A check that fails, and where its fault may lie."""
-
-    screen: Screen
-    locator: Locator
-    suspects: list[Suspect]
-    card: str
-    timeout: float | None
-    """For a check that hangs: how long a candidate gets."""
 
 
 async def fix(
@@ -78,7 +63,7 @@ class _Fixer:
         self._budget = budget
         self._deadline = trial.started + (budget or 0) * 0.99 - 0.2
         self._stack = stack
-        self._case: _Case | None = None
+        self._case: Case | None = None
         self._is_opened = False
 
     async def run(self) -> None:
@@ -123,70 +108,20 @@ class _Fixer:
         case = await self._open()
         return await self._weigher(case.suspects[0].tests if case else None)(judge, change)
 
-    # What fails, and where
-
-    async def _open(self) -> _Case | None:
+    async def _open(self) -> Case | None:
         """None if no failing test reaches the target. With no target, that is an error."""
-        if not self._is_opened:
+        if not self._is_opened and (judge := self._trial.judge):
             self._is_opened = True
             try:
-                self._case = await self._investigate()
-            except _NothingToFix as error:
+                self._case = await open_case(
+                    self._engine, judge, self._target, self._budget, self._stack
+                )
+            except NoCase:
                 if not self._target:
-                    raise OrbitError(str(error)) from None
+                    raise
         return self._case
 
-    async def _investigate(self) -> _Case:
-        engine, judge = self._engine, self._trial.judge
-        assert judge and judge.commands.tests
-        command = judge.commands.tests
-        engine.emit(Progress(f"Running {command}"))
-        # The fault may be an endless loop, which must not use up the budget.
-        timeout = engine.settings.sandbox.timeout
-        if self._budget:
-            timeout = min(timeout, self._budget / 2, max(self._budget / 5, 10))
-        before = await judge.baseline(command, timeout)
-        card = card_of(before, (), Draft(engine.snapshot))
-        if before.is_green:
-            raise _NothingToFix(
-                f"`{command}` passes ({counts_of(before)}). Give a target, or a check that fails."
-            )
-        if before.cannot_start:
-            raise UsageError(
-                f"`{command}` cannot start in the sandbox. See `orbit doctor`.\n{card}"
-            )
-        screen = Screen(judge.runner, command, before)
-        self._stack.push_async_callback(screen.close)
-        if flaky := await screen.flaky():
-            what = listed(flaky) or f"`{command}`"
-            said = f"{what} fails only on some runs, so it can prove no fix."
-            engine.emit(Notice(said))
-            if not screen.failing:
-                raise _NothingToFix(f"{said} Give a check that fails every time.")
-        engine.emit(Progress("Looking for the fault"))
-        failures = {test: before.failures[test] for test in screen.failing} or {"": before.output}
-        locator = await asyncio.to_thread(Locator, engine.snapshot, command, failures)
-        coverage = await screen.coverage()
-        is_blind = not await asyncio.to_thread(locator.is_covered, coverage)
-        needs_names = is_blind and (not self._target or len(failures) > 1)
-        by_names = await locator.reach_by_names(engine.index) if needs_names else {}
-        suspects = await asyncio.to_thread(locator.rank, coverage, by_names, self._target)
-        if not suspects or not (is_blind or any(suspect.tests for suspect in suspects)):
-            raise _NothingToFix(
-                f"The failure leads to no code outside the tests. Give a target.\n{card}"
-            )
-        reached = list(dict.fromkeys(test for suspect in suspects for test in suspect.tests))
-        for suspect in suspects:
-            # Only some of many failing tests are followed. What they all reach, the rest may too.
-            tests = suspect.tests or reached
-            is_all = not tests or len(tests) >= len(by_names or coverage.failing)
-            suspect.tests = screen.failing if is_all else tests
-        card = card_of(before, suspects[0].tests, Draft(engine.snapshot))
-        return _Case(screen, locator, suspects, card, timeout if before.limit else None)
-
-    # The search
-
-    async def _search(self, case: _Case) -> None:
+    async def _search(self, case: Case) -> None:
         trial, engine = self._trial, self._engine
         session = await engine.session()
         brancher = await session.model.brancher()
@@ -243,18 +178,11 @@ class _Fixer:
         engine.draft = Draft(engine.snapshot)
         width = _SAMPLES_AT_ONCE if engine.settings.base_url else 1
         first = lead.rewrites * width + await self._answers_first()
-        return [
-            patch
-            for found in await asyncio.gather(*map(sample, range(first, first + width)))
-            for patch in found
-        ]
+        samples = await asyncio.gather(*map(sample, range(first, first + width)))
+        return [patch for found in samples for patch in found]
 
 
-class _NothingToFix(Exception):
-    pass
-
-
-def _leads(case: _Case) -> list[Lead]:
+def _leads(case: Case) -> list[Lead]:
     room = 400 if len(case.suspects) < 4 else 100
     return [Lead(s, *case.locator.file(s.path), case.card, room) for s in case.suspects]
 
@@ -263,6 +191,4 @@ def _region_of(suspect: Suspect) -> Region:
     unit = suspect.unit
     if unit.end - unit.start > _LONGEST_REWRITE:
         return Region(suspect.path, min(suspect.lines), max(suspect.lines) + 1)
-    return Region(
-        suspect.path, unit.start, unit.end, unit.symbol if isinstance(unit, Definition) else None
-    )
+    return suspect.region

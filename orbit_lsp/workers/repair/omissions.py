@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from orbit_lsp.workers.repair.lexing import KEYWORDS, closing, is_string, pieces
-from orbit_lsp.workers.repair.splices import Splice, block_end, nested
+from orbit_lsp.workers.repair.splices import LEAVES, Splice, block_end, nested
 from orbit_lsp.workspace.text import indentation
 
 _PYTHON_FORMS = (
@@ -93,7 +93,11 @@ def _operands(parts: list[str]) -> Iterator[tuple[int, int]]:
 def _moves(lines: list[str], row: int, unit: range) -> Iterator[Splice]:
     """A statement in the wrong order, or one that its neighbours have and this path lacks."""
     margin, end = indentation(lines[row]), block_end(lines, row, unit.stop)
-    if end < unit.stop and indentation(lines[end]) == margin:
+    if (
+        end < unit.stop
+        and indentation(lines[end]) == margin
+        and not LEAVES.match(lines[end].strip())
+    ):
         later = block_end(lines, end, unit.stop)
         yield Splice(row, later, [*lines[end:later], *lines[row:end]], 0.05)
     near = range(max(unit.start + 1, row - _NEARBY), min(unit.stop, row + _NEARBY))

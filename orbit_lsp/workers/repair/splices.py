@@ -9,7 +9,7 @@ from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.text import indent, indentation, words
 
 _REJOIN_WITHIN = 12
-_LEAVES = re.compile(r"(return|raise|throw|break|continue)\b")
+LEAVES = re.compile(r"(return|raise|throw|break|continue)\b")
 
 
 class Splice(NamedTuple):
@@ -61,7 +61,7 @@ def branch_splices(old: list[str], row: int, column: int, text: str, end: int) -
     if row < end and len(lines) == 1:
         yield Splice(row, row + 1, lines, 1.0)
     starts_anew = row == end or len(lines) > 1 or not old[row][:column].strip() or "\n" in text[:1]
-    leaves = any(_LEAVES.match(line.removeprefix(margin)) for line in lines)
+    leaves = any(LEAVES.match(line.removeprefix(margin)) for line in lines)
     if not (leaves and row < end and indentation(old[row]) == margin):  # That would be dead code.
         yield Splice(row, row, lines, 0.6 if starts_anew else 0.1)
     for count, line in enumerate(lines):

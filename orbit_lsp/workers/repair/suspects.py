@@ -40,9 +40,13 @@ class Suspect:
     def chance(self) -> float:
         return sum(self.lines.values())
 
+    @property
+    def region(self) -> Region:
+        symbol = self.unit.symbol if isinstance(self.unit, Definition) else None
+        return Region(self.path, self.unit.start, self.unit.end, symbol)
+
     def __str__(self) -> str:
-        where = self.unit.symbol if isinstance(self.unit, Definition) else None
-        return str(Region(self.path, self.unit.start, self.unit.end, where))
+        return str(self.region)
 
 
 class Locator:
