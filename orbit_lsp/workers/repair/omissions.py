@@ -103,7 +103,10 @@ def _moves(lines: list[str], row: int, unit: range) -> Iterator[Splice]:
     near = range(max(unit.start + 1, row - _NEARBY), min(unit.stop, row + _NEARBY))
     for text in dict.fromkeys(lines[n].strip() for n in near if n != row):
         if re.fullmatch(r"\w.*[^:{(,\[]", text):
-            yield from (Splice(at, at, [margin + text], 0.004) for at in (row, end))
+            # A `return` may only end a block: before other code, it would delete that code.
+            is_last = end >= unit.stop or len(indentation(lines[end])) < len(margin)
+            places = [end] * is_last if LEAVES.match(text) else [row, end]
+            yield from (Splice(at, at, [margin + text], 0.004) for at in places)
 
 
 def _python_guards(
