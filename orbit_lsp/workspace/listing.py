@@ -1,8 +1,10 @@
 """Which files belong to a workspace: those git sees, less our own ignore files and secrets."""
 
 import os
-from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+import stat
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -20,6 +22,7 @@ _PROJECT_MARKS = (
     *("pom.xml", "build.gradle", "CMakeLists.txt", "Makefile", "Gemfile", "composer.json"),
 )
 _CLUTTER = frozenset({"node_modules", "__pycache__", ".tox", ".mypy_cache", ".pytest_cache"})
+_NOT_WALKED = _NEVER_SOURCE | _CLUTTER
 
 
 class IgnoreRules:
@@ -42,8 +45,9 @@ class IgnoreRules:
         if folder not in self._specs:
             specs = list(self._in_force(folder.rpartition("/")[0])) if folder else []
             for name in self._names:
-                if os.path.isfile(file := self._root / folder / name):  # noqa: PTH113 (never raises)
-                    specs.insert(0, (folder and folder + "/", _read_spec(file)))
+                file = f"{self._root}/{folder}/{name}"
+                if os.access(file, os.F_OK) and Path(file).is_file():
+                    specs.insert(0, (folder and folder + "/", _read_spec(Path(file))))
             self._specs[folder] = specs
         return self._specs[folder]
 
@@ -89,27 +93,50 @@ def list_files(root: Path) -> list[str]:
     return sorted(found)
 
 
-def _candidates(root: Path) -> Iterator[str]:
-    unlinked: dict[str, bool] = {}
-    for path in git.listed_files(root) or _walk(root):
-        file, folder = root / path, path.rpartition("/")[0]
-        if folder not in unlinked:
-            unlinked[folder] = file.parent.resolve() == file.parent
-        if not unlinked[folder] or file.is_symlink() or file == root:
-            continue
-        if file.is_file():
-            yield path
-        elif file.is_dir():  # A submodule, or a repository of its own.
-            yield from (f"{PurePosixPath(path)}/{inner}" for inner in _candidates(file))
+def walk_folders(root: Path, on_enter: Callable[[str], None]) -> Iterator[tuple[str, list[str]]]:
+    """Each folder that is not clutter or in a .gitignore, with its plain files that are in none.
 
-
-def _walk(root: Path) -> Iterator[str]:
+    A folder is given as the start of its files' paths. `on_enter` hears of it before it is read.
+    """
     rules = IgnoreRules(root, (".gitignore",))
-    for folder, folders, files in os.walk(root):
-        prefix = "".join(part + "/" for part in Path(folder).relative_to(root).parts)
-        if prefix and "pyvenv.cfg" in files:
-            folders.clear()
+    waiting = [""]
+    while waiting:
+        on_enter(folder := waiting.pop())
+        try:
+            with os.scandir(f"{root}/{folder}") as found:
+                entries = {entry.name: entry for entry in found}
+        except OSError:
             continue
-        kept = set(folders) - _NEVER_SOURCE - _CLUTTER
-        folders[:] = [name for name in kept if not rules.ignore(f"{prefix}{name}/")]
-        yield from (prefix + name for name in files if not rules.ignore(prefix + name))
+        if folder and "pyvenv.cfg" in entries:
+            continue
+        files = []
+        for name, entry in entries.items():
+            if entry.is_file(follow_symlinks=False):
+                files.append(folder + name)
+            elif entry.is_dir(follow_symlinks=False) and name not in _NOT_WALKED:
+                waiting += [] if rules.ignore(inner := f"{folder}{name}/") else [inner]
+        yield folder, [path for path in files if not rules.ignore(path)]
+
+
+def _candidates(root: Path) -> Iterator[str]:
+    if not (listed := git.listed_files(root)):
+        yield from (path for _, paths in walk_folders(root, lambda _: None) for path in paths)
+
+    def mode(path: str) -> int:
+        try:
+            return os.lstat(f"{root}/{path}").st_mode
+        except OSError:
+            return 0
+
+    @cache
+    def is_unlinked(folder: str) -> bool:
+        return not folder or (stat.S_ISDIR(mode(folder)) and is_unlinked(folder.rpartition("/")[0]))
+
+    for entry in listed:
+        path = entry.rstrip("/")
+        if path == "." or not is_unlinked(path.rpartition("/")[0]):
+            continue
+        if stat.S_ISREG(kind := mode(path)):
+            yield path
+        elif stat.S_ISDIR(kind):  # A submodule, or a repository of its own.
+            yield from (f"{path}/{inner}" for inner in _candidates(root / path))

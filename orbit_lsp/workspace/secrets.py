@@ -13,16 +13,19 @@ from pathspec import GitIgnoreSpec
 from orbit_lsp.workspace.text import encode
 
 _DATA = ("json", "yaml", "yml", "toml", "ini", "cfg", "conf", "txt", "xml", "properties", "csv")
-_SECRET_FILES = GitIgnoreSpec.from_lines(
-    [
-        *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".dev.vars", ".flaskenv"),
-        *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
-        *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", ".ssh/", ".aws/", ".gnupg/", ".kube/"),
-        *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials"),
-        *("*.tfvars", "*.tfstate", "*.tfstate.*", "**/.docker/config.json", "kubeconfig"),
-        *(".secrets", "credentials", "!credentials/", "service-account*.json", "orbit.local.toml"),
-        *(f"*{word}*.{suffix}" for word in ("secret", "credential") for suffix in _DATA),
-    ]
+_SECRET_NAMES = (
+    *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".dev.vars", ".flaskenv"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", ".ssh/", ".aws/", ".gnupg/", ".kube/"),
+    *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials"),
+    *("*.tfvars", "*.tfstate", "*.tfstate.*", "**/.docker/config.json", "kubeconfig"),
+    *(".secrets", "credentials", "!credentials/", "service-account*.json", "orbit.local.toml"),
+    *(f"*{word}*.{suffix}" for word in ("secret", "credential") for suffix in _DATA),
+)
+_SECRET_FILES = GitIgnoreSpec.from_lines(_SECRET_NAMES)
+# A path without the longest fixed part of any name needs no closer look.
+_MAY_BE_SECRET = re.compile(
+    "|".join(re.escape(max(name.split("*"), key=len).strip("!/")) for name in _SECRET_NAMES)
 )
 
 _HIDDEN = re.compile(
@@ -42,11 +45,23 @@ _HIDDEN = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+# The pattern is tried only where one of these stands, in either case, or an undecodable byte.
+# That is several times faster than trying it at every character.
+_OPENINGS = [
+    re.compile(opening)
+    for opening in (
+        *(b"-----begin", b"a[ks]ia", b"gh._", b"github_", b"glpat-", b"sk[-_]", b"rk_", b"xox"),
+        *(b"hf_", b"aiza", b"npm_", b"pypi-", b"eyj", b"://"),
+        *(b"pass", b"secret", b"api", b"access", b"private", b"token"),
+    )
+]
+_UNDECODABLE = re.compile("[\udc80-\udcff]+")
 STAND_IN = re.compile(r"«[0-9a-f]{6}»")
 
 
 def is_secret_file(path: str) -> bool:
-    return _SECRET_FILES.match_file(path.lower())
+    path = path.lower()
+    return bool(_MAY_BE_SECRET.search(path)) and _SECRET_FILES.match_file(path)
 
 
 def conceal(text: str, found: dict[str, str] | None = None) -> str:
@@ -58,12 +73,22 @@ def conceal(text: str, found: dict[str, str] | None = None) -> str:
             found[name] = piece[0]
         return name
 
-    def hide(match: re.Match[str]) -> str:
-        start, end = match.span(match.lastgroup or 0)
-        hidden = re.sub(r"\S+", stand_in, text[start:end])
-        return text[match.start() : start] + hidden + text[end : match.end()]
+    pieces, done = [], 0
+    for opening in _openings(text):
+        if opening >= done and (match := _HIDDEN.match(text, opening)):
+            start, end = match.span(match.lastgroup or 0)
+            hidden = re.sub(r"\S+", stand_in, text[start:end])
+            pieces += [text[done:start], hidden, text[end : match.end()]]
+            done = match.end()
+    return "".join([*pieces, text[done:]])
 
-    return _HIDDEN.sub(hide, text)
+
+def _openings(text: str) -> list[int]:
+    folded = text.encode("ascii", "replace").lower()
+    found = [match.start() for opening in _OPENINGS for match in opening.finditer(folded)]
+    if not text.isascii():
+        found += [match.start() for match in _UNDECODABLE.finditer(text)]
+    return sorted(found)
 
 
 def reveal(text: str, source: str) -> str:

@@ -3,6 +3,7 @@
 import importlib
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
@@ -27,6 +28,7 @@ _WRAPPERS = frozenset(
     {"decorated_definition", "export_statement", "template_declaration", "expression_statement"}
     | {"lexical_declaration", "variable_declaration", "type_declaration"}
 )
+_NOT_IN_NAMES = re.compile(r"<.*>|[\s&'\"]")
 _ATTRIBUTES = frozenset({"attribute_item", "decorator"})
 _BLOCKS = re.compile(
     r"(^module|program|source_file|_unit|chunk|block|body|body_statement|compound_statement"
@@ -81,19 +83,16 @@ class Outline:
     @cached_property
     def definitions(self) -> list[Definition]:
         """In the order of the file, so that one comes before those inside it."""
-        found: list[Definition] = []
-        around: list[tuple[int, str]] = []
-        for node in self._find(self.language.definitions if self.language else ""):
-            if not (name := self._name(node)):
-                continue
-            while around and around[-1][0] <= node.start_byte:
-                around.pop()
-            symbol = f"{around[-1][1]}.{name}" if around else name
-            around.append((node.end_byte, symbol))
-            span = self._extent(node)
-            is_function = not _CONTAINERS.search(node.type)
-            found.append(Definition(span.start, span.end, symbol, is_function, *self._head(node)))
-        return found
+        return [
+            Definition(*self._extent(node), symbol, _is_function(node.type), *self._head(node))
+            for node, symbol in self._named()
+        ]
+
+    def extents(self) -> list[tuple[int, int, str, bool]]:
+        """The first four fields of each definition, which take far less time than all of them."""
+        return [
+            (*self._extent(node), symbol, _is_function(node.type)) for node, symbol in self._named()
+        ]
 
     @cached_property
     def by_name(self) -> dict[str, list[Definition]]:
@@ -176,12 +175,19 @@ class Outline:
         span = (line, start), (line, start + 1)
         return self._root and self._root.named_descendant_for_point_range(*span)
 
+    def _named(self) -> Iterator[tuple[Node, str]]:
+        around: list[tuple[int, str]] = []
+        for node in self._find(self.language.definitions if self.language else ""):
+            if not (name := self._name(node)):
+                continue
+            while around and around[-1][0] <= node.start_byte:
+                around.pop()
+            symbol = f"{around[-1][1]}.{name}" if around else name
+            around.append((node.end_byte, symbol))
+            yield node, symbol
+
     def _find(self, kinds: str) -> list[Node]:
-        if not self.language:
-            return []
-        grammar = _grammar(self.language)
-        known = [f"({kind})" for kind in kinds.split() if grammar.id_for_node_kind(kind, True)]
-        return self._query(f"[{' '.join(known)}] @it")
+        return self._query(_any_of(self.language, kinds)) if self.language else []
 
     def _query(self, pattern: str) -> list[Node]:
         if not self.language or not self._root:
@@ -196,37 +202,38 @@ class Outline:
     def _name(self, node: Node) -> str | None:
         if node.type.endswith("_specifier") and not node.child_by_field_name("body"):
             return None
-        named = _field(node, "name", "declarator", "property", "key", "left", "type")
+        named = None
         if node.type in _BINDINGS:
             value = node.named_children[-1]
             if node.type == "assignment_statement" and value.named_children:
                 named, value = node.named_children[0], value.named_children[0]
             if value.type not in _FUNCTION_VALUES:
                 return None
+        named = named or _field(node, "name", "declarator", "property", "key", "left", "type")
         while named and named.type.endswith("declarator") and named.named_children:
             named = _field(named, "declarator") or named.named_children[0]
         if not named:
             return None
-        name = re.sub(r"<.*>|[\s&'\"]", "", self._text(named.start_byte, named.end_byte))
-        if receiver := _field(node, "receiver"):
+        name = self._text(named.start_byte, named.end_byte)
+        if receiver := node.child_by_field_name("receiver"):
             owner = self._text(receiver.start_byte, receiver.end_byte)
             name = ".".join([*re.findall(r"\w+", owner.partition("[")[0])[-1:], name])
-        return re.sub(":+", ".", name)
+        return name if name.isidentifier() else re.sub(":+", ".", _NOT_IN_NAMES.sub("", name))
 
-    def _extent(self, node: Node) -> Span:
+    def _extent(self, node: Node) -> tuple[int, int]:
         """A definition's lines, with its decorators and the comment that sits on top of it."""
         while (parent := node.parent) and parent.type in _WRAPPERS:
             if sum(child.type == node.type for child in parent.named_children) > 1:
                 break
             node = parent
-        start, end = node.start_point.row, _span(node).end
-        while (above := node.prev_named_sibling) and _span(above).end == start:
+        start, end = node.start_point.row, _end(node)
+        while (above := node.prev_named_sibling) and _end(above) == start:
             row = above.start_point.row
             is_comment = self.language is not PYTHON and row in self.prose
             if not (is_comment or above.type in _ATTRIBUTES):
                 break
             node, start = above, row
-        return Span(start, end)
+        return start, end
 
     def _head(self, node: Node) -> tuple[str, int]:
         """The definition up to its body, on one line, and the number of the line after that."""
@@ -242,8 +249,24 @@ def _field(node: Node, *names: str) -> Node | None:
 
 
 def _span(node: Node) -> Span:
-    end = node.end_point
-    return Span(node.start_point.row, end.row + (end.column > 0))
+    return Span(node.start_point.row, _end(node))
+
+
+def _end(node: Node) -> int:
+    row, column = node.end_point
+    return row + (column > 0)
+
+
+@cache
+def _is_function(kind: str) -> bool:
+    return not _CONTAINERS.search(kind)
+
+
+@cache
+def _any_of(language: Language, kinds: str) -> str:
+    grammar = _grammar(language)
+    known = [f"({kind})" for kind in kinds.split() if grammar.id_for_node_kind(kind, True)]
+    return f"[{' '.join(known)}] @it"
 
 
 def _parse(language: Language, source: bytes) -> Node | None:

@@ -31,7 +31,8 @@ def indentation(line: str) -> str:
 
 def plain_lines(text: str) -> list[str]:
     """The lines of `text` as parsers and models see them: no mark and no endings."""
-    return [line.rstrip("\r\n") for line in split_lines(text.removeprefix(BOM))]
+    lines = text.removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return lines if lines[-1] else lines[:-1]
 
 
 def join_lines(lines: list[str]) -> str:
