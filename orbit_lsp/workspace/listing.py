@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -13,9 +14,13 @@ from orbit_lsp.workspace import git
 from orbit_lsp.workspace.secrets import is_secret_file
 from orbit_lsp.workspace.text import decode, plain_lines
 
+Entries = dict[str, os.DirEntry[str]]
+
 MAX_FILES = 250_000
 
+_GITIGNORE = ".gitignore"
 _OUR_IGNORE_FILES = (".orbitignore", ".agentignore")
+IGNORE_FILES = (_GITIGNORE, *_OUR_IGNORE_FILES)
 _NEVER_SOURCE = frozenset({".git", ".hg", ".svn", ".jj"})
 _PROJECT_MARKS = (
     *("orbit.toml", ".hg", "pyproject.toml", "setup.py", "package.json", "go.mod", "Cargo.toml"),
@@ -81,11 +86,14 @@ def is_project(folder: Path) -> bool:
     return (marked or in_git) and not holds_home(folder)
 
 
-def list_files(root: Path) -> list[str]:
-    """Every file that Orbit may read. Links are left out: what they point to counts by itself."""
+def list_files(root: Path, walked: list[str] | None = None) -> list[str]:
+    """Every file that Orbit may read. Links are left out: what they point to counts by itself.
+
+    A caller that has just been through `walk` hands over what it gave.
+    """
     rules = IgnoreRules(root)
     found = []
-    for count, path in enumerate(_candidates(root)):
+    for count, path in enumerate(_candidates(root, walked)):
         if count > MAX_FILES:
             raise UsageError(f"{root} has over {MAX_FILES:,} files. Open a smaller folder.")
         if not refusal(path, rules):
@@ -93,34 +101,37 @@ def list_files(root: Path) -> list[str]:
     return sorted(found)
 
 
-def walk_folders(root: Path, on_enter: Callable[[str], None]) -> Iterator[tuple[str, list[str]]]:
-    """Each folder that is not clutter or in a .gitignore, with its plain files that are in none.
+def entries_of(root: Path, folder: str) -> Entries:
+    """Empty for a folder that cannot be read."""
+    try:
+        with os.scandir(f"{root}/{folder}") as found:
+            return {entry.name: entry for entry in found}
+    except OSError:
+        return {}
 
-    A folder is given as the start of its files' paths. `on_enter` hears of it before it is read.
+
+def walk(root: Path, read: Callable[[Path, str], Entries] = entries_of) -> Iterator[str]:
+    """The plain files in each folder that is neither clutter nor in a .gitignore.
+
+    `read` is given each folder as the start of its files' paths: empty, or with a final slash.
     """
-    rules = IgnoreRules(root, (".gitignore",))
+    rules = IgnoreRules(root, (_GITIGNORE,))
     waiting = [""]
     while waiting:
-        on_enter(folder := waiting.pop())
-        try:
-            with os.scandir(f"{root}/{folder}") as found:
-                entries = {entry.name: entry for entry in found}
-        except OSError:
-            continue
+        entries = read(root, folder := waiting.pop())
         if folder and "pyvenv.cfg" in entries:
             continue
-        files = []
         for name, entry in entries.items():
             if entry.is_file(follow_symlinks=False):
-                files.append(folder + name)
+                yield folder + name
             elif entry.is_dir(follow_symlinks=False) and name not in _NOT_WALKED:
                 waiting += [] if rules.ignore(inner := f"{folder}{name}/") else [inner]
-        yield folder, [path for path in files if not rules.ignore(path)]
 
 
-def _candidates(root: Path) -> Iterator[str]:
+def _candidates(root: Path, walked: list[str] | None = None) -> Iterator[str]:
     if not (listed := git.listed_files(root)):
-        yield from (path for _, paths in walk_folders(root, lambda _: None) for path in paths)
+        rules = IgnoreRules(root, (_GITIGNORE,))
+        yield from filterfalse(rules.ignore, walk(root) if walked is None else walked)
 
     def mode(path: str) -> int:
         try:
