@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from hypothesis import settings
 from orbit_lsp import Orbit
 from orbit_lsp.core import folders
 from orbit_lsp.core.service import stop_all
+from orbit_lsp.core.settings import set_trusted
+from tests.support.humanize import I18N, TYPO
 from tests.support.model_server import ModelServer
 from tests.support.tiny_models import write_tiny_model
 
@@ -98,3 +101,34 @@ async def orbit(project):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return write_tiny_model(tmp_path_factory.mktemp("tiny") / "full.gguf", "full")
+
+
+@pytest.fixture(scope="session")
+def downloads(request):
+    """Kept from one test run to the next."""
+    return request.config.cache.mkdir("downloads")
+
+
+@pytest.fixture(scope="session")
+def smollm(downloads):
+    env = os.environ | {"ORBIT_HOME": str(downloads)}
+    pulled = subprocess.check_output([ORBIT, "model", "pull", "smollm2-1.7b"], env=env, text=True)
+    return pulled.splitlines()[-1]
+
+
+@pytest.fixture
+def humanize(downloads, tmp_path, smollm, monkeypatch):
+    monkeypatch.setenv("ORBIT_MODEL", smollm)
+    sdist = downloads / "humanize-4.9.0.tar.gz"
+    if not sdist.exists():
+        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary=humanize"]
+        subprocess.run([*pip, "--dest", downloads, "humanize==4.9.0"], check=True)
+    with tarfile.open(sdist) as archive:
+        archive.extractall(tmp_path, filter="data")
+    project = Project(tmp_path.resolve() / "humanize-4.9.0")
+    project.write(I18N, project.read(I18N).replace(*TYPO))
+    metadata = (project.root / "PKG-INFO").read_bytes()
+    project.write("src/humanize-4.9.0.dist-info/METADATA", metadata)
+    project.commit_all()
+    set_trusted(project.root, False)
+    return project

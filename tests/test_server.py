@@ -93,11 +93,12 @@ async def test_a_quick_fix_carries_its_diagnostic(editor, model):
     assert ("In `return 1`: Should be even" in model.prompts[0], editor.text("a.py")) == (True, TWO)
 
 
-async def test_an_answer_opens_as_a_document(editor, model):
+async def test_an_answer_opens_as_a_document(editor, project, model):
     model.say("It returns one.")
     await editor.command("explain", uri=editor.open("a.py"), range=span(0))
     shown = await until(lambda: editor.client.shown_documents)
-    assert path_of(shown[0].uri).read_text() == "It returns one.\n"
+    page = f"# a.py::f\n\nIt returns one.\n\n- a.py::f  {project.root}/a.py:1\n"
+    assert path_of(shown[0].uri).read_text() == page
 
 
 @pytest.mark.parametrize(("encoding", "column"), [("utf-16", 17), ("utf-8", 20), ("utf-32", 16)])
@@ -227,7 +228,11 @@ async def test_editor_settings_cannot_redirect_orbit(project, model, monkeypatch
 
 @pytest.mark.parametrize(
     ("argument", "message"),
-    [({"range": 5}, "range"), ({}, "needs the uri"), ({"uri": "untitled:1"}, "Save")],
+    [
+        ({"range": 5}, "range"),
+        ({}, "needs the uri"),
+        ({"uri": "untitled:1"}, "neither a file nor an open document"),
+    ],
 )
 async def test_bad_arguments_get_an_error(editor, argument, message):
     with pytest.raises(JsonRpcException, match=message):

@@ -45,6 +45,11 @@ def parser() -> argparse.ArgumentParser:
     add("target", help=_TARGET)
     add("instruction")
 
+    for name, summary in (("document", "propose a doc comment"), ("tests", "propose new tests")):
+        add = command(name, summary, changing)
+        add("target", help=_TARGET)
+        add("wish", nargs="?", default="", help="what it should cover")
+
     add = command("fix", "propose a repair", changing)
     add("target", nargs="?", help=f"{_TARGET}; without one, a failing check shows the way")
     add("-m", dest="problem", default="", help="what is wrong, such as an error message")

@@ -64,14 +64,12 @@ async def runs(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def _evidence(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
-    store = orbit.history.store
     record = orbit.history.find(arguments.id)
-    found = [e for e in store.evidence(record.result.id) if e.hash.startswith(arguments.hash or "")]
-    if not found:
-        raise UsageError(f"Run {record.result.id} has no such evidence. See `orbit runs list`.")
     if arguments.hash:
-        output = store.output(found[0])
-        terminal.result(asdict(found[0]) | {"output": output}, output)
+        item, output = orbit.history.output(record, arguments.hash)
+        terminal.result(asdict(item) | {"output": output}, output)
+    elif not (found := orbit.history.store.evidence(record.result.id)):
+        raise UsageError(f"Run {record.result.id} has no evidence. See `orbit runs list`.")
     else:
         lines = [f"{item.hash[:12]}  {item.step:<9}  {item.command}" for item in found]
         terminal.result({"evidence": list(map(asdict, found))}, "\n".join(lines))

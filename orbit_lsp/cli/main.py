@@ -17,6 +17,8 @@ from orbit_lsp.runs.orbit import Orbit
 _COMMANDS: dict[str, Callable[[Orbit, Namespace, Terminal], Awaitable[int]]] = {
     "explain": proposals.explain,
     "edit": proposals.edit,
+    "document": proposals.document,
+    "tests": proposals.tests,
     "fix": proposals.fix,
     "refine": proposals.refine,
     "refactor": proposals.refactor,

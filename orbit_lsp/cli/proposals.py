@@ -34,6 +34,18 @@ async def edit(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
     )
 
 
+async def document(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    return await _propose(
+        orbit, arguments, terminal, partial(orbit.document, arguments.target, arguments.wish)
+    )
+
+
+async def tests(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    return await _propose(
+        orbit, arguments, terminal, partial(orbit.tests, arguments.target, arguments.wish)
+    )
+
+
 async def fix(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
     return await _propose(
         orbit, arguments, terminal, partial(orbit.fix, arguments.target, arguments.problem)

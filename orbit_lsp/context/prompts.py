@@ -47,6 +47,11 @@ def explain_request(view: View, question: str) -> Request:
     return Request(_messages(template, view), conceal(template.tail(question)), _ANSWER_TOKENS)
 
 
+def follow_up_request(conversation: list[Message], question: str) -> Request:
+    turn: Message = {"role": "user", "content": ""}
+    return Request([*conversation, turn], conceal(question), _ANSWER_TOKENS)
+
+
 def plan_request(targets: dict[str, str], actions: list[str], goal: str) -> Request:
     template = _template("plan")
     return Request(

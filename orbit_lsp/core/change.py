@@ -47,6 +47,11 @@ class FileChange:
     def old_path(self) -> str:
         return self.moved_from or self.path
 
+    @property
+    def is_edit(self) -> bool:
+        """The file stays where it is."""
+        return not self.moved_from and None not in (self.before, self.after)
+
     def reversed(self) -> "FileChange":
         return FileChange(
             self.old_path, self.after, self.before, self.moved_from and self.path, self.mode

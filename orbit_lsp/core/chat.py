@@ -49,6 +49,7 @@ class Usage:
     generated_tokens: int = 0
     drafted: int = 0
     accepted: int = 0
+    model_seconds: float = 0.0
 
     def add(self, other: "Usage") -> None:
         for counter in fields(Usage):

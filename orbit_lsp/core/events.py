@@ -48,6 +48,15 @@ class Metrics(BaseModel):
     generated_tokens: int = 0
     drafted: int = 0
     accepted: int = 0
+    model_seconds: float = 0.0
+
+
+class Place(BaseModel):
+    """A line that exists, counted from 1, and the words that refer to it."""
+
+    text: str
+    path: str
+    line: int
 
 
 class Check(BaseModel):
@@ -72,6 +81,7 @@ class Result(BaseModel):
     id: str
     status: Status
     answer: str | None = None
+    citations: list[Place] = []
     diff: str | None = None
     files: list[str] = []
     verdict: Verdict | None = None

@@ -96,7 +96,7 @@ def load_settings(
     layers = [_read(config or folders.config_file())]
     carried = {name: _read(root / name) for name in ("orbit.toml", "orbit.local.toml")}
     # A repository can carry the editor's settings too, so they are trusted no further.
-    carried["the editor's settings"] = _checked(editor or {}, "the editor's settings")
+    carried["the editor's settings"] = checked(editor or {}, "the editor's settings")
     for source, layer in carried.items():
         ignored = sorted(layer.keys() - _HARMLESS)
         if ignored and not is_trusted(root):
@@ -107,18 +107,22 @@ def load_settings(
             layer = {key: value for key, value in layer.items() if key in _HARMLESS}
         layers.append(layer)
     environment = {key: os.environ[var] for var, key in _ENVIRONMENT.items() if os.getenv(var)}
-    layers.append(_checked(environment, "the environment"))
-    layers.append(_checked(flags or {}, "the options"))
+    layers.append(checked(environment, "the environment"))
+    layers.append(checked(flags or {}, "the options"))
     return _combine(layers), notices
 
 
 def save_user_settings(values: Mapping[str, Any]) -> None:
-    """Set top-level keys in the user's own file, keeping its comments and layout."""
+    """Set top-level keys in the user's own file, keeping its layout. None removes a key."""
     import tomlkit
 
     path = folders.config_file()
     document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
-    document.update(values)
+    for key, value in values.items():
+        if value is not None:
+            document[key] = value
+        elif key in document:
+            del document[key]
     path.write_text(tomlkit.dumps(document), "utf-8")
 
 
@@ -168,12 +172,12 @@ def _read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
-        return _checked(tomllib.loads(path.read_text("utf-8-sig")), str(path))
+        return checked(tomllib.loads(path.read_text("utf-8-sig")), str(path))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from None
 
 
-def _checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
+def checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
     try:
         return Settings.model_validate(layer).model_dump(exclude_unset=True)
     except ValidationError as error:

@@ -39,25 +39,31 @@ async def obtain_model(settings: Settings, choose: Chooser | None, emit: Emit) -
         return model
     if settings.model:
         return EmbeddedModel(await fetch(settings.model, choose, emit), settings)
-    served = await _served_locally(settings)
-    entries = catalogue.ranked()
     if not choose:
+        served, best = await _served_locally(settings), catalogue.ranked()[0]
         use = [f"set ORBIT_BASE_URL={url} ORBIT_MODEL={name}, or " for _, url, name in served[:1]]
         raise UsageError(
             f"No model is set up yet. To get one, {''.join(use)}run `orbit model pull` "
-            f"({entries[0].name}, {entries[0].download_gb:g} GB)."
+            f"({best.name}, {best.download_gb:g} GB)."
         )
+    chosen = await choose_model(settings, choose, emit)
+    if chosen["base_url"]:
+        save_user_settings(chosen)
+    return await obtain_model(settings.model_copy(update=chosen), choose, emit)
+
+
+async def choose_model(settings: Settings, choose: Chooser, emit: Emit) -> dict[str, str | None]:
+    """Ask which model to use, and download it if need be. Returns the settings that name it."""
+    served, entries = await _served_locally(settings), catalogue.ranked()
     labels = [f"Use {name} from {kind}" for kind, _, name in served] + list(map(_offer, entries))
     picked = await choose("Orbit needs a model. It will run on this machine.", labels)
     if picked is None:
         raise UsageError("No model was chosen. Ask again, or run `orbit model pull`.")
-    if picked >= len(served):
-        return EmbeddedModel(
-            await fetch(entries[picked - len(served)].name, choose, emit), settings
-        )
-    _, url, name = served[picked]
-    save_user_settings(chosen := {"base_url": url, "model": name})
-    return await obtain_model(settings.model_copy(update=chosen), choose, emit)
+    if picked < len(served):
+        _, url, name = served[picked]
+        return {"base_url": url, "model": name}
+    file = await fetch(entries[picked - len(served)].name, choose, emit)
+    return {"base_url": None, "model": next(e.name for e in entries if e.path == file)}
 
 
 async def fetch(name: str, choose: Chooser | None, emit: Emit) -> Path:
@@ -89,6 +95,8 @@ async def fetch(name: str, choose: Chooser | None, emit: Emit) -> Path:
 
 
 def _offer(entry: Entry) -> str:
+    if entry.path.exists():
+        return f"Use {entry.name}"
     return f"Download {entry.name} ({entry.download_gb:g} GB)"
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -27,6 +28,7 @@ class Session:
     async def ask(self, request: Request, on_text: OnText = lambda _: None) -> Reply:
         if self._settings.thinking:
             request = replace(request, max_tokens=request.max_tokens + _THINKING_TOKENS)
+        started = time.monotonic()
         try:
             async with asyncio.timeout(self._settings.timeout):
                 reply = await self.model.generate(request, AnswerStream(request.text, on_text))
@@ -35,7 +37,7 @@ class Session:
                 f"The model did not finish within {self._settings.timeout:g} s. "
                 "Choose a smaller region or model, or raise the timeout setting."
             ) from None
-        self.usage.add(reply.usage)
+        self.usage.add(replace(reply.usage, model_seconds=time.monotonic() - started))
         return replace(reply, text=strip_reasoning(reply.text, request.text))
 
     async def ask_for(self, shape: type[Shape], request: Request) -> Shape:

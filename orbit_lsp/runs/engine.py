@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
-from orbit_lsp.context.prompts import edit_request, explain_request, spare_tokens
+from orbit_lsp.context.prompts import edit_request, spare_tokens
 from orbit_lsp.context.view import View, excerpts, view_of
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import Usage
-from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.core.events import Emit, Event, Notice, Progress, Text
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.events import Emit, Event, Notice, Progress
 from orbit_lsp.core.plan import Plan, Task
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.index.client import IndexClient
@@ -54,6 +54,13 @@ class Engine:
     async def region(self, target: str) -> Region:
         return await asyncio.to_thread(find_region, self.snapshot, target)
 
+    async def code_at(self, target: str) -> Region:
+        """Like `region`, for a request that makes no sense on a blank line."""
+        region = await self.region(target)
+        if region.is_empty:
+            raise UsageError(f"There is no code at {region}. Choose a line or range that has some.")
+        return region
+
     async def view(self, region: Region, *, echoed: bool = True, asked: bool = True) -> View:
         code = join_lines(
             plain_lines(self.draft.read(region.path) or "")[region.start : region.end]
@@ -75,24 +82,9 @@ class Engine:
             if await model.is_at_hand():
                 await model.prewarm(edit_request(await self.view(region, asked=False)))
 
-    async def explain(self, target: str, question: str) -> str:
-        region = await self.region(target)
-        if region.is_empty:
-            raise UsageError(f"There is no code at {region}. Choose a line or range that has some.")
-        request = explain_request(await self.view(region, echoed=False), question)
-        self.emit(Progress(f"Reading {region}"))
-        reply = await (await self.session()).ask(request, lambda piece: self.emit(Text(piece)))
-        if not reply.text.strip():
-            raise OrbitError(
-                "The model gave no answer. If it is a reasoning model, set thinking = true."
-            )
-        if reply.finish != "stop":
-            self.emit(Notice("The answer was cut off."))
-        return reply.text.strip()
-
     async def rewrite(self, region: Region, instruction: str, retry: Retry = FIRST) -> Region:
         """Change a region of the draft, and return where it then stands."""
-        return await self._rewrite(region, await self.view(region), instruction, self.emit, retry)
+        return await self.rewrite_in(await self.view(region), region, instruction, self.emit, retry)
 
     async def carry_out(self, plan: Plan, retry: Retry = FIRST) -> None:
         """Do every task in the draft. One that fails fails them all: half a refactor is a break.
@@ -120,7 +112,7 @@ class Engine:
                 )
             try:
                 emit = partial(self._emit_step, number, len(steps))
-                await self._rewrite(region, view, task.instruction, emit, retry)
+                await self.rewrite_in(view, region, task.instruction, emit, retry)
                 self._written[task, now] = self.draft.read(region.path) or ""
             except Unchanged:
                 if task.action == "create":
@@ -175,8 +167,8 @@ class Engine:
         lines[span] = [replaced]
         self.draft.write(region.path, "".join(lines))
 
-    async def _rewrite(
-        self, region: Region, view: View, instruction: str, emit: Emit, retry: Retry
+    async def rewrite_in(
+        self, view: View, region: Region, instruction: str, emit: Emit, retry: Retry
     ) -> Region:
         text = self.draft.read(region.path) or ""
         rewriter = Rewriter(await self.session(), self.settings.attempts, emit)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
 from orbit_lsp.core.events import Check
-from orbit_lsp.store.runs import Record, RunStore
+from orbit_lsp.store.runs import Evidence, Record, RunStore
 from orbit_lsp.workspace import git
+from orbit_lsp.workspace.diff import unified_diff
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.writing import write_change
 
@@ -64,9 +66,7 @@ class History:
         record = self.store.get(run_id) if commit and run_id else None
         if not (record and record.result.applied):
             record = self.to_apply(run_id, force=force)
-            expire(record, Snapshot(self._root))
-            record.change = self._write(record.change)  # What an undo must take back.
-            self.mark(record, applied=True)
+            self.mark_applied(record, self._write(record.change))
         if commit:
             subject = " ".join(record.request.split())[:_SUBJECT_LENGTH]
             try:
@@ -79,7 +79,7 @@ class History:
         """Take a change back out. Later work stays, or the undo is refused."""
         record = self.to_undo(run_id)
         self._write(inverse(record.change))
-        self.mark(record, applied=False)
+        self.mark_undone(record)
         return record
 
     def cancel(self, run_id: str | None) -> Record:
@@ -88,36 +88,51 @@ class History:
         self.store.request_cancel(record.result.id)
         return record
 
-    def mark(self, record: Record, *, applied: bool) -> None:
-        """The run may have gone on since `record` was read, and then its later verdict stays."""
+    def output(self, record: Record, digest: str) -> tuple[Evidence, str]:
+        """What a command printed, by the start of its hash."""
+        for item in self.store.evidence(record.result.id):
+            if item.hash.startswith(digest):
+                return item, self.store.output(item)
+        raise UsageError(f"Run {record.result.id} has no such evidence. See `orbit runs evidence`.")
+
+    def mark_applied(self, record: Record, written: Change) -> None:
+        """`written` is what reached the files, and so what an undo takes back.
+
+        The run may have gone on since `record` was read. Its later verdict holds only if it is
+        for that very change.
+        """
 
         def edit(stored: Record) -> None:
-            if record.result.status != "running" or stored.result.diff != record.result.diff:
-                stored.result = record.result
-            stored.change = record.change
-            stored.result.applied, stored.applied_at = applied, time.time()
+            if stored.change != written:
+                check = record.result.check
+                if record.change != written and record.result.verdict != "failed":
+                    check = _not_as_checked(record.change, written)
+                diff = unified_diff(written, lambda: git.prefix(self._root))
+                stored.propose(written, diff, check)
+            stored.result.applied, stored.applied_at, stored.rejected = True, time.time(), False
 
-        record.result = self.store.amend(record.result.id, edit).result
+        self._amend(record, edit)
+
+    def mark_undone(self, record: Record) -> None:
+        self._amend(record, lambda stored: setattr(stored.result, "applied", False))
+
+    def mark_rejected(self, record: Record) -> None:
+        self._amend(record, lambda stored: setattr(stored, "rejected", not stored.result.applied))
 
     def update(self, record: Record) -> None:
-        """Store a run's progress, unless it would replace a proposal that the user has applied."""
+        """Store a run's progress, unless it would replace a proposal that the user has taken."""
 
         def edit(stored: Record) -> None:
-            if stored.result.applied:
-                record.result.applied, record.applied_at = True, stored.applied_at
-                record.change = stored.change
-                if stored.result.diff != record.result.diff:
-                    record.result.diff, record.result.files = (
-                        stored.result.diff,
-                        stored.result.files,
-                    )
-                    record.result.check, record.result.verdict = (
-                        stored.result.check,
-                        stored.result.verdict,
-                    )
+            if stored.applied_at and stored.change != record.change:
+                record.propose(stored.change, stored.result.diff, stored.result.check)
+            record.result.applied, record.applied_at = stored.result.applied, stored.applied_at
+            record.rejected = stored.rejected
             vars(stored).update(vars(record))
 
         self.store.amend(record.result.id, edit)
+
+    def _amend(self, record: Record, edit: Callable[[Record], None]) -> None:
+        vars(record).update(vars(self.store.amend(record.result.id, edit)))
 
     def _write(self, change: Change) -> Change:
         from filelock import FileLock
@@ -132,13 +147,18 @@ class History:
 
 def expire(record: Record, snapshot: Snapshot) -> None:
     """A check vouches for the text that it ran on, and not for a merge with later work."""
-    result = record.result
-    changed = [
-        file.old_path for file in record.change if snapshot.read(file.old_path) != file.before
-    ]
-    if changed and result.verdict == "passed":
-        summary = f"Not checked as it stands: {changed[0]} has changed since the check passed."
-        result.verdict, result.check = "unchecked", Check(verdict="unchecked", summary=summary)
+    if record.result.verdict == "passed" and not record.result.applied:
+        now = tuple(replace(file, before=snapshot.read(file.old_path)) for file in record.change)
+        if now != record.change:
+            record.result.verdict = "unchecked"
+            record.result.check = _not_as_checked(record.change, now)
+
+
+def _not_as_checked(proposed: Change, written: Change) -> Check:
+    texts = {file.old_path: file.before for file in proposed}
+    changed = [file.old_path for file in written if file.before != texts.get(file.old_path)]
+    reason = f"{changed[0]} has changed meanwhile" if changed else "only part of it was accepted"
+    return Check(verdict="unchecked", summary=f"Not checked as it stands: {reason}.")
 
 
 def inverse(change: Change) -> Change:

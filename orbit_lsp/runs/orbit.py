@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
@@ -10,22 +11,26 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any, Self
 
+from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Emit, Event, Hit, Notice, Result
 from orbit_lsp.core.plan import Plan
-from orbit_lsp.core.settings import Settings, load_settings
-from orbit_lsp.models.choice import Chooser
+from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
+from orbit_lsp.models.choice import Chooser, choose_model
+from orbit_lsp.runs import answering
 from orbit_lsp.runs.consent import CheckOption
 from orbit_lsp.runs.engine import Engine, followed
 from orbit_lsp.runs.fixing import fix
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.loose_ends import loose_ends
+from orbit_lsp.runs.new_tests import write_tests
 from orbit_lsp.runs.planner import make_plan
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.run import Run
 from orbit_lsp.runs.trial import CUT_SHORT, Taken, Trial
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workers.rewriter import Retry
+from orbit_lsp.workspace.languages import PYTHON, language_of
 from orbit_lsp.workspace.listing import holds_home
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 
@@ -60,7 +65,8 @@ class Orbit:
         self._config = Path(config) if config else None
         self._choose = choose
         self._buffers = buffers
-        self._flags = {key: value for key, value in settings.items() if value is not None}
+        self.configure(**settings)
+        self._groundwork: Change = ()
         self._runs: set[Run] = set()
         self._noticed: set[str] = set()
 
@@ -76,13 +82,37 @@ class Orbit:
         await asyncio.gather(*self._runs)
         self.history.store.close()
 
+    def configure(self, **settings: Any) -> None:
+        """Replace the settings that outrank all others. A run in flight keeps those it had."""
+        self._flags = {key: value for key, value in settings.items() if value is not None}
+
+    def on_top_of(self, edits: Change) -> Self:
+        """This workspace as `edits` would leave it. What is proposed there includes them."""
+        other = copy.copy(self)
+        other._groundwork = edits
+        return other
+
     # Runs. None of these raises: a failure is in the result.
 
     def explain(self, target: str, question: str = "") -> Run:
         async def work(trial: Trial) -> None:
-            trial.record.result.answer = await trial.engine.explain(target, question)
+            await answering.explain(trial.engine, trial.record, target, question)
 
-        return self._start("explain", f"{target} {question}".strip(), work, check=False)
+        run = self._start("explain", f"{target} {question}".strip(), work, check=False)
+        run.record.conversation = run.id
+        return run
+
+    def ask(self, question: str, earlier: Result | str | None = None) -> Run:
+        """Follow up on an earlier answer."""
+        old = self.history.find(_id_of(earlier), lambda run: run.messages, "follow up on")
+
+        async def work(trial: Trial) -> None:
+            _require(question, "a question")
+            await answering.follow_up(trial.engine, trial.record, old, question)
+
+        run = self._start("ask", question, work, check=False)
+        run.record.conversation, run.record.region = old.conversation, old.region
+        return run
 
     # `check` is a command to run in place of the project's own, or False to run none.
 
@@ -100,6 +130,31 @@ class Orbit:
 
         return self._start("edit", instruction, work, check, budget)
 
+    def document(
+        self, target: str, wish: str = "", *, check: CheckOption = None, budget: float | None = None
+    ) -> Run:
+        async def work(trial: Trial) -> None:
+            region = await trial.engine.code_at(target)
+            trial.record.request = f"Document {region}"
+            kind = "docstring" if language_of(region.path) is PYTHON else "doc comment"
+            await trial.rewrite(
+                region, f"Add a {kind} that describes what this does. {wish}".strip()
+            )
+
+        return self._start("document", f"Document {target}", work, check, budget)
+
+    def tests(
+        self, target: str, wish: str = "", *, check: CheckOption = None, budget: float | None = None
+    ) -> Run:
+        """Write tests for the target, in the file where the project would keep them."""
+
+        async def work(trial: Trial) -> None:
+            region = await trial.engine.code_at(target)
+            trial.record.request = f"Write tests for {region}"
+            await write_tests(trial, region, wish)
+
+        return self._start("tests", f"Write tests for {target}", work, check, budget)
+
     def fix(
         self,
         target: str | None = None,
@@ -112,9 +167,7 @@ class Orbit:
         """With no target, the check's failure shows the way."""
 
         async def work(trial: Trial) -> None:
-            region = await trial.engine.region(_require(target, "a target")) if target else None
-            if region and region.is_empty:
-                raise UsageError(f"There is no code at {region}. Choose a line that has some.")
+            region = await trial.engine.code_at(_require(target, "a target")) if target else None
             trial.record.request = f"Fix {region or 'the failing check'}" + f": {problem}" * bool(
                 problem
             )
@@ -214,6 +267,15 @@ class Orbit:
         engine = self.engine(emit)
         return await engine.index.update(engine.settings.embedding, emit, asked=asked)
 
+    async def choose_model(self, emit: Emit = lambda _: None) -> None:
+        """Ask the user which model to use, download it if need be, and save the choice."""
+        if not self._choose:
+            raise UsageError("There is nobody to ask. Use `orbit model pull`.")
+        chosen = await choose_model(self.settings(emit), self._choose, emit)
+        save_user_settings(chosen)
+        if self.settings().model_dump(include=set(chosen)) != chosen:
+            emit(Notice("Your choice is saved, but a profile, variable or editor setting wins."))
+
     async def prewarm(self, target: str) -> None:
         """Have the model read a region now, so that an edit of it starts at once."""
         async with contextlib.aclosing(self.engine()) as engine:
@@ -231,7 +293,8 @@ class Orbit:
         return settings
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.root, self._buffers())
+        edited = {file.path: file.after or "" for file in self._groundwork}
+        return Snapshot(self.root, {**self._buffers(), **edited})
 
     def engine(self, emit: Emit | None = None, snapshot: Snapshot | None = None) -> Engine:
         settings = self.settings(emit)
@@ -252,12 +315,13 @@ class Orbit:
             if isinstance(check, str):
                 _require(check, "a command to check with")
             engine = self.engine(emit, snapshot)
-            trial = Trial(engine, record, self.history, run, check, self.settings)
+            trial = Trial(engine, self.history, run, check, self.settings, self._groundwork)
             async with contextlib.aclosing(engine), contextlib.aclosing(trial):
                 with contextlib.suppress(Taken):
                     await work(trial)
                 if (
                     record.region
+                    and record.change
                     and not holds_home(self.root)
                     and (broken := await loose_ends(engine))
                 ):
@@ -272,7 +336,7 @@ class Orbit:
                 self._runs.discard(run)
             return record.result
 
-        run = Run(record.result.id, supervised)
+        run = Run(record, supervised)
         self._runs.add(run)
         return run
 

@@ -5,13 +5,17 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from typing import Any
 
 from orbit_lsp.core.events import Event, Result
+from orbit_lsp.store.runs import Record
 
 
 class Run:
     """Iterate over it for events, await it for the result, or both. It runs either way."""
 
-    def __init__(self, run_id: str, work: Callable[["Run"], Coroutine[Any, Any, Result]]) -> None:
-        self.id = run_id
+    def __init__(
+        self, record: Record, work: Callable[["Run"], Coroutine[Any, Any, Result]]
+    ) -> None:
+        self.record = record
+        self.id = record.result.id
         self.cancelled = asyncio.Event()
         self.is_kept = False
         """The user has the proposal on show in hand, so no other may take its place."""

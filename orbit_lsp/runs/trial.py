@@ -18,15 +18,17 @@ from orbit_lsp.runs.consent import CheckOption, NotAllowed, obtain_sandbox
 from orbit_lsp.runs.engine import Engine, followed
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.run import Run
-from orbit_lsp.store.runs import Record
 from orbit_lsp.workers.rewriter import FIRST, Retry
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.parts import stacked
 from orbit_lsp.workspace.snapshot import Draft
 
 Attempt = Callable[[Retry], Awaitable[Region | None]]
 """Writes a candidate into the engine's draft, and says where it stands if it is one edit."""
 Weigh = Callable[[Judge, Change], Awaitable[Check]]
+Salvage = Callable[[Check], Change]
+"""What is worth keeping of the draft, which failed that check. It may be nothing."""
 
 SHOW_AFTER_SECONDS = 3.0
 CUT_SHORT = Check(verdict="unchecked", summary="Not checked: the run ended before the check did.")
@@ -41,14 +43,16 @@ class Trial:
     def __init__(
         self,
         engine: Engine,
-        record: Record,
         history: History,
         run: Run,
         option: CheckOption,
         read_settings: Callable[[], Settings],
+        groundwork: Change,
     ) -> None:
+        """`groundwork` is in the engine's snapshot already, and becomes part of the proposal."""
         self.engine = engine
-        self.record = record
+        self.record = run.record
+        self._groundwork = groundwork
         self.started = time.monotonic()
         self._history = history
         self._run = run
@@ -78,7 +82,12 @@ class Trial:
         await self.rounds(partial(self.engine.rewrite, region, instruction), region.path, weigh)
 
     async def rounds(
-        self, attempt: Attempt, near: str, weigh: Weigh = Judge.weigh, most: int | None = None
+        self,
+        attempt: Attempt,
+        near: str,
+        weigh: Weigh = Judge.weigh,
+        most: int | None = None,
+        salvage: Salvage = lambda _: (),
     ) -> None:
         """Ask for candidates until one does not fail. Each round reads the last one's failure."""
         await self.open(near)
@@ -98,6 +107,8 @@ class Trial:
                     raise
                 continue
             check = seen[change] = seen.get(change) or await self.weigh(change, region, weigh)
+            if check.verdict == "failed" and (rest := salvage(check)):
+                check = await self.weigh(rest, region, weigh)
             if check.verdict != "failed":
                 return
             paths = frozenset(frame.path for frame in frames_in(check.card, engine.draft))
@@ -139,17 +150,14 @@ class Trial:
 
     def withdraw(self) -> None:
         """Leave no proposal: a search's misses are not worth showing."""
-        result = self.record.result
-        self.record.change, self.record.region = (), None
-        result.diff, result.files, result.verdict, result.check = None, [], None, None
+        self.record.propose((), None, None)
+        self.record.region = None
 
     async def _propose(self, change: Change, region: Region | None, check: Check) -> None:
-        root = self.engine.snapshot.root
-        diff = await asyncio.to_thread(unified_diff, change, lambda: git.prefix(root))
-        record, result = self.record, self.record.result
-        record.change, record.region = change, region
-        result.diff, result.files = diff, [file.path for file in change]
-        result.verdict, result.check = check.verdict, check
+        root, whole = self.engine.snapshot.root, stacked(self._groundwork, change)
+        diff = await asyncio.to_thread(unified_diff, whole, lambda: git.prefix(root))
+        self.record.propose(whole, diff, check)
+        self.record.region = region
         self.engine.draft = Draft(self.engine.snapshot, change)
 
     async def _show(self, *, pending: bool) -> None:

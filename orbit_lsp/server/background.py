@@ -7,7 +7,11 @@ from collections.abc import Awaitable, Callable
 from lsprotocol import types
 
 from orbit_lsp.core.errors import OrbitError
-from orbit_lsp.server.projects import Projects, target_of
+from orbit_lsp.server.actions import State
+from orbit_lsp.server.arguments import Argument
+from orbit_lsp.server.editor import Editor
+from orbit_lsp.server.projects import Projects
+from orbit_lsp.server.targets import aim
 from orbit_lsp.workspace.listing import is_project
 
 _REST_SECONDS = 0.4
@@ -17,9 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class Background:
-    def __init__(self, projects: Projects, is_busy: Callable[[], bool]) -> None:
+    def __init__(self, projects: Projects, state: State, editor: Editor) -> None:
         self._projects = projects
-        self._is_busy = is_busy
+        self._state = state
+        self._editor = editor
         self._waiting: dict[str, asyncio.TimerHandle] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._indexing: asyncio.Task[None] | None = None
@@ -38,8 +43,12 @@ class Background:
     def prewarm_soon(self, uri: str, span: types.Range) -> None:
         # An earlier prewarm is not cancelled here: the host drops it unless it is the same one.
         async def prewarm() -> None:
-            if not self._is_busy():
-                await self._projects.of(uri).orbit.prewarm(target_of(uri, span))
+            if not self._state.running:
+                argument = Argument.model_validate(
+                    {"uri": uri, "range": span}, from_attributes=True
+                )
+                target = aim(self._projects, argument, self._editor).target
+                await self._projects.of(uri).orbit.prewarm(target)
 
         self._after(_REST_SECONDS, "prewarm", prewarm)
 

@@ -1,92 +1,59 @@
 """The `orbit.*` commands. One that starts a run returns at once, and the run reports back."""
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
 from secrets import token_hex
 from typing import Any
 
 from lsprotocol import types
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
-from orbit_lsp.core.errors import Conflict, OrbitError
-from orbit_lsp.core.events import Proposed, Result, Text
+from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
+from orbit_lsp.core.events import Emit, Result
 from orbit_lsp.core.validation import describe
-from orbit_lsp.runs.history import expire, inverse
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.run import Run
 from orbit_lsp.runs.status import current_status
-from orbit_lsp.runs.trial import CUT_SHORT
+from orbit_lsp.server.applying import Applier, Outrun
+from orbit_lsp.server.arguments import Argument
 from orbit_lsp.server.background import Background
+from orbit_lsp.server.delivery import Delivery
+from orbit_lsp.server.descriptions import hits_page, revision_of, run_object, status_page
+from orbit_lsp.server.documents import Documents, is_file
 from orbit_lsp.server.editor import Editor
-from orbit_lsp.server.positions import index_of
-from orbit_lsp.server.projects import Project, Projects, target_of
+from orbit_lsp.server.projects import Project, Projects
+from orbit_lsp.server.targets import Aim, aim
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workspace.text import plain_lines
+from orbit_lsp.workspace.parts import selected
 
 _REQUEST_FAILED = -32803
-
-
-class _Position(BaseModel):
-    line: int = Field(ge=0, lt=2**31)
-    character: int = Field(ge=0, lt=2**31)
-
-
-class _Range(BaseModel):
-    start: _Position
-    end: _Position
-
-
-class _Diagnostic(BaseModel):
-    range: _Range
-    message: str
-
-
-class Argument(BaseModel):
-    """The one object that every command takes."""
-
-    uri: str | None = None
-    range: _Range | None = None
-    instruction: str | None = None
-    diagnostics: list[_Diagnostic] = []
-    plan: str | None = None
-    id: str | None = None
-    check: str | bool | None = None
-    anywhere: bool = False
-    """For a fix: `uri` only says which project is meant."""
-    force: bool = False
-    wait: bool = False
-
-    @property
-    def span(self) -> types.Range | None:
-        if not self.range:
-            return None
-        ends = sorted((end.line, end.character) for end in (self.range.start, self.range.end))
-        return types.Range(*(types.Position(*end) for end in ends))
+_RUNS_LISTED = 30
+_HITS = 10
 
 
 class Commands:
     def __init__(
         self, server: LanguageServer, options: dict[str, Any], initialization: dict[str, Any]
     ) -> None:
-        self._editor = Editor(server, initialization)
-        self._runs: dict[Run, asyncio.Task[Result]] = {}
-        self._in_editor: set[str] = set()
-        self._indexing: set[asyncio.Task[Any]] = set()
-        self.projects = Projects(server, options, self._editor.choose)
-        self.projects.configure(initialization.get("settings"))
-        self.background = Background(self.projects, self.is_busy)
-
-    def is_busy(self) -> bool:
-        return not all(run.done for run in self._runs)
+        documents = Documents(server)
+        self._editor = Editor(server, documents, initialization)
+        self._applier = Applier(server, self._editor)
+        self._delivery = Delivery(self._editor, self._applier)
+        self._chores: set[asyncio.Task[Any]] = set()
+        self._planned: dict[str, Argument] = {}
+        self.state = self._delivery.state
+        self.projects = Projects(server, documents, options, self._editor.choose)
+        self.projects.set_editor_settings(initialization.get("settings"))
+        self.background = Background(self.projects, self.state, self._editor)
 
     async def execute(self, name: str, arguments: tuple[Any, ...]) -> Any:
         try:
             # Lua cannot tell an empty object from an empty list.
             argument = Argument.model_validate(next(iter(arguments), None) or {})
-            if name == "cancel":
-                return self._cancel(argument)
-            return await getattr(self, f"_{name}")(self.projects.of(argument.uri), argument)
+            return await getattr(self, f"_{name}")(argument)
         except ValidationError as error:
             raise JsonRpcInvalidParams(
                 f"orbit.{name} takes one object; {describe(error)}"
@@ -94,187 +61,245 @@ class Commands:
         except OrbitError as error:
             raise JsonRpcException(str(error), _REQUEST_FAILED) from None
 
+    def configure(self, settings: object) -> None:
+        try:
+            self.projects.set_user_settings(settings)
+        except UsageError as error:
+            self._editor.tell(str(error), types.MessageType.Error)
+
     async def close(self) -> None:
         self.background.close()
-        for task in (*self._runs.values(), *self._indexing):
+        self._delivery.close()
+        for task in self._chores:
             task.cancel()
         await asyncio.gather(*(project.orbit.close() for project in self.projects.open.values()))
 
     # Commands that start a run
 
-    async def _explain(self, project: Project, argument: Argument) -> Any:
-        target, question = target_of(argument.uri, argument.span), argument.instruction or ""
-        return await self._follow(project, project.orbit.explain(target, question), argument)
+    async def _explain(self, argument: Argument) -> Any:
+        project, at = self.projects.of(argument.uri), self._aim(argument)
+        run = at.of(project.orbit).explain(at.target, argument.text and argument.text + at.hint)
+        return await self._follow_answer(project, run, argument)
 
-    async def _edit(self, project: Project, argument: Argument) -> Any:
-        target, instruction = target_of(argument.uri, argument.span), argument.instruction or ""
-        if instruction.strip() and (selected := self._selected_part(project, argument)):
-            instruction += f"\nThe selected text is `{selected}`."
-        run = project.orbit.edit(target, instruction, check=argument.check)
-        return await self._follow(project, run, argument)
+    async def _ask(self, argument: Argument) -> Any:
+        project = self._project_for(argument)
+        run = self._on_comment(project, argument).of(project.orbit).ask(argument.text, argument.id)
+        return await self._follow_answer(project, run, argument)
 
-    async def _fix(self, project: Project, argument: Argument) -> Any:
-        span = argument.span
-        if span and span.start.line == span.end.line:
-            # The cause is seldom on the marked line alone.
-            span = types.Range(span.start, span.start)
-        found = [
-            Diagnostic(item.range.start.line + 1, item.message) for item in argument.diagnostics
-        ]
-        target = target_of(argument.uri, span) if argument.uri and not argument.anywhere else None
-        run = project.orbit.fix(
-            target, argument.instruction or "", diagnostics=found, check=argument.check
+    async def _edit(self, argument: Argument) -> Any:
+        project, at = self.projects.of(argument.uri), self._aim(argument)
+        instruction = argument.text.strip() and argument.text + at.hint
+        run = at.of(project.orbit).edit(at.target, instruction, check=argument.check)
+        run.record.request = run.record.request.removesuffix(at.hint)
+        return await self._delivery.follow(project, run, wait=argument.wait)
+
+    async def _document(self, argument: Argument) -> Any:
+        project, at = self.projects.of(argument.uri), self._aim(_widened(argument))
+        run = at.of(project.orbit).document(at.target, argument.text, check=argument.check)
+        return await self._delivery.follow(project, run, wait=argument.wait)
+
+    async def _tests(self, argument: Argument) -> Any:
+        project, at = self.projects.of(argument.uri), self._aim(_widened(argument))
+        if not is_file(argument.uri or ""):
+            raise UsageError("Tests need a file to import. Save this buffer first.")
+        run = at.of(project.orbit).tests(at.target, argument.text, check=argument.check)
+        return await self._delivery.follow(project, run, wait=argument.wait)
+
+    async def _fix(self, argument: Argument) -> Any:
+        if argument.uri and not argument.anywhere:
+            project, at = self.projects.of(argument.uri), self._aim(_widened(argument))
+        else:
+            project, at = self.projects.around(argument.uri), Aim("")
+        found = [Diagnostic(d.range.start.line + 1, d.message) for d in argument.diagnostics]
+        run = at.of(project.orbit).fix(
+            at.target or None, argument.text, diagnostics=found, check=argument.check
         )
-        return await self._follow(project, run, argument)
+        return await self._delivery.follow(project, run, wait=argument.wait)
 
-    async def _refine(self, project: Project, argument: Argument) -> Any:
-        run = project.orbit.refine(argument.instruction or "", argument.id, check=argument.check)
-        return await self._follow(project, run, argument)
-
-    async def _refactor(self, project: Project, argument: Argument) -> Any:
-        asks = argument.plan is None and not argument.wait
-
-        async def review(plan: str) -> str | None:
-            return await self._editor.review_plan(run.id, plan)
-
-        run: Run = project.orbit.refactor(
-            argument.instruction or "",
-            plan=argument.plan,
-            plan_only=asks and self._editor.reviews,
-            review=review if asks else None,
-            check=argument.check,
+    async def _refine(self, argument: Argument) -> Any:
+        project, old = self._latest(
+            argument,
+            lambda p: p.orbit.history.find(argument.id, lambda r: r.region and r.change, "refine"),
         )
-        return await self._follow(project, run, argument)
+        self._delivery.forget(old.result.id)
+        orbit = self._on_comment(project, argument).of(project.orbit)
+        run = orbit.refine(argument.text, old.result, check=argument.check)
+        return await self._delivery.follow(project, run, wait=argument.wait)
+
+    async def _refactor(self, argument: Argument) -> Any:
+        project, plan = self._project_for(argument), argument.plan
+        origin = self._planned.get(argument.id or "", argument)
+        if argument.id and plan is None:
+            stored = project.orbit.history.find(argument.id, lambda r: r.result.plan, "follow")
+            plan = self._editor.shown_text(f"{stored.result.id}.toml") or stored.result.plan
+        can_review = self._editor.shows("plans") or self._editor.opens_documents
+        reviewed = plan is None and can_review and not argument.wait
+        orbit = self._on_comment(project, origin).of(project.orbit)
+        run = orbit.refactor(argument.text, plan=plan, plan_only=reviewed, check=argument.check)
+
+        async def then(result: Result) -> None:
+            if result.status == "answered":
+                self._planned[run.id] = argument
+                if not self._editor.shows("plans") and await self._delivery.offer_plan(
+                    project, result
+                ):
+                    await self._refactor(Argument(id=run.id, check=argument.check))
+            elif result.bad_input and argument.id:  # The user can mend the plan, and try again.
+                self.state.plans[argument.id] = origin.text
+
+        self._delivery.forget(argument.id)
+        return await self._delivery.follow(project, run, wait=argument.wait, then=then)
+
+    # Commands on runs
+
+    async def _apply(self, argument: Argument) -> Any:
+        project, record = self._latest(
+            argument, lambda p: p.orbit.history.to_apply(argument.id, force=argument.force)
+        )
+        if argument.revision not in (None, revision_of(record)):
+            raise Conflict("The proposal has changed since it was shown. Review it again.")
+        part = record.change if argument.hunks is None else selected(record.change, argument.hunks)
+        if not part:
+            raise UsageError("No hunk was chosen, so there is nothing to apply.")
+        is_seen = self._editor.shows("diffs") or record.result.id in self.state.proposals
+        await self._delivery.apply(project, record, part, confirm=not is_seen)
+        return self._delivery.describe(project, record)
+
+    async def _undo(self, argument: Argument) -> Any:
+        project, record = self._latest(
+            argument, lambda p: p.orbit.history.to_undo(argument.id), lambda r: r.applied_at
+        )
+        await self._delivery.undo(project, record)
+        return self._delivery.describe(project, record)
+
+    async def _reject(self, argument: Argument) -> Any:
+        project, record = self._latest(argument, lambda p: p.orbit.history.find(argument.id))
+        self._delivery.drop(project, record)
+        return self._delivery.describe(project, record)
+
+    async def _cancel(self, argument: Argument) -> Any:
+        cancelled = self._delivery.cancel(argument.id)
+        if argument.id is None:
+            for task in self._chores:
+                task.cancel()
+        elif not cancelled:  # It may belong to the command line, or to another editor.
+            with contextlib.suppress(UsageError):
+                history = self.projects.holding(argument.id).orbit.history
+                cancelled = [history.cancel(argument.id).result.id]
+        return {"cancelled": cancelled}
+
+    async def _show(self, argument: Argument) -> Any:
+        project, record = self._latest(argument, lambda p: p.orbit.history.find(argument.id))
+        if argument.hash:
+            return {"output": project.orbit.history.output(record, argument.hash)[1]}
+        return self._delivery.describe(project, record)
+
+    async def _runs(self, argument: Argument) -> Any:
+        def listed(projects: list[Project]) -> list[dict[str, Any]]:
+            found = [(p, r) for p in projects for r in p.orbit.history.recent(_RUNS_LISTED)]
+            found.sort(key=lambda pair: -pair[1].started)
+            return [run_object(*pair) for pair in found[:_RUNS_LISTED]]
+
+        project = self.projects.any_for(argument.uri)
+        runs = await asyncio.to_thread(listed, self.projects.all())
+        if argument.show:
+            page = status_page(await current_status(project.orbit), runs)
+            await self._editor.show_page(f"orbit-{token_hex(4)}.md", page)
+        return {"runs": runs}
 
     # Commands that answer directly
 
-    async def _search(self, project: Project, argument: Argument) -> Any:
-        hits = await project.orbit.search(argument.instruction or "")
-        return {
-            "hits": [
-                hit.model_dump() | {"uri": (project.folder / hit.path).as_uri()} for hit in hits
+    async def _search(self, argument: Argument) -> Any:
+        hits: list[dict[str, Any]] = []
+        for folder in self.projects.folders() or [self.projects.around(argument.uri).folder]:
+            project = self.projects.at(folder)
+            orbit, uri_of = self._on_comment(project, argument).of(project.orbit), project.uris()
+            hits += [
+                hit.model_dump() | {"uri": uri_of(hit.path), "file": str(folder / hit.path)}
+                for hit in await orbit.search(argument.text, _HITS)
             ]
-        }
+        hits = sorted(hits, key=lambda hit: -hit["score"])[:_HITS]
+        if argument.show:
+            await self._remove_comment(argument)
+            await self._editor.show_page(
+                f"search-{token_hex(4)}.md", hits_page(argument.text, hits)
+            )
+        return {"hits": hits}
 
-    async def _index(self, project: Project, argument: Argument) -> Any:
+    async def _index(self, argument: Argument) -> Any:
+        async with self._chore() as show:
+            return await self.projects.around(argument.uri).orbit.index(show)
+
+    async def _model(self, argument: Argument) -> Any:
+        async with self._chore() as show:
+            await self.projects.any_for(argument.uri).orbit.choose_model(show)
+        return await self._status(argument)
+
+    async def _status(self, argument: Argument) -> Any:
+        if argument.show:
+            await self._runs(argument)
+        return await current_status(self.projects.any_for(argument.uri).orbit)
+
+    # What they share
+
+    def _aim(self, argument: Argument) -> Aim:
+        return aim(self.projects, argument, self._editor)
+
+    def _on_comment(self, project: Project, argument: Argument) -> Aim:
+        """For work on a whole project, which the comment may or may not be in."""
+        is_there = argument.comment and self.projects.of(argument.uri) is project
+        return self._aim(argument) if is_there else Aim("")
+
+    async def _remove_comment(self, argument: Argument) -> None:
+        """A question leads to no edit that could take its comment away."""
+        with contextlib.suppress(OrbitError, Outrun):
+            if argument.comment:
+                project, removal = self.projects.of(argument.uri), self._aim(argument).removal
+                await self._applier.apply(project, removal, "Orbit: answered", confirm=False)
+
+    async def _follow_answer(self, project: Project, run: Run, argument: Argument) -> Any:
+        async def then(result: Result) -> None:
+            if result.answer:
+                await self._remove_comment(argument)
+
+        return await self._delivery.follow(project, run, wait=argument.wait, then=then)
+
+    def _project_for(self, argument: Argument) -> Project:
+        if not argument.id:
+            return self.projects.around(argument.uri)
+        return self._delivery.owner(argument.id) or self.projects.holding(argument.id)
+
+    def _latest(
+        self,
+        argument: Argument,
+        find: Callable[[Project], Record],
+        age: Callable[[Record], float] = lambda record: record.started,
+    ) -> tuple[Project, Record]:
+        """The run with the given id, or else the latest of all folders that fits."""
+        self.projects.any_for(argument.uri)
+        found, refusal = [], OrbitError()
+        for project in [self._project_for(argument)] if argument.id else self.projects.all():
+            try:
+                found.append((project, find(project)))
+            except OrbitError as error:
+                refusal = error
+        if not found:
+            raise refusal
+        return max(found, key=lambda pair: age(pair[1]))
+
+    @contextlib.asynccontextmanager
+    async def _chore(self) -> AsyncIterator[Emit]:
+        """Long work that is no run, with progress and a way to cancel."""
         task = asyncio.current_task()
         assert task
-        self._indexing.add(task)
-        task.add_done_callback(self._indexing.discard)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)
         async with self._editor.progress(token_hex(4), task.cancel) as show:
-            return await project.orbit.index(show)
-
-    async def _apply(self, project: Project, argument: Argument) -> Any:
-        record = project.orbit.history.to_apply(argument.id, force=argument.force)
-        await self._send(project, record, confirm=not self._editor.reviews)
-        return record.result.model_dump(mode="json")
-
-    async def _undo(self, project: Project, argument: Argument) -> Any:
-        record = project.orbit.history.to_undo(argument.id)
-        await self._send(project, record, confirm=False)
-        return record.result.model_dump(mode="json")
-
-    def _cancel(self, argument: Argument) -> Any:
-        runs = [run for run in self._runs if not run.done and argument.id in (None, run.id)]
-        for run in runs:
-            run.cancel()
-        for task in self._indexing if argument.id is None else ():
-            task.cancel()
-        return {"cancelled": [run.id for run in runs]}
-
-    async def _status(self, project: Project, _: Argument) -> Any:
-        return await current_status(project.orbit)
-
-    # From a run to the editor
-
-    async def _follow(self, project: Project, run: Run, argument: Argument) -> Any:
-        self._runs[run] = task = asyncio.create_task(self._deliver(project, run, argument))
-        task.add_done_callback(lambda _: self._runs.pop(run))
-        return (await task).model_dump(mode="json") if argument.wait else {"id": run.id}
-
-    async def _deliver(self, project: Project, run: Run, argument: Argument) -> Result:
-        editor, early = self._editor, None
-        is_panel = editor.reviews and not argument.wait
-
-        def show_in_panel(result: Result) -> None:
-            editor.notify(
-                "result", result.model_dump(mode="json") | {"uri": project.folder.as_uri()}
-            )
-
-        async with editor.progress(run.id, run.cancel) as show:
-            async for event in run:
-                show(event)
-                if isinstance(event, Text) and editor.reviews:
-                    editor.notify("text", {"id": run.id, "text": event.text})
-                elif isinstance(event, Proposed) and is_panel and not event.result.applied:
-                    show_in_panel(event.result)
-                elif isinstance(event, Proposed) and not (is_panel or argument.wait or early):
-                    run.is_kept = True  # An editor's preview cannot be taken back.
-                    early = asyncio.create_task(self._offer(project, run.id, asks=True))
-        result = await run
-        try:
-            if result.status == "completed" and not (early or is_panel):
-                result = await self._offer(project, run.id, asks=not argument.wait)
-            elif result.answer and not (editor.reviews or argument.wait):
-                await editor.show_answer(run.id, result.answer)
-            elif early and result.check and not result.error:
-                editor.tell(result.check.summary)
-            if is_panel and (result.diff or not result.error):
-                record = project.orbit.history.find(run.id)
-                if not result.applied:
-                    expire(record, project.orbit.snapshot())
-                show_in_panel(record.result)
-            if result.error:
-                card = f"\n{result.check.card}" if result.check and result.check.card else ""
-                editor.tell(result.error + card, types.MessageType.Error)
-            if early:
-                await early
-        except OrbitError as error:
-            result.status, result.error = "failed", str(error)
-            editor.tell(result.error, types.MessageType.Error)
-        return result
-
-    async def _offer(self, project: Project, run_id: str, *, asks: bool) -> Result:
-        record = project.orbit.history.find(run_id)
-        expire(record, project.orbit.snapshot())
-        result = record.result
-        if not asks or await self._editor.review_diff(run_id, result.diff or "", _standing(result)):
-            await self._send(project, record, confirm=True)
-        return record.result
-
-    async def _send(self, project: Project, record: Record, *, confirm: bool) -> None:
-        """Apply a run's change in the editor, or take it back if it is applied."""
-        run_id, undoing = record.result.id, record.result.applied
-        if run_id in self._in_editor:
-            raise Conflict("The editor has this change already.")
-        self._in_editor.add(run_id)
-        try:
-            change = inverse(record.change) if undoing else record.change
-            label = " ".join(record.request.split())[:80]
-            if not undoing:
-                expire(record, project.orbit.snapshot())
-            label = (
-                f"Orbit: undo {label}" if undoing else f"Orbit: {label}. {_standing(record.result)}"
-            )
-            if await self._editor.apply(project, change, label, confirm=confirm):
-                project.orbit.history.mark(record, applied=not undoing)
-        finally:
-            self._in_editor.discard(run_id)
-
-    def _selected_part(self, project: Project, argument: Argument) -> str:
-        """The selection, if it is less than the one line that the model will be shown."""
-        span = argument.span
-        if not span or span.start.line != span.end.line:
-            return ""
-        snapshot = project.orbit.snapshot()
-        lines = plain_lines(snapshot.read(snapshot.resolve(target_of(argument.uri, None))) or "")
-        line = "".join(lines[span.start.line : span.start.line + 1])
-        start, end = (
-            index_of(line, at.character, self._editor.encoding) for at in (span.start, span.end)
-        )
-        return line[start:end] if line[start:end].strip() != line.strip() else ""
+            yield show
 
 
-def _standing(result: Result) -> str:
-    is_pending = result.status == "running" and result.check == CUT_SHORT
-    return result.check.summary if result.check and not is_pending else "Still being checked."
+def _widened(argument: Argument) -> Argument:
+    """A selection within one line, taken as a cursor: the whole definition is meant."""
+    if (span := argument.range) and span.start.line == span.end.line:
+        return argument.model_copy(update={"range": span.model_copy(update={"end": span.start})})
+    return argument

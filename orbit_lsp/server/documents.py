@@ -1,4 +1,7 @@
-"""The editor's documents, keyed by real path, since one file can have many URIs."""
+"""The editor's documents, keyed by real path, since one file can have many URIs.
+
+A document that is no file, such as an untitled one, gets a path in an empty folder of Orbit's own.
+"""
 
 import re
 from dataclasses import dataclass
@@ -6,8 +9,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from pygls.lsp.server import LanguageServer
+from pygls.workspace import TextDocument
 
+from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.workspace.languages import suffix_for
 
 
 @dataclass(frozen=True)
@@ -18,25 +24,39 @@ class Document:
     text: str
 
 
+def is_file(uri: str) -> bool:
+    return uri.startswith("file:") and urlsplit(uri).path != ""
+
+
 def path_of(uri: str) -> Path:
-    parts = urlsplit(uri)
-    if parts.scheme != "file":
-        raise UsageError("Orbit works on files. Save this buffer first.")
-    path = unquote(parts.path, errors="surrogateescape")
+    path = unquote(urlsplit(uri).path, errors="surrogateescape")
     return Path(re.sub("^/([a-zA-Z]):", lambda drive: f"/{drive[1].lower()}:", path))
 
 
 class Documents:
     def __init__(self, server: LanguageServer) -> None:
         self._server = server
+        self.unfiled = folders.cache().resolve() / "untitled"
+        self.unfiled.mkdir(exist_ok=True)
+
+    def path(self, uri: str) -> Path:
+        if is_file(uri):
+            return path_of(uri)
+        if not (document := next((item for item in self._all() if item.uri == uri), None)):
+            raise UsageError(f"{uri} is neither a file nor an open document. Save it first.")
+        name = re.sub(r"[^\w.]+", "-", unquote(uri))[-100:].strip("-.")
+        return self.unfiled / (name + suffix_for(document.language_id or ""))
 
     def under(self, root: Path) -> dict[str, Document]:
         """The open documents of a workspace, by relative path."""
         found = {}
-        for document in list(self._server.workspace.text_documents.values()):
-            if not document.uri.startswith("file:"):
+        for document in self._all():
+            if is_file(document.uri) == (root == self.unfiled):
                 continue
-            if (path := path_of(document.uri).resolve()).is_relative_to(root):
+            if (path := self.path(document.uri).resolve()).is_relative_to(root):
                 name = path.relative_to(root).as_posix()
                 found[name] = Document(document.uri, document.version, document.source)
         return found
+
+    def _all(self) -> list[TextDocument]:
+        return list(self._server.workspace.text_documents.values())

@@ -7,18 +7,22 @@ import os
 import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from orbit_lsp.core import VERSION
-from orbit_lsp.server.actions import KINDS, code_actions
+from orbit_lsp.server.actions import KINDS, State, code_actions
 
 if TYPE_CHECKING:
     from orbit_lsp.server.commands import Commands
 
-_COMMANDS = "explain edit fix refine refactor search index apply undo cancel status"
+_COMMANDS = (
+    "explain ask edit document tests fix refine refactor "
+    "apply undo reject cancel show runs search index model status"
+)
 
 
 class OrbitServer(LanguageServer):
@@ -48,13 +52,18 @@ class OrbitServer(LanguageServer):
 
         @self.feature(types.INITIALIZED)
         @self.feature(types.TEXT_DOCUMENT_DID_SAVE)
+        @self.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
         async def changed_on_disk(*_: Any) -> None:
             (await self.commands()).background.index_soon()
 
         @self.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
         async def configured(params: types.DidChangeConfigurationParams) -> None:
             if isinstance(params.settings, dict) and "orbit" in params.settings:
-                (await self.commands()).projects.configure(params.settings["orbit"])
+                (await self.commands()).projects.set_editor_settings(params.settings["orbit"])
+
+        @self.feature("orbit/configure")
+        async def configure(params: Any) -> None:
+            (await self.commands()).configure(_plain(getattr(params, "settings", None)))
 
         @self.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(KINDS))
         def code_action(params: types.CodeActionParams) -> list[types.CodeAction]:
@@ -62,9 +71,12 @@ class OrbitServer(LanguageServer):
             commands = self._loading.result() if self._loading and self._loading.done() else None
             if commands:
                 commands.background.prewarm_soon(params.text_document.uri, params.range)
-            can_prompt = bool(self._initialization.get("prompts"))
+            document = self.workspace.text_documents.get(unquote(params.text_document.uri))
             return code_actions(
-                params, can_prompt=can_prompt, busy=bool(commands and commands.is_busy())
+                params,
+                document.source if document else "",
+                commands.state if commands else State(),
+                has_plugin=bool(self._initialization.get("prompts")),
             )
 
         @self.feature(types.SHUTDOWN)
@@ -94,6 +106,13 @@ def serve(options: dict[str, Any]) -> None:
     server = OrbitServer(options)
     server.register()
     server.start_io(requests, replies)
+
+
+def _plain(value: Any) -> Any:
+    """pygls turns the objects in a message that it does not know into named tuples."""
+    if hasattr(value, "_asdict"):
+        return {key: _plain(item) for key, item in value._asdict().items()}
+    return value
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:

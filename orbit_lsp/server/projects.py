@@ -1,16 +1,17 @@
-"""One `Orbit` for each folder that the editor has open, and the targets that positions mean."""
+"""One `Orbit` for each folder that the editor has open."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.settings import checked
 from orbit_lsp.models.choice import Chooser
 from orbit_lsp.runs.orbit import Orbit
-from orbit_lsp.server.documents import Documents, path_of
+from orbit_lsp.server.documents import Document, Documents, is_file, path_of
 
 
 @dataclass(frozen=True)
@@ -18,62 +19,99 @@ class Project:
     orbit: Orbit
     folder: Path
     """As the editor spells it, which may be through a link."""
+    documents: Callable[[], dict[str, Document]]
+
+    def uris(self) -> Callable[[str], str]:
+        """Gives the editor's own spelling for each path."""
+        known = self.documents()
+        return lambda path: known[path].uri if path in known else (self.folder / path).as_uri()
 
 
 class Projects:
-    def __init__(self, server: LanguageServer, options: dict[str, Any], choose: Chooser) -> None:
-        self.documents = Documents(server)
+    def __init__(
+        self, server: LanguageServer, documents: Documents, options: dict[str, Any], choose: Chooser
+    ) -> None:
+        self.documents = documents
         self.open: dict[Path, Project] = {}
         self._server = server
-        self._options = options
+        self._config = options.get("config")
+        self._flags = {key: value for key, value in options.items() if key != "config"}
         self._choose = choose
-        self._settings: dict[str, Any] = {}
+        self._carried: dict[str, Any] = {}
+        self._own: dict[str, Any] = {}
 
-    def configure(self, settings: object) -> None:
-        self._settings.clear()
-        if isinstance(settings, dict):
-            self._settings.update(
-                {key: value for key, value in settings.items() if value is not None}
-            )
+    def set_editor_settings(self, settings: object) -> None:
+        """These may come from the repository."""
+        self._carried.clear()
+        self._carried.update(_without_nulls(settings))
+
+    def set_user_settings(self, settings: object) -> None:
+        """A plugin vouches that these are the user's own."""
+        self._own = checked(_without_nulls(settings), "the editor's settings")
+        for project in self.open.values():
+            self._configure(project)
 
     def folders(self) -> list[Path]:
         workspace = self._server.workspace
         uris = [folder.uri for folder in workspace.folders.values()] or [workspace.root_uri or ""]
-        return [path_of(uri) for uri in uris if uri.startswith("file:")]
+        return [path_of(uri) for uri in uris if is_file(uri)]
+
+    def all(self) -> list[Project]:
+        present = filter(Path.is_dir, self.folders())
+        unfiled = [self.documents.unfiled] if self.documents.unfiled in self.open else []
+        return list(map(self.at, dict.fromkeys([*(list(present) or self.open), *unfiled])))
 
     def of(self, uri: str | None) -> Project:
+        """Where work on one document belongs."""
+        return self.at(self.documents.unfiled) if uri and not is_file(uri) else self.around(uri)
+
+    def around(self, uri: str | None) -> Project:
         """The innermost folder around a file. An editor with no folder open works beside it."""
         folders = self.folders()
-        if uri:
+        if uri and is_file(uri):
             path = path_of(uri)
             around = [f for f in folders if path.resolve().is_relative_to(f.resolve())]
             folders = sorted(around, key=lambda f: -len(f.parts)) or folders or [path.parent]
-        folders = folders or list(self.open)[-1:]
+        folders = folders or [f for f in self.open if f != self.documents.unfiled][-1:]
         if not folders:
             raise UsageError("Open a folder or a file first.")
         return self.at(folders[0])
+
+    def any_for(self, uri: str | None) -> Project:
+        """For what needs settings, but no workspace."""
+        has_one = self.folders() or (uri and is_file(uri))
+        return self.around(uri) if has_one else self.at(self.documents.unfiled)
+
+    def holding(self, run_id: str) -> Project:
+        for project in (*self.open.values(), *self.all()):
+            if project.orbit.history.store.holds(run_id):
+                return project
+        raise UsageError(f"No open folder has a run {run_id}. See `orbit runs list`.")
 
     def at(self, folder: Path) -> Project:
         if folder not in self.open:
             root = folder.resolve()
             orbit = Orbit(
                 root,
+                config=self._config,
                 choose=self._choose,
                 buffers=lambda: {path: d.text for path, d in self.documents.under(root).items()},
-                editor_settings=self._settings,
-                **self._options,
+                editor_settings=self._carried,
             )
-            self.open[folder] = Project(orbit, folder)
+            self.open[folder] = Project(orbit, folder, lambda: self.documents.under(root))
+            self._configure(self.open[folder])
         return self.open[folder]
 
+    def _configure(self, project: Project) -> None:
+        unfiled = {"check": False} if project.folder == self.documents.unfiled else {}
+        project.orbit.configure(**self._flags | self._own | unfiled)
 
-def target_of(uri: str | None, span: types.Range | None) -> str:
-    """A cursor means what is around it, a selection its lines, and no range the whole file."""
-    if not uri:
-        raise UsageError("This command needs the uri of a file.")
-    if not span:
-        return str(path_of(uri))
-    if span.start == span.end:
-        return f"{path_of(uri)}:{span.start.line + 1}"
-    last = span.end.line + (span.end.character > 0 or span.end.line == span.start.line)
-    return f"{path_of(uri)}:{span.start.line + 1}-{last}"
+
+def _without_nulls(settings: object) -> dict[str, Any]:
+    """Editors send null for what is unset, and a list for an empty table."""
+    found = settings.items() if isinstance(settings, dict) else ()
+    return {
+        key: _without_nulls(value) if isinstance(value, dict) else value
+        for key, value in found
+        if value is not None
+    }

@@ -16,8 +16,9 @@ import psutil
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change, FileChange, Region
+from orbit_lsp.core.chat import Message
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.events import Result
+from orbit_lsp.core.events import Check, Result
 from orbit_lsp.store.database import open_database
 
 _MIGRATIONS = [
@@ -49,10 +50,20 @@ class Record:
     result: Result
     change: Change = ()
     region: Region | None = None
-    """Where a single edit now stands in the changed text: what a follow-up works on."""
+    """What a follow-up works on: where a single edit now stands, or what was explained."""
+    conversation: str | None = None
+    """For an answer, the id of the run that began its conversation."""
+    messages: list[Message] = field(default_factory=list)
+    """That conversation so far, as the model read it."""
+    rejected: bool = False
     started: float = field(default_factory=time.time)
     applied_at: float = 0.0
     owner: int = field(default_factory=os.getpid)
+
+    def propose(self, change: Change, diff: str | None, check: Check | None) -> None:
+        self.change = change
+        self.result.diff, self.result.files = diff, [file.path for file in change]
+        self.result.verdict, self.result.check = check.verdict if check else None, check
 
 
 @dataclass(frozen=True)
@@ -108,6 +119,10 @@ class RunStore:
     def output(self, evidence: Evidence) -> str:
         ((zipped,),) = self._query("SELECT zipped FROM outputs WHERE hash = ?", evidence.hash)
         return zlib.decompress(zipped).decode()
+
+    def holds(self, run_id: str) -> bool:
+        query = "SELECT 1 FROM runs WHERE workspace = ? AND id = ?"
+        return bool(self._query(query, self._workspace, run_id))
 
     def get(self, run_id: str) -> Record:
         rows = self._query(

@@ -17,6 +17,10 @@ class Language:
     loader: str = "language"
 
     @property
+    def comment(self) -> str:
+        return {"python": "#", "ruby": "#", "lua": "--"}.get(self.name, "//")
+
+    @property
     def overloads(self) -> bool:
         """Whether two definitions in one scope may share a name."""
         return self.name in ("java", "csharp", "cpp", "rust")
@@ -82,6 +86,15 @@ _BY_SUFFIX = {suffix: language for language in _LANGUAGES for suffix in language
 
 def language_of(path: str) -> Language | None:
     return _BY_SUFFIX.get(PurePosixPath(path).suffix.lower())
+
+
+def suffix_for(language_id: str) -> str:
+    """A file name's ending, from an editor's name for a language."""
+    name = {"typescriptreact": "tsx", "javascriptreact": "javascript", "cs": "csharp"}.get(
+        language_id, language_id
+    )
+    known = (language.suffixes.split()[0] for language in _LANGUAGES if language.name == name)
+    return next(known, f".{name}" if name.isalnum() and name != "plaintext" else ".txt")
 
 
 def fence_label(path: str) -> str:

@@ -131,9 +131,10 @@ class Search:
             lead.excerpt.text, [fork for _, fork in forks], lead.margin if is_block else None
         )
         tokens = sum(len(branch.end.tokens) for branch in branches)
-        self._tools.usage.generated_tokens += tokens
+        seconds = time.monotonic() - started
+        self._tools.usage.add(Usage(generated_tokens=tokens, model_seconds=seconds))
         if not is_block:
-            self._token_seconds += ((time.monotonic() - started) / tokens - self._token_seconds) / 4
+            self._token_seconds += (seconds / tokens - self._token_seconds) / 4
         for (chance, fork), branch in zip(forks, branches, strict=False):
             lead.take_branch(chance, fork, branch, pool)
         for chance, fork in forks[len(branches) :]:
