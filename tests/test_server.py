@@ -34,7 +34,7 @@ async def test_an_edit_is_minimal_versioned_and_undoable(editor, project):
     result = await editor.command("edit", uri=uri, range=span(3), instruction="Return 2", wait=True)
     (step,) = editor.edits[0].document_changes
     assert (step.text_document.version, [e.new_text for e in step.edits]) == (1, ["2"])
-    assert editor.edits[0].change_annotations["orbit"].needs_confirmation
+    assert editor.edits[0].change_annotations[result["id"]].needs_confirmation
     assert (result["status"], result["applied"], project.read("a.py")) == ("completed", True, ONE)
     await editor.command("undo")
     assert editor.text("a.py") == f"# Unsaved.\n\n{ONE}"

@@ -42,15 +42,26 @@ class View:
         return "`" * max(longest + 1, 4 if self.label in ("md", "markdown", "mdx") else 3)
 
 
-async def view_of(draft: Draft, region: Region, index: IndexClient | None, budget: int) -> View:
-    """`budget` is in tokens, and limits everything but the region itself."""
+async def view_of(
+    draft: Draft,
+    region: Region,
+    index: IndexClient | None,
+    budget: int,
+    *,
+    is_growing: bool = False,
+) -> View:
+    """`budget` is in tokens, and limits everything but the region itself.
+
+    Code that `is_growing` may come to use anything that its file imports.
+    """
     file = await asyncio.to_thread(_parsed, draft, region.path)
     code = join_lines(dedent(file.lines[region.start : region.end]))
     view = View(region.path, fence_label(region.path), code if code.strip() else "")
     view.inside = " > ".join(item.signature.rstrip(":") for item in surrounding(file, region))
     used = _used_here(file, region, code)
     if index:
-        used += await _used_from_elsewhere(draft, region.path, file, code, index)
+        names = _called(code) | (file.imported_words if is_growing else set())
+        used += await _used_from_elsewhere(draft, region.path, file, names, index)
 
     def fits(text: str) -> bool:
         nonlocal budget
@@ -101,11 +112,11 @@ def _used_here(file: Outline, region: Region, code: str) -> list[Definition]:
 
 
 async def _used_from_elsewhere(
-    draft: Draft, path: str, file: Outline, code: str, index: IndexClient
+    draft: Draft, path: str, file: Outline, wanted: set[str], index: IndexClient
 ) -> list[Definition]:
-    """The definitions behind the calls that the file's imports bring in."""
+    """The definitions behind the names that the file's imports bring in."""
     imported = file.imported_words
-    names = _called(code) - {item.name for item in file.definitions}
+    names = wanted - {item.name for item in file.definitions}
     if not imported or not names:
         return []
     hits = []

@@ -42,6 +42,21 @@ class Request:
         return "\n".join(message["content"] for message in self.conversation)
 
 
+@dataclass(frozen=True)
+class Gap:
+    """A place to complete. Only `typed` changes from one keystroke to the next."""
+
+    before: str
+    """Whole lines, up to the cursor's."""
+    typed: str
+    """That line, up to the cursor. The model writes the rest of it."""
+    after: str
+    """The lines below, for a model that can fill in a middle."""
+    max_tokens: int = 96
+    seconds: float = 0.3
+    """A line that ends sooner than this is followed by another, so a fast model writes more."""
+
+
 @dataclass
 class Usage:
     prompt_tokens: int = 0
@@ -75,6 +90,9 @@ class ChatModel(Protocol):
 
     async def generate(self, request: Request, on_text: OnText) -> Reply:
         """Stream a reply. Cancelling the call frees the model."""
+
+    async def complete(self, gap: Gap) -> Reply | None:
+        """What comes after `gap.typed`. None if the model has better things to do."""
 
     async def brancher(self) -> Brancher | None:
         """None for a model that cannot go on from many places at once."""

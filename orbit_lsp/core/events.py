@@ -100,6 +100,15 @@ class Result(BaseModel):
         return text.encode(errors="replace").decode()
 
 
+class Suggestion(BaseModel):
+    """Text to put at the cursor."""
+
+    text: str
+    replaces: int = 0
+    """How many characters after the cursor it takes the place of."""
+    metrics: Metrics = Metrics()
+
+
 class Hit(BaseModel):
     """A place that a search found. Lines count from 1 and include both ends."""
 

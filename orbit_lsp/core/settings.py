@@ -16,6 +16,7 @@ Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
 
 # All that a repository may set before the user trusts it: none of it names a place or a program.
 _HARMLESS = frozenset({"attempts", "context_budget", "rounds", "thinking"})
+_TABLES = ("embedding", "completion", "sandbox")
 _ENVIRONMENT = {"ORBIT_MODEL": "model", "ORBIT_BASE_URL": "base_url", "ORBIT_PROFILE": "profile"}
 
 
@@ -54,6 +55,13 @@ class EmbeddingSettings(Endpoint):
     background: bool | None = None
 
 
+class CompletionSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    enabled: bool | None = None
+    model: str | None = None
+
+
 class SandboxSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -72,6 +80,7 @@ class Settings(ModelSettings):
     profile: str | None = None
     profiles: dict[str, ModelSettings] = {}
     embedding: EmbeddingSettings = EmbeddingSettings()
+    completion: CompletionSettings = CompletionSettings()
     attempts: int = Field(default=3, ge=1, le=10)
     allow_delete: bool = False
     check: str | Literal[False] | None = None
@@ -80,6 +89,11 @@ class Settings(ModelSettings):
     rounds: int = Field(default=3, ge=1, le=10)
     sandbox: SandboxSettings = SandboxSettings()
     local_servers: list[Url] = ["http://127.0.0.1:11434", "http://127.0.0.1:1234"]
+
+    @property
+    def completes(self) -> bool:
+        """Nobody asks for a completion, so it reaches a server only if told to."""
+        return not self.base_url if self.completion.enabled is None else self.completion.enabled
 
 
 def load_settings(
@@ -98,13 +112,14 @@ def load_settings(
     # A repository can carry the editor's settings too, so they are trusted no further.
     carried["the editor's settings"] = checked(editor or {}, "the editor's settings")
     for source, layer in carried.items():
-        ignored = sorted(layer.keys() - _HARMLESS)
+        harmless = {key: value for key, value in layer.items() if _is_harmless(key, value)}
+        ignored = sorted(layer.keys() - harmless.keys())
         if ignored and not is_trusted(root):
             notices.append(
                 f"Ignored {', '.join(ignored)} in {source}: this workspace is not trusted. "
                 "Run `orbit trust` in it if you know its authors."
             )
-            layer = {key: value for key, value in layer.items() if key in _HARMLESS}
+            layer = harmless
         layers.append(layer)
     environment = {key: os.environ[var] for var, key in _ENVIRONMENT.items() if os.getenv(var)}
     layers.append(checked(environment, "the environment"))
@@ -142,6 +157,10 @@ def set_trusted(root: Path, trusted: bool) -> None:
     _mark(root, not trusted).unlink(missing_ok=True)
 
 
+def _is_harmless(key: str, value: object) -> bool:
+    return key in _HARMLESS or (key, value) == ("completion", {"enabled": False})
+
+
 def _mark(root: Path, trusted: bool) -> Path:
     folder = folders.data() / ("trusted" if trusted else "distrusted")
     return folder / folders.short_hash(root.resolve())
@@ -151,7 +170,7 @@ def _combine(layers: list[dict[str, Any]]) -> Settings:
     profiles = {name: keys for layer in layers for name, keys in layer.get("profiles", {}).items()}
     merged: dict[str, Any] = {}
     for layer in layers:
-        tables = {key: merged.get(key, {}) | layer.get(key, {}) for key in ("embedding", "sandbox")}
+        tables = {key: merged.get(key, {}) | layer.get(key, {}) for key in _TABLES}
         if name := layer.get("profile"):
             if name not in profiles:
                 raise UsageError(
@@ -181,5 +200,5 @@ def checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
     try:
         return Settings.model_validate(layer).model_dump(exclude_unset=True)
     except ValidationError as error:
-        fault = describe(error, Settings, EmbeddingSettings, SandboxSettings)
+        fault = describe(error, Settings, EmbeddingSettings, CompletionSettings, SandboxSettings)
         raise UsageError(f"In {source}: {fault}") from None

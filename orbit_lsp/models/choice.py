@@ -28,6 +28,18 @@ def present_model(settings: Settings) -> ChatModel | None:
     return EmbeddedModel(file, settings) if file else None
 
 
+def completion_model(settings: Settings) -> ChatModel | None:
+    """None if there is no model yet. One that is named for completions must be there."""
+    if not (name := settings.completion.model):
+        return present_model(settings)
+    named = settings.model_copy(update={"model": name})
+    if settings.base_url:
+        return present_model(named)
+    if not (file := model_file(named)):
+        raise UsageError(f"Completions need {name}. Run `orbit model pull {name}`.")
+    return EmbeddedModel(file, settings, is_second=file != model_file(settings))
+
+
 def model_file(settings: Settings) -> Path | None:
     found = catalogue.lookup(settings.model) if settings.model else catalogue.best_present()
     file = found.path if isinstance(found, Entry) else found

@@ -4,6 +4,8 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
+import psutil
+
 from orbit_lsp.context.prompts import edit_request, spare_tokens
 from orbit_lsp.context.view import View, excerpts, view_of
 from orbit_lsp.core.change import Region
@@ -76,7 +78,9 @@ class Engine:
         wanted = (
             not self.settings.base_url if self.settings.prewarm is None else self.settings.prewarm
         )
-        if wanted and (model := await asyncio.to_thread(present_model, self.settings)):
+        if not wanted or await asyncio.to_thread(_is_on_battery):
+            return
+        if model := await asyncio.to_thread(present_model, self.settings):
             self._session = Session(model, self.settings, self.usage)
             region = await self.region(target)
             if await model.is_at_hand():
@@ -181,6 +185,11 @@ class Engine:
             fraction = (number + (event.fraction or 0)) / count
             event = Progress(f"{number + 1}/{count} {event.message}", fraction)
         self.emit(event)
+
+
+def _is_on_battery() -> bool:
+    battery = getattr(psutil, "sensors_battery", lambda: None)()
+    return bool(battery and battery.power_plugged is False)
 
 
 def followed(region: Region, old_text: str, new_text: str) -> Region:

@@ -13,11 +13,12 @@ from typing import Any, Self
 
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.core.events import Emit, Event, Hit, Notice, Result
+from orbit_lsp.core.events import Emit, Event, Hit, Notice, Result, Suggestion
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
 from orbit_lsp.models.choice import Chooser, choose_model
 from orbit_lsp.runs import answering
+from orbit_lsp.runs.completing import Completer
 from orbit_lsp.runs.consent import CheckOption
 from orbit_lsp.runs.engine import Engine, followed
 from orbit_lsp.runs.fixing import fix
@@ -69,6 +70,7 @@ class Orbit:
         self._groundwork: Change = ()
         self._runs: set[Run] = set()
         self._noticed: set[str] = set()
+        self._completer = Completer()
 
     async def __aenter__(self) -> Self:
         return self
@@ -80,6 +82,7 @@ class Orbit:
         for run in self._runs:
             run.cancel()
         await asyncio.gather(*self._runs)
+        await self._completer.close()
         self.history.store.close()
 
     def configure(self, **settings: Any) -> None:
@@ -275,6 +278,13 @@ class Orbit:
         save_user_settings(chosen)
         if self.settings().model_dump(include=set(chosen)) != chosen:
             emit(Notice("Your choice is saved, but a profile, variable or editor setting wins."))
+
+    async def complete(self, path: str, line: int, column: int) -> Suggestion | None:
+        """What may come next at a cursor. Lines count from 1, and columns from 0."""
+        engine = self.engine()
+        if self._runs or not engine.settings.completes:
+            return None
+        return await self._completer.complete(engine, path, line - 1, column)
 
     async def prewarm(self, target: str) -> None:
         """Have the model read a region now, so that an edit of it starts at once."""

@@ -21,6 +21,7 @@ async def current_status(orbit: Orbit, emit: Emit | None = None) -> dict[str, An
         "workspace": str(orbit.root),
         "trusted": is_trusted(orbit.root),
         "model": model,
+        "completion": settings.completes,
         "host": await host_service().call_if_running("status"),
         "running": [result.id for result in recent if result.status == "running"],
         "last": recent[0].model_dump(include={"id", "status", "metrics"}) if recent else None,

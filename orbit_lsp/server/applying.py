@@ -12,7 +12,7 @@ from pygls.lsp.server import LanguageServer
 from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.errors import Conflict, OrbitError
 from orbit_lsp.server.editor import ANNOTATIONS, Editor
-from orbit_lsp.server.edits import workspace_edit
+from orbit_lsp.server.edits import Preview, workspace_edit
 from orbit_lsp.server.projects import Project
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.snapshot import Snapshot
@@ -28,27 +28,35 @@ _UNKNOWN_ECHO_SECONDS = 0.25
 class Outrun(Exception):
     """The editor refused an edit, because the user typed after it was sent."""
 
+    def __init__(self, *, wants_it_again: bool) -> None:
+        self.wants_it_again = wants_it_again
+
 
 class Applier:
     def __init__(self, server: LanguageServer, editor: Editor) -> None:
         self._server = server
         self._editor = editor
 
-    async def apply(self, project: Project, change: Change, label: str, *, confirm: bool) -> Change:
-        """What was applied. Nothing is awaited between reading the buffers and sending."""
+    async def apply(
+        self, project: Project, change: Change, label: str, preview_of: str | None = None
+    ) -> Change:
+        """What was applied. Given `preview_of`, a run's id, the editor asks the user first.
+
+        Nothing is awaited between reading the buffers and sending, so the edit is current.
+        """
         editor = self._editor
         if not (change := project.orbit.snapshot().rebase(change)):
             raise Conflict("The text already reads that way.")
         if not all(file.is_edit for file in change):
             self._require_file_operations()
-        confirm = confirm and editor.can(ANNOTATIONS)
+        confirm = Preview(preview_of, label) if preview_of and editor.can(ANNOTATIONS) else None
         documents = project.documents()
         edit = workspace_edit(
             tuple(map(_for_neovim, change)) if editor.is_neovim else change,
             project.folder,
             documents,
             editor.encoding,
-            label if confirm else None,
+            confirm,
             ticked=editor.ticks,
         )
         try:
@@ -61,12 +69,14 @@ class Applier:
             ) from None
         if reply.applied:
             return await self._taken(project, change, set(documents)) if confirm else change
+        if reply.failure_reason == "stale":
+            raise Outrun(wants_it_again=True)
         if reply.failure_reason:
             raise OrbitError(f"The editor did not apply the edit: {reply.failure_reason}")
         now = project.documents()
         paths = {file.old_path for file in change} & documents.keys() & now.keys()
         if any(now[path].text != documents[path].text for path in paths):
-            raise Outrun
+            raise Outrun(wants_it_again=False)
         return ()
 
     async def _taken(self, project: Project, change: Change, opened: set[str]) -> Change:

@@ -30,6 +30,7 @@ from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.parts import selected
 
 _REQUEST_FAILED = -32803
+_STARTS_A_RUN = ("explain", "ask", "edit", "document", "tests", "fix", "refine", "refactor")
 _RUNS_LISTED = 30
 _HITS = 10
 
@@ -53,6 +54,8 @@ class Commands:
         try:
             # Lua cannot tell an empty object from an empty list.
             argument = Argument.model_validate(next(iter(arguments), None) or {})
+            if name in _STARTS_A_RUN:
+                self.background.stop_completing()
             return await getattr(self, f"_{name}")(argument)
         except ValidationError as error:
             raise JsonRpcInvalidParams(
@@ -255,7 +258,7 @@ class Commands:
         with contextlib.suppress(OrbitError, Outrun):
             if argument.comment:
                 project, removal = self.projects.of(argument.uri), self._aim(argument).removal
-                await self._applier.apply(project, removal, "Orbit: answered", confirm=False)
+                await self._applier.apply(project, removal, "Orbit: answered")
 
     async def _follow_answer(self, project: Project, run: Run, argument: Argument) -> Any:
         async def then(result: Result) -> None:

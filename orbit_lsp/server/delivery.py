@@ -20,6 +20,7 @@ from orbit_lsp.store.runs import Record
 
 Then = Callable[[Result], Awaitable[object]]
 
+_MOST_SENDS = 20
 _LATER = "is waiting. Choose it among the code actions."
 
 
@@ -66,6 +67,7 @@ class Delivery:
         self.forget(record.result.id)
         project.orbit.history.mark_rejected(record)
         self.cancel(record.result.id)
+        self._publish(project, record)
 
     def forget(self, run_id: str | None) -> None:
         for waiting in (self.state.proposals, self.state.plans):
@@ -76,7 +78,7 @@ class Delivery:
             project.orbit.history.mark_applied(record, written)
             self.forget(record.result.id)
             self.state.applied[record.result.id] = record.request
-            self._publish(project, record)
+        self._publish(project, project.orbit.history.find(record.result.id))
 
     async def undo(self, project: Project, record: Record) -> None:
         if await self._send(project, record, inverse(record.change), False):
@@ -171,24 +173,38 @@ class Delivery:
         return answer == 0 and result.id in self.state.plans
 
     async def _send(self, project: Project, record: Record, change: Change, asks: bool) -> Change:
-        run_id = record.result.id
+        run_id, name = record.result.id, brief(record.request)
         if run_id in self._in_editor:
             raise Conflict("The editor has this change already.")
         self._in_editor.add(run_id)
         try:
-            while True:
-                expire(record, project.orbit.snapshot())
-                label = f"Orbit: {brief(record.request)}. {standing(record.result)}"
-                if record.result.applied:
-                    label = f"Orbit: undo {brief(record.request)}"
+            for _ in range(_MOST_SENDS):
+                # Its verdict may have come, or expired, since the last time.
+                latest = project.orbit.history.find(run_id)
+                shown = latest if latest.change == record.change else record
+                expire(shown, project.orbit.snapshot())
+                label = (
+                    f"undo {name}" if shown.result.applied else f"{name}. {standing(shown.result)}"
+                )
+                if asks:
+                    self._publish(project, shown)
                 try:
-                    return await self._applier.apply(project, change, label, confirm=asks)
-                except Outrun:
-                    question = "Orbit: the text changed, so the proposal was not applied."
-                    if await self._editor.choose(question, ["Offer it again", "Leave it"]) != 0:
+                    return await self._applier.apply(
+                        project, change, f"Orbit: {label}", run_id if asks else None
+                    )
+                except Outrun as outrun:
+                    if not (outrun.wants_it_again or await self._is_wanted_again()):
                         return ()
+            raise Conflict("The text keeps changing. Pause, and apply the proposal again.")
         finally:
             self._in_editor.discard(run_id)
+
+    async def _is_wanted_again(self) -> bool:
+        question = "Orbit: the text changed, so the proposal was not applied."
+        return (
+            not self._editor.is_plugin
+            and await self._editor.choose(question, ["Offer it again", "Leave it"]) == 0
+        )
 
     def _publish(self, project: Project, record: Record) -> None:
         if self._editor.is_plugin:

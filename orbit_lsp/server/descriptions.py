@@ -33,6 +33,7 @@ def run_object(project: Project, record: Record, *, changes: bool = False) -> di
         "kind": record.kind,
         "request": _printable(record.request),
         "started": record.started,
+        "rejected": record.rejected,
         "standing": standing(result) if record.change else None,
         "speed": speed or None,
         "conversation": record.conversation,

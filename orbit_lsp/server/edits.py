@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lsprotocol import types
 
@@ -13,8 +13,14 @@ from orbit_lsp.server.documents import Document
 from orbit_lsp.server.positions import text_edits
 from orbit_lsp.workspace.text import BOM
 
-_ASK = "orbit"
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
+
+
+class Preview(NamedTuple):
+    """The editor's own preview of a run's change."""
+
+    run_id: str
+    label: str
 
 
 def workspace_edit(
@@ -22,16 +28,16 @@ def workspace_edit(
     folder: Path,
     documents: Mapping[str, Document],
     encoding: str,
-    confirm_as: str | None,
+    confirm_as: Preview | None,
     *,
     ticked: bool = False,
 ) -> types.WorkspaceEdit:
-    """`confirm_as` labels the editor's own preview, where it should ask the user.
+    """With `confirm_as`, the editor asks the user.
 
     VS Code starts each confirmable edit unticked. With `ticked`, one empty edit asks instead.
     """
     steps: list[Any] = []
-    mark = _ASK if confirm_as and not ticked else None
+    mark = confirm_as.run_id if confirm_as and not ticked else None
     for file in change:
         document = documents.get(file.old_path)
         uri = document.uri if document else (folder / file.old_path).as_uri()
@@ -54,9 +60,11 @@ def workspace_edit(
     if not confirm_as:
         return types.WorkspaceEdit(document_changes=steps)
     if ticked:
-        _ask_once(steps)
-    annotation = types.ChangeAnnotation(confirm_as, needs_confirmation=True)
-    return types.WorkspaceEdit(document_changes=steps, change_annotations={_ASK: annotation})
+        _ask_once(steps, confirm_as.run_id)
+    annotation = types.ChangeAnnotation(confirm_as.label, needs_confirmation=True)
+    return types.WorkspaceEdit(
+        document_changes=steps, change_annotations={confirm_as.run_id: annotation}
+    )
 
 
 def _text_edits(file: FileChange, document: Document | None, encoding: str) -> list[types.TextEdit]:
@@ -72,10 +80,10 @@ def _text_edits(file: FileChange, document: Document | None, encoding: str) -> l
     return text_edits(before, after, encoding)
 
 
-def _ask_once(steps: list[Any]) -> None:
+def _ask_once(steps: list[Any], mark: str) -> None:
     edited = next((step for step in steps if isinstance(step, types.TextDocumentEdit)), None)
     if edited:
         start = edited.edits[0].range.start
-        edited.edits = [types.AnnotatedTextEdit(_ASK, types.Range(start, start), ""), *edited.edits]
+        edited.edits = [types.AnnotatedTextEdit(mark, types.Range(start, start), ""), *edited.edits]
     else:
-        steps[0].annotation_id = _ASK
+        steps[0].annotation_id = mark

@@ -79,6 +79,12 @@ class OrbitServer(LanguageServer):
                 has_plugin=bool(self._initialization.get("prompts")),
             )
 
+        @self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())
+        async def complete(params: types.InlineCompletionParams) -> types.InlineCompletionList:
+            background = (await self.commands()).background
+            items = await background.complete(params.text_document.uri, params.position)
+            return types.InlineCompletionList(items)
+
         @self.feature(types.SHUTDOWN)
         async def shutdown(_: None) -> None:
             if self._loading:

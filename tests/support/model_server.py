@@ -111,6 +111,8 @@ class _ModelHandler(Handler):
         reply = Scripted([reply(request)]) if callable(reply) else reply
         if reply.body is not None:
             return self.send_json(reply.body, reply.status, reply.headers)
+        if "messages" not in request:
+            return self._complete(reply)
         native = self.path == "/api/chat"
         self.begin(200, {"Content-Type": "application/x-ndjson" if native else "text/event-stream"})
         prompt_tokens = reply.prompt_tokens or len(json.dumps(request["messages"])) // 3
@@ -126,6 +128,17 @@ class _ModelHandler(Handler):
             if reply.hold:
                 reply.hold.wait(60)
         return None
+
+    def _complete(self, reply):
+        if reply.hold:
+            reply.hold.wait(60)
+        text = "".join(reply.pieces)
+        forms = {
+            "/infill": {"content": text},
+            "/api/generate": {"response": text, "done_reason": reply.finish},
+            "/v1/completions": {"choices": [{"text": text, "finish_reason": reply.finish}]},
+        }
+        self.send_json(forms[self.path])
 
 
 def _openai(reply, prompt_tokens):

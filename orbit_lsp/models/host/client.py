@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.branching import Branch, Brancher, Fork, Token
-from orbit_lsp.core.chat import OnText, Reply, Request, Usage
+from orbit_lsp.core.chat import Gap, OnText, Reply, Request, Usage
 from orbit_lsp.core.service import Service, python_command
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.host.options import DEFAULT_CONTEXT_SIZE, LoadOptions
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # About two billion parameters. Asked for a fix, such a model mostly returns the code as it was.
 _SMALL_BYTES = 2_000_000_000
+_SECOND_CONTEXT_SIZE = 2048
 
 
 def host_service() -> Service:
@@ -30,9 +31,13 @@ def busy_lock() -> "BaseFileLock":
 
 
 class EmbeddedModel:
-    def __init__(self, file: Path, settings: ModelSettings, *, drafts: bool = True) -> None:
-        context_size = settings.context_size or DEFAULT_CONTEXT_SIZE
-        options = LoadOptions(str(file), context_size, settings.threads, settings.gpu_layers)
+    def __init__(
+        self, file: Path, settings: ModelSettings, *, drafts: bool = True, is_second: bool = False
+    ) -> None:
+        size = _SECOND_CONTEXT_SIZE if is_second else settings.context_size or DEFAULT_CONTEXT_SIZE
+        options = LoadOptions(
+            str(file), size, settings.threads, settings.gpu_layers, is_second=is_second
+        )
         self._params = {"options": asdict(options), "thinking": settings.thinking, "drafts": drafts}
         self._host = host_service()
         self.is_small = file.stat().st_size < _SMALL_BYTES
@@ -41,8 +46,11 @@ class EmbeddedModel:
         return int(await self._host.call("context_size", self._params))
 
     async def generate(self, request: Request, on_text: OnText) -> Reply:
-        reply = await self._host.call("generate", self._with(request), on_text)
-        return Reply(**reply | {"usage": Usage(**reply["usage"])})
+        return _reply(await self._host.call("generate", self._with(request), on_text))
+
+    async def complete(self, gap: Gap) -> Reply | None:
+        reply = await self._host.call("complete", self._params | {"gap": asdict(gap)})
+        return _reply(reply) if reply else None
 
     async def brancher(self) -> Brancher | None:
         return self if await self._host.call("can_branch", self._params) else None
@@ -68,3 +76,7 @@ class EmbeddedModel:
 
     def _with(self, request: Request) -> dict[str, Any]:
         return self._params | {"request": asdict(request)}
+
+
+def _reply(fields: Any) -> Reply:
+    return Reply(**fields | {"usage": Usage(**fields["usage"])})

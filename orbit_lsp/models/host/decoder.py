@@ -1,40 +1,47 @@
 """The decode loop: read what is new in the prompt, then check drafts in batches."""
 
-import codecs
 import time
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
 import llguidance
 
-from orbit_lsp.core.chat import Finish, OnText, Reply, Request, Usage
+from orbit_lsp.core.chat import Gap, OnText, Reply, Request, Usage
 from orbit_lsp.core.errors import Overflow
 from orbit_lsp.models.host.branches import Branches
 from orbit_lsp.models.host.drafts import Drafter, Guess
-from orbit_lsp.models.host.llama import Llama, Logits
+from orbit_lsp.models.host.gaps import GapFormat
+from orbit_lsp.models.host.llama import BATCH, Llama
 from orbit_lsp.models.host.memory import Memory, shared
 from orbit_lsp.models.host.pacing import Pacer
-from orbit_lsp.models.host.sampling import Grammar, Sampler, grammar_tokenizer, lead
+from orbit_lsp.models.host.sampling import Grammar, Sampler, grammar_tokenizer
 from orbit_lsp.models.host.template import Template
+from orbit_lsp.models.host.writer import Writer, ending_after
 
 _LEAST_REPLY = 16
 _SHARED_WITH_DRAFT = 48
-_CLOSE_CALL = 1.0
+# What is interrupted loses its whole batch.
+_IDLE_BATCH = 128
 
 
 class Decoder:
     def __init__(self, llama: Llama, pacer: Pacer | None = None) -> None:
         self.llama = llama
-        self._template = Template(llama)
+        self._gaps = GapFormat(llama)
+        self._was_completing = False
         self._memory = Memory(llama)
         self.branches = Branches(llama, self._memory)
         self._pacer = pacer or Pacer(redoes_on_miss=llama.is_recurrent)
 
     def prewarm(self, request: Request, *, thinking: bool = False) -> None:
-        head = self._template.head(request, thinking)
-        self._require_room(head)
-        self._memory.read(head[self._memory.begin(head) :])
-        self._memory.checkpoint()
+        self._read_ahead(self._template.head(request, thinking), BATCH)
+        self._was_completing = False
+
+    def read_around(self, gap: Gap) -> int:
+        """Read what stays the same while a line is typed. Returns how many tokens were new."""
+        self._was_completing = True
+        return self._read_ahead(self._gaps.head(gap), _IDLE_BATCH)
 
     def generate(
         self, request: Request, on_text: OnText, *, thinking: bool = False, drafts: bool = True
@@ -42,16 +49,56 @@ class Decoder:
         thinking = thinking and not request.schema
         prompt, opening = self._template.prompt(request, thinking)
         self._require_room(prompt)
-        usage = Usage(len(prompt), self._memory.begin(prompt[:-1]))
+        # Nobody is to wait while a completion's prompt is copied.
+        keeps, self._was_completing = not self._was_completing, False
+        usage = Usage(len(prompt), self._memory.begin(prompt[:-1], keeps_current=keeps))
         pending = self._read_most_of(prompt, request, thinking)
-        grammar = Grammar(self._grammar_tokenizer, request.schema) if request.schema else None
-        budget = min(request.max_tokens, self.llama.context_size - len(prompt))
-        stop = "" if thinking else request.stop
-        writer = _Writer(self.llama, request, grammar, opening, stop, budget, on_text)
+        writer = Writer(
+            self.llama,
+            Sampler(request.temperature, request.seed),
+            Grammar(self._grammar_tokenizer, request.schema) if request.schema else None,
+            ending_after("" if thinking else request.stop),
+            min(request.max_tokens, self.llama.context_size - len(prompt)),
+            opening,
+            on_text,
+        )
         original = self.llama.tokenize(request.draft.removeprefix(opening))
         drafter = Drafter(original, prompt, request.tail, self.llama.text)
+        return self._write(pending, writer, drafter, usage, drafts)
+
+    def complete(self, gap: Gap) -> Reply:
+        prompt, healing = self._gaps.prompt(gap)
+        self._require_room(prompt)
+        usage = Usage(len(prompt), self._memory.begin(prompt[:-1]))
+        self._memory.read(prompt[len(self._memory) : -_SHARED_WITH_DRAFT])
+        deadline, owed = time.monotonic() + gap.seconds, len(healing.owed)
+
+        def end(text: str, new: int) -> int | None:
+            at = text.rfind("\n", max(new, owed))
+            is_blank = not text[owed:at].rpartition("\n")[2].strip()
+            return at + 1 if at >= 0 and (is_blank or time.monotonic() > deadline) else None
+
+        room = min(gap.max_tokens, self.llama.context_size - len(prompt))
+        writer = Writer(self.llama, Sampler(0, 0), healing, end, room)
+        drafter = Drafter([], prompt, "", self.llama.text)
+        reply = self._write(prompt[len(self._memory) :], writer, drafter, usage, True)
+        return replace(reply, text=reply.text[owed:])
+
+    def _read_ahead(self, head: list[int], batch: int) -> int:
+        self._require_room(head)
+        if self._memory.starts_with(head):
+            return 0
+        unread = head[self._memory.begin(head) :]
+        self._memory.read(unread, batch)
+        self._memory.checkpoint()
+        return len(unread)
+
+    def _write(
+        self, pending: list[int], writer: Writer, drafter: Drafter, usage: Usage, drafts: bool
+    ) -> Reply:
+        budget, constraint = writer.room, writer.constraint
         while not writer.finish:
-            forced = [Guess(token, ("forced",)) for token in grammar.forced()] if grammar else []
+            forced = [Guess(t, ("forced",)) for t in constraint.forced()] if constraint else []
             offered = islice(forced or drafter.guesses(), writer.room - 1)
             guesses = self._pacer.choose(offered, len(pending)) if drafts else []
             started = time.perf_counter()
@@ -93,58 +140,10 @@ class Decoder:
             )
 
     @cached_property
+    def _template(self) -> Template:
+        """A model that only completes needs none."""
+        return Template(self.llama)
+
+    @cached_property
     def _grammar_tokenizer(self) -> llguidance.LLTokenizer:
         return grammar_tokenizer(self.llama)
-
-
-class _Writer:
-    """Turns rows of logits into the reply's text, and knows when it is over."""
-
-    def __init__(
-        self,
-        llama: Llama,
-        request: Request,
-        grammar: Grammar | None,
-        opening: str,
-        stop: str,
-        room: int,
-        on_text: OnText,
-    ) -> None:
-        self.text = opening
-        self.room = room
-        self.finish: Finish | None = None
-        self.close_calls: dict[str, float] = {}
-        self._llama = llama
-        self._sampler = Sampler(request.temperature, request.seed)
-        self._grammar = grammar
-        self._stop = stop
-        self._on_text = on_text
-        self._sent = 0
-        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
-
-    def write(self, logits: Logits) -> int:
-        if self._grammar:
-            self._grammar.restrict(logits)
-        token = self._sampler.choose(logits)
-        if 0 <= (gap := lead(logits, token)) < _CLOSE_CALL:
-            self.close_calls[str(len(self.text))] = gap
-        self.room -= 1
-        if self._llama.ends_reply(token):
-            self.finish = "stop"
-            return token
-        searched = max(0, len(self.text) - len(self._stop))
-        self.text += self._utf8.decode(self._llama.piece(token))
-        if self._grammar:
-            self._grammar.take(token)
-        if self._stop and (at := self.text.find(self._stop, searched)) >= 0:
-            self.text, self.finish = self.text[: at + len(self._stop)], "stop"
-        elif self._grammar and self._grammar.is_complete:
-            self.finish = "stop"
-        elif self.room <= 0:
-            self.finish = "length"
-        return token
-
-    def flush(self) -> None:
-        if len(self.text) > self._sent:
-            self._on_text(self.text[self._sent :])
-            self._sent = len(self.text)

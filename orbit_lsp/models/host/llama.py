@@ -115,7 +115,10 @@ class Llama:
 
     # Text
 
-    def tokenize(self, text: str, *, special: bool = False) -> list[int]:
+    def tokenize(self, text: str, *, special: bool = False, bare: bool = False) -> list[int]:
+        """Some tokenizers put a space before a text. With `bare`, it is taken off again."""
+        if bare and text and self.text(self.tokenize("\n")[0]) == " ":
+            return self.tokenize(f"\n{text}")[2:]
         data = text.encode(errors="replace")
         tokens = (api.llama_token * (len(data) + 4))()
         count = api.llama_tokenize(self.vocab, data, len(data), tokens, len(tokens), False, special)
@@ -151,6 +154,13 @@ class Llama:
     @property
     def eos(self) -> int:
         return int(api.llama_vocab_eos(self.vocab))
+
+    @property
+    def gap_marks(self) -> tuple[int, int, int] | None:
+        """The tokens before a prefix, a suffix and a middle, if the model can fill one in."""
+        finders = api.llama_vocab_fim_pre, api.llama_vocab_fim_suf, api.llama_vocab_fim_mid
+        prefix, suffix, middle = (int(find(self.vocab)) for find in finders)
+        return (prefix, suffix, middle) if min(prefix, suffix, middle) >= 0 else None
 
     @property
     def wants_bos(self) -> bool:

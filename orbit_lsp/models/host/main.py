@@ -1,4 +1,8 @@
-"""The host process: takes requests from every front, and runs them one at a time on one thread."""
+"""The host process: takes requests from every front, and runs them one at a time on one thread.
+
+What a user asked for comes first, then completions, then prewarms. A job stops the unasked ones
+of its own rank and below, unless they are reading just what it needs.
+"""
 
 import asyncio
 import contextlib
@@ -6,11 +10,12 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from enum import IntEnum
 from typing import Any
 
 from orbit_lsp.core.branching import Fork
-from orbit_lsp.core.chat import Message, Request
+from orbit_lsp.core.chat import Gap, Request
 from orbit_lsp.core.service import Send
 from orbit_lsp.models.host.client import busy_lock, host_service
 from orbit_lsp.models.host.decoder import Decoder
@@ -20,10 +25,19 @@ from orbit_lsp.models.host.options import LoadOptions
 _IDLE_SECONDS = 900
 
 
+class _Rank(IntEnum):
+    PREWARM = 0
+    COMPLETION = 1
+    ASKED = 2
+
+
 @dataclass(eq=False)
 class _Job:
     options: LoadOptions
-    messages: list[Message]
+    rank: _Rank = _Rank.ASKED
+    reads: object = None
+    """The part of its prompt that a later job may share."""
+    only_reads: bool = False
     cancelled: bool = False
 
 
@@ -31,65 +45,80 @@ class Host:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
         self._busy = busy_lock()
-        self._loaded: tuple[LoadOptions, Decoder] | None = None
-        self._prewarms: set[_Job] = set()
+        self._loaded: dict[bool, tuple[LoadOptions, Decoder]] = {}
+        """The main model under False, and the second under True."""
+        self._jobs: set[_Job] = set()
         self._guard = threading.Lock()
         self._running: tuple[_Job, Llama] | None = None
 
     async def context_size(self, params: Any, _: Send) -> Any:
-        options = LoadOptions(**params["options"])
-        if self._loaded and self._loaded[0] == options:
-            return self._loaded[1].llama.context_size
-        return await self._run(_Job(options, []), lambda decoder: decoder.llama.context_size)
+        job = _job(params)
+        if (loaded := self._loaded.get(False)) and loaded[0] == job.options:
+            return loaded[1].llama.context_size
+        return await self._run(job, lambda decoder: decoder.llama.context_size)
 
     async def generate(self, params: Any, send: Send) -> Any:
         request = Request(**params["request"])
-        job = _Job(LoadOptions(**params["options"]), request.messages)
-        self._make_way_for(job)
         loop = asyncio.get_running_loop()
 
         def on_text(text: str) -> None:
             loop.call_soon_threadsafe(send, text)
 
+        job = _job(params, reads=request.messages)
         switches = {name: params[name] for name in ("thinking", "drafts")}
         reply = await self._run(job, lambda decoder: decoder.generate(request, on_text, **switches))
         return asdict(reply)
 
     async def prewarm(self, params: Any, _: Send) -> None:
         request = Request(**params["request"])
-        job = _Job(LoadOptions(**params["options"]), request.messages)
-        self._make_way_for(job)
-        self._prewarms.add(job)
+        job = _job(params, rank=_Rank.PREWARM, reads=request.messages, only_reads=True)
+        await self._unless_stopped(job, lambda d: d.prewarm(request, thinking=params["thinking"]))
+
+    async def complete(self, params: Any, _: Send) -> Any:
+        gap = Gap(**params["gap"])
+        job = _job(params, rank=_Rank.COMPLETION, reads=(gap.before, gap.after))
+        main = self._loaded.get(False)
+        would_unload = main and main[0] != job.options and not job.options.is_second
+        if would_unload or any(other.rank == _Rank.ASKED for other in self._jobs):
+            return None
+        # The next key cancels this call, and will need the same lines: so their reading goes on.
+        reading = asyncio.ensure_future(
+            self._unless_stopped(replace(job, only_reads=True), lambda d: d.read_around(gap))
+        )
+        self._jobs.add(job)
         try:
-            with contextlib.suppress(Interrupted):
-                await self._run(job, lambda d: d.prewarm(request, thinking=params["thinking"]))
+            if (fresh := await asyncio.shield(reading)) is None or job.cancelled:
+                return None
+            if not (reply := await self._unless_stopped(job, lambda d: d.complete(gap))):
+                return None
         finally:
-            self._prewarms.discard(job)
+            self._jobs.discard(job)
+        reply.usage.cached_tokens = max(0, reply.usage.cached_tokens - fresh)
+        return asdict(reply)
 
     async def can_branch(self, params: Any, _: Send) -> Any:
-        job = _Job(LoadOptions(**params["options"]), [])
-        self._make_way_for(job)
-        return await self._run(job, lambda decoder: not decoder.llama.is_recurrent)
+        return await self._run(_job(params), lambda decoder: not decoder.llama.is_recurrent)
 
     async def read(self, params: Any, _: Send) -> Any:
-        job = _Job(LoadOptions(**params["options"]), [])
-        return await self._run(job, lambda d: d.branches.read(params["text"], params["spans"]))
+        return await self._run(
+            _job(params), lambda d: d.branches.read(params["text"], params["spans"])
+        )
 
     async def branch(self, params: Any, _: Send) -> Any:
-        job = _Job(LoadOptions(**params["options"]), [])
         forks = [Fork(*fields) for fields in params["forks"]]
         return await self._run(
-            job, lambda d: d.branches.branch(params["text"], forks, params["margin"])
+            _job(params), lambda d: d.branches.branch(params["text"], forks, params["margin"])
         )
 
     async def status(self, *_: Any) -> Any:
-        loaded = asdict(self._loaded[0]) if self._loaded else None
+        loaded = asdict(main[0]) if (main := self._loaded.get(False)) else None
         return {"pid": os.getpid(), "loaded": loaded, "busy": bool(self._running), **build_info()}
 
     def _make_way_for(self, job: _Job) -> None:
-        """Stop the prewarms that are not reading what `job` needs."""
-        for old in self._prewarms:
-            if job.cancelled or (old.options, old.messages) != (job.options, job.messages):
+        for old in self._jobs - {job}:
+            is_same = (old.options, old.reads) == (job.options, job.reads)
+            is_of_use = is_same and (old.only_reads or job.only_reads) and not job.cancelled
+            if old.rank != _Rank.ASKED and old.rank <= job.rank and not is_of_use:
                 self._cancel(old)
 
     def _cancel(self, job: _Job) -> None:
@@ -98,14 +127,22 @@ class Host:
             if self._running and self._running[0] is job:
                 self._running[1].interrupt(True)
 
+    async def _unless_stopped(self, job: _Job, work: Callable[[Decoder], Any]) -> Any:
+        with contextlib.suppress(Interrupted):
+            return await self._run(job, work)
+
     async def _run(self, job: _Job, work: Callable[[Decoder], Any]) -> Any:
+        self._make_way_for(job)
+        self._jobs.add(job)
         try:
             return await asyncio.wrap_future(self._thread.submit(self._work, job, work))
         except asyncio.CancelledError:
             self._cancel(job)
-            if job not in self._prewarms:
+            if job.rank == _Rank.ASKED:  # Its prewarm is of no use now.
                 self._make_way_for(job)
             raise
+        finally:
+            self._jobs.discard(job)
 
     def _work(self, job: _Job, work: Callable[[Decoder], Any]) -> Any:
         if job.cancelled:
@@ -122,14 +159,18 @@ class Host:
                     self._running = None
 
     def _load(self, options: LoadOptions) -> Decoder:
-        if self._loaded and self._loaded[0] != options:
-            old, self._loaded = self._loaded[1], None
-            old.llama.close()
-        if not self._loaded:
+        slot = options.is_second
+        if slot in self._loaded and self._loaded[slot][0] != options:
+            self._loaded.pop(slot)[1].llama.close()
+        if slot not in self._loaded:
             with contextlib.ExitStack() as on_failure:
-                self._loaded = options, Decoder(on_failure.enter_context(Llama(options)))
+                self._loaded[slot] = options, Decoder(on_failure.enter_context(Llama(options)))
                 on_failure.pop_all()
-        return self._loaded[1]
+        return self._loaded[slot][1]
+
+
+def _job(params: Any, **fields: Any) -> _Job:
+    return _Job(LoadOptions(**params["options"]), **fields)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,11 @@ class Memory:
     def __len__(self) -> int:
         return len(self._tokens)
 
-    def begin(self, prompt: list[int]) -> int:
+    def starts_with(self, tokens: list[int]) -> bool:
+        """Whether a prompt that begins with `tokens` need not read them."""
+        return self._reusable(self._tokens, self._checkpoints, tokens) == len(tokens)
+
+    def begin(self, prompt: list[int], *, keeps_current: bool = True) -> int:
         """Hold as much of `prompt` as is known already, and say how much that is."""
         self._before_draft = {}
         live = self._reusable(self._tokens, self._checkpoints, prompt)
@@ -53,7 +57,8 @@ class Memory:
         better = None
         if gains and max(gains) >= _WORTH_COPYING:
             better = self._saved.pop(gains.index(max(gains)))
-        if better or self._prompt_length - shared(self._tokens, prompt) >= _WORTH_COPYING:
+        is_lost = self._prompt_length - shared(self._tokens, prompt) >= _WORTH_COPYING
+        if keeps_current and (better or is_lost):
             self._set_aside()
         if better:
             self._clear()
@@ -63,9 +68,9 @@ class Memory:
         self._prompt_length = len(prompt)
         return len(self._tokens)
 
-    def read(self, tokens: list[int]) -> None:
-        for start in range(0, len(tokens), BATCH):
-            self._append(tokens[start : start + BATCH], 0)
+    def read(self, tokens: list[int], batch: int = BATCH) -> None:
+        for start in range(0, len(tokens), batch):
+            self._append(tokens[start : start + batch], 0)
 
     def checkpoint(self) -> None:
         """Make sure that a later prompt can start from here."""

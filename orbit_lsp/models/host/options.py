@@ -12,3 +12,5 @@ class LoadOptions:
     threads: int | None = None
     gpu_layers: int = -1
     vocabulary_only: bool = False
+    is_second: bool = False
+    """It stays loaded beside the main model, for completions."""

@@ -7,10 +7,11 @@ import re
 import time
 from dataclasses import replace
 
-from orbit_lsp.core.chat import OnText, Reply, Request, estimate_tokens
+from orbit_lsp.core.chat import Gap, OnText, Reply, Request, estimate_tokens
 from orbit_lsp.core.errors import Overflow, UsageError
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.http import ollama
+from orbit_lsp.models.http.gaps import Gaps
 from orbit_lsp.models.http.servers import Server, identify
 from orbit_lsp.models.http.transport import Transport, Unreachable
 
@@ -26,6 +27,7 @@ class HttpModel:
         self._settings = settings
         self._transport = Transport(settings, settings.api_key)
         self._server: Server | None = None
+        self._gaps: Gaps | None = None
 
     async def context_size(self) -> int:
         server = await self._identify()
@@ -48,6 +50,13 @@ class HttpModel:
                 "with a larger context, or choose a smaller region."
             )
         return reply
+
+    async def complete(self, gap: Gap) -> Reply:
+        if not self._gaps:
+            server = await self._identify()
+            name = self._settings.model or next(iter(server.models), "")
+            self._gaps = Gaps(self._transport, server.kind, name, await self.context_size())
+        return await self._gaps.complete(gap)
 
     async def brancher(self) -> None:
         return None
