@@ -1,55 +1,44 @@
-/** Completes the one object that every `orbit.*` command takes. */
+/** What the editor adds to a command's argument: the file, the selection and the problems. */
 
 import * as vscode from "vscode";
 import type { Range } from "vscode-languageclient/node";
 
-export interface Argument {
-  uri?: string;
-  range?: Range;
-  instruction?: string;
-  plan?: string;
-  anywhere?: boolean;
-  diagnostics?: { range: Range; message: string }[];
+import type { Argument } from "./protocol";
+import { SCHEMES } from "./server";
+
+export function selectedCode(): Argument {
+  const editor = codeEditor();
+  if (!editor) throw new Error("Put the cursor in a file first.");
+  return { uri: editor.document.uri.toString(), range: plain(editor.selection) };
 }
 
-const NEEDS_FILE = new Set(["orbit.explain", "orbit.edit", "orbit.fix"]);
-const QUESTIONS: Record<string, vscode.InputBoxOptions> = {
-  "orbit.edit": { title: "Orbit: Edit", prompt: "What should change in this code?" },
-  "orbit.refine": { title: "Orbit: Refine", prompt: "What should change in the last proposal?" },
-  "orbit.refactor": { title: "Orbit: Refactor", prompt: "What should change in the project?" },
-};
-
-/** Gives `undefined` when the user dismisses the question. */
-export async function complete(command: string, given?: Argument): Promise<Argument | undefined> {
-  if (given?.anywhere) return { uri: fromEditor("").uri, anywhere: true };
-  const argument = given?.uri ? { ...given } : { ...fromEditor(command), ...given };
-  const question = QUESTIONS[command];
-  if (question && !argument.instruction && !argument.plan) {
-    const answer = await vscode.window.showInputBox({ ...question, ignoreFocusOut: true });
-    argument.instruction = answer?.trim();
-    return argument.instruction ? argument : undefined;
-  }
-  return argument;
+/** The server keeps the first few in the region that it rewrites, so the gravest go first. */
+export function problemsIn(uri: string): Argument["diagnostics"] {
+  return vscode.languages
+    .getDiagnostics(vscode.Uri.parse(uri))
+    .sort((a, b) => a.severity - b.severity)
+    .map(({ range, message }) => ({ range: plain(range), message }));
 }
 
-function fromEditor(command: string): Argument {
-  const editor = vscode.window.activeTextEditor;
-  if (editor?.document.uri.scheme !== "file") {
-    if (NEEDS_FILE.has(command)) {
-      throw new Error("Put the cursor in a file first. A new file must be saved once.");
-    }
-    return {};
+/** The folder of the file in view, or one that the user picks. `undefined` if they pick none. */
+export async function currentFolder(): Promise<Argument | undefined> {
+  const file = codeEditor()?.document.uri;
+  const folders = vscode.workspace.workspaceFolders ?? [];
+  if (file?.scheme === "file" && (!folders.length || vscode.workspace.getWorkspaceFolder(file))) {
+    return { uri: file.toString() };
   }
-  // Every command gets the uri, because it chooses among the workspace's folders.
-  const argument: Argument = { uri: editor.document.uri.toString(), range: plain(editor.selection) };
-  if (command === "orbit.fix") {
-    // The server keeps the first few in the region that it rewrites, so the gravest go first.
-    argument.diagnostics = vscode.languages
-      .getDiagnostics(editor.document.uri)
-      .sort((a, b) => a.severity - b.severity)
-      .map(({ range, message }) => ({ range: plain(range), message }));
-  }
-  return argument;
+  if (folders.length < 2) return {};
+  const picked = await vscode.window.showWorkspaceFolderPick({ placeHolder: "In which folder?" });
+  return picked && { uri: picked.uri.toString() };
+}
+
+/** While an answer or the output has the focus, the code is still in view beside it. */
+function codeEditor(): vscode.TextEditor | undefined {
+  const { activeTextEditor, visibleTextEditors } = vscode.window;
+  // A diff that was closed can leave editors behind, which have no column.
+  return [activeTextEditor, ...visibleTextEditors.filter(({ viewColumn }) => viewColumn)].find(
+    (editor) => editor && SCHEMES.includes(editor.document.uri.scheme),
+  );
 }
 
 /** A `vscode.Range` turns into a JSON array, which is not what the protocol means by a range. */

@@ -1,0 +1,122 @@
+/** The commands that go to the server. Each completes its argument, and sends it. */
+
+import * as vscode from "vscode";
+
+import { currentFolder, problemsIn, selectedCode } from "./arguments";
+import { showPlace, showText } from "./documents";
+import type { Preview } from "./preview";
+import type { Prompt, Question } from "./prompt";
+import type { Argument, Evidence } from "./protocol";
+import type { Runs } from "./runs";
+import type { Server } from "./server";
+
+export type Commands = Record<string, (...values: any[]) => unknown>;
+
+const QUESTIONS = {
+  edit: { title: "Edit", placeholder: "What should change in this code?", history: "edit" },
+  refine: { title: "Refine", placeholder: "What should change in the proposal?", history: "edit" },
+  refactor: {
+    title: "Refactor Workspace",
+    placeholder: "What should change in the project?",
+    history: "refactor",
+  },
+  ask: { title: "Ask", placeholder: "What do you want to know about the project?", history: "ask" },
+  explain: {
+    title: "Ask About This Code",
+    placeholder: "What do you want to know?",
+    history: "ask",
+  },
+  search: {
+    title: "Search",
+    placeholder: "What does the code do, or what is it called?",
+    history: "search",
+  },
+} satisfies Record<string, Question>;
+
+export function serverCommands(
+  server: Server,
+  runs: Runs,
+  prompt: Prompt,
+  preview: Preview,
+): Commands {
+  // A light-bulb action or a key binding brings an argument. A menu brings a uri, or a row.
+  const own = (given?: Argument) => (given instanceof vscode.Uri ? undefined : given);
+  const code = (given?: Argument) =>
+    own(given)?.uri ? given! : { ...selectedCode(), ...own(given) };
+  const folder = async (given?: Argument) => {
+    const found = given?.uri || given?.id ? {} : await currentFolder();
+    return found && { ...found, ...own(given) };
+  };
+
+  async function asking<Name extends keyof typeof QUESTIONS>(name: Name, argument?: Argument) {
+    const instruction = argument && (argument.instruction || (await prompt.ask(QUESTIONS[name])));
+    return instruction ? server.send(name, { ...argument, instruction }) : undefined;
+  }
+
+  return {
+    explain: (given) => server.send("explain", code(given)),
+    askAboutCode: (given) => asking("explain", code(given)),
+    edit: (given) => asking("edit", code(given)),
+    document: (given) => server.send("document", code(given)),
+    tests: (given) => server.send("tests", code(given)),
+    fix(given) {
+      if (own(given)?.uri) return server.send("fix", given);
+      const argument = code(given);
+      return server.send("fix", { ...argument, diagnostics: problemsIn(argument.uri!) });
+    },
+    async fixTests() {
+      const argument = await currentFolder();
+      return argument && server.send("fix", { ...argument, anywhere: true });
+    },
+    ask: async (given) => asking("ask", await folder(given)),
+    refactor: async (given) => asking("refactor", await folder(given)),
+    async refine(given) {
+      const id = given?.id ?? preview.shown;
+      if (await asking("refine", { id, instruction: given?.instruction }))
+        await preview.discard(id);
+    },
+
+    async search(given) {
+      const hits = (await asking("search", { ...own(given) }))?.hits;
+      if (!hits) return;
+      if (!hits.length) return void vscode.window.showInformationMessage("Orbit found nothing.");
+      const items = hits.map(({ symbol, path, uri, start }) => ({
+        label: symbol ?? path,
+        description: `${path}:${start}`,
+        place: { uri, line: start - 1 },
+      }));
+      const options = {
+        title: "Orbit: Search",
+        placeHolder: "Best first",
+        matchOnDescription: true,
+      };
+      const picked = await vscode.window.showQuickPick(items, options);
+      if (picked) await showPlace(picked.place);
+    },
+
+    async apply({ id }: Argument) {
+      const force = runs.get(id)?.verdict === "failed";
+      const warning = { modal: true, detail: runs.get(id)?.standing ?? undefined };
+      const question = "This proposal failed its check.";
+      if (force && !(await vscode.window.showWarningMessage(question, warning, "Preview Anyway")))
+        return;
+      await server.send("apply", { id, force });
+    },
+    undo: (given) => server.send("undo", { id: given?.id }),
+    async reject({ id }: Argument) {
+      await preview.discard(id);
+      await server.send("reject", { id });
+    },
+    async cancel(given) {
+      const { cancelled } = await server.send("cancel", { id: given?.id });
+      if (!cancelled.length) vscode.window.setStatusBarMessage("Orbit has no run to cancel.", 3000);
+    },
+    reload: () => runs.reload(),
+    showDiff: async ({ id }: Argument) =>
+      showText(`${id}.diff`, (await server.send("show", { id })).diff ?? ""),
+    async showEvidence(id: string, { step, command, hash }: Evidence) {
+      const { output } = await server.send("show", { id, hash });
+      await showText(`${id}/${step.replaceAll("/", " ")}.log`, `$ ${command}\n\n${output}`);
+    },
+  };
+}
