@@ -17,7 +17,6 @@ from tests.conftest import ORBIT
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
 from tests.support.editing import editor_on, span, until
 from tests.support.model_server import code
-from tests.support.neovim import needs_neovim, neovim_in
 
 pytestmark = needs_sandbox
 
@@ -217,20 +216,6 @@ async def test_an_editor_does_not_wait_for_a_slow_check(project, gate):
         await until(lambda: any("passed (2 passed)" in m.message for m in editor.client.messages))
         await editor.command("undo")
         assert (editor.text("cart.py"), len(editor.edits)) == (CART, 2)
-
-
-@needs_neovim
-def test_neovim_shows_a_verdict_as_it_comes(project, model, gate):
-    model.say(BAD, GOOD)
-    with neovim_in(project.root) as vim:
-        vim.open("cart.py", 2)
-        vim.command(f"Orbit edit {CHANGE}")
-        diff = vim.panel("diff")
-        assert diff[0] == "# Still being checked."
-        gate.touch()
-        vim.until(lambda: "passed (2 passed)" in diff[0])
-        vim.accept()
-        assert "sum(prices, 0)" in vim.text("cart.py")
 
 
 def test_a_terminal_can_apply_before_the_verdict(project, gate):

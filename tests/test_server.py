@@ -85,11 +85,8 @@ async def test_a_quick_fix_carries_its_diagnostic(editor, model):
     diagnostic = types.Diagnostic(span(1, 11, 1, 12), "Should be even")
     uri = editor.open("a.py")
     (action,) = await editor.actions(uri, span(1), [diagnostic], only=["quickfix"])
-    # lsprotocol reads any action that has a command as a bare command, and drops the rest.
     assert action.title == "Orbit: Fix: Should be even"
-    await editor.command(
-        "fix", uri=uri, range=diagnostic.range, diagnostics=[diagnostic], wait=True
-    )
+    await editor.command("fix", **action.command.arguments[0], wait=True)
     assert ("In `return 1`: Should be even" in model.prompts[0], editor.text("a.py")) == (True, TWO)
 
 

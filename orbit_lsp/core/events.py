@@ -101,9 +101,9 @@ class Result(BaseModel):
 
 
 class Suggestion(BaseModel):
-    """Text to put at the cursor."""
+    """Text to put at the cursor. It is empty when there is nothing to suggest."""
 
-    text: str
+    text: str = ""
     replaces: int = 0
     """How many characters after the cursor it takes the place of."""
     metrics: Metrics = Metrics()

@@ -28,26 +28,22 @@ class Completer:
         self._header: tuple[object, asyncio.Task[str]] | None = None
         self._last: tuple[Gap, Reply] | None = None
 
-    async def complete(
-        self, engine: Engine, name: str, line: int, column: int
-    ) -> Suggestion | None:
+    async def complete(self, engine: Engine, name: str, line: int, column: int) -> Suggestion:
         started, path = time.monotonic(), engine.snapshot.resolve(name)
         lines = [*await asyncio.to_thread(plain_lines, engine.snapshot.read(path) or ""), ""]
         if not (0 <= line < len(lines) and _CLOSERS.fullmatch(rest := lines[line][column:])):
-            return None
+            return Suggestion()
         if not any(map(str.strip, lines[: line + 1])) or not (model := await self._obtain(engine)):
-            return None
+            return Suggestion()
         top = await asyncio.to_thread(gaps.settled, path, lines, line)
         header = await self._header_for(engine, top, lines)
         if not (gap := gaps.gap_at(header, lines, top.start, line, column)):
-            return None
+            return Suggestion()
         if not (reply := self._typed_through(gap) or await model.complete(gap)):
-            return None
+            return Suggestion()
         self._last = gap, reply
-        if suggestion := _fitted(reply, gap, rest):
-            seconds = round(time.monotonic() - started, 3)
-            suggestion.metrics = Metrics(**asdict(reply.usage), seconds=seconds)
-        return suggestion
+        metrics = Metrics(**asdict(reply.usage), seconds=round(time.monotonic() - started, 3))
+        return _fitted(reply, gap, rest).model_copy(update={"metrics": metrics})
 
     async def close(self) -> None:
         if self._header:
@@ -84,11 +80,11 @@ class Completer:
         return None
 
 
-def _fitted(reply: Reply, gap: Gap, rest: str) -> Suggestion | None:
+def _fitted(reply: Reply, gap: Gap, rest: str) -> Suggestion:
     """The part of a reply that belongs at the cursor. `rest` is what follows on its line."""
     first, *more = reply.text.replace("\r", "").split("\n")
     if reply.finish != "stop" and not more:
-        return None
+        return Suggestion()
     more = more if reply.finish == "stop" else more[:-1]
     text = "\n".join(
         [first.rstrip(), *_rest_of_block(gap, first, more if not rest.strip() else [])]
@@ -98,14 +94,14 @@ def _fitted(reply: Reply, gap: Gap, rest: str) -> Suggestion | None:
         or STAND_IN.search(text)
         or not text.replace("\n", "").expandtabs().isprintable()
     ):
-        return None
+        return Suggestion()
     if not gap.typed.strip() and first.strip() == _next_line(gap):
-        return None
+        return Suggestion()
     if text.endswith(rest := rest.rstrip()):
-        return Suggestion(text=new) if (new := text.removesuffix(rest)) else None
+        return Suggestion(text=text.removesuffix(rest))
     characters = iter(text)
     keeps_closers = all(closer in characters for closer in rest.replace(" ", ""))
-    return Suggestion(text=text, replaces=len(rest)) if keeps_closers else None
+    return Suggestion(text=text, replaces=len(rest)) if keeps_closers else Suggestion()
 
 
 def _rest_of_block(gap: Gap, first: str, more: list[str]) -> list[str]:

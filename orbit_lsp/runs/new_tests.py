@@ -11,7 +11,7 @@ from orbit_lsp.workers.imports import add_imports
 from orbit_lsp.workers.rewriter import Retry
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.languages import PYTHON, language_of
-from orbit_lsp.workspace.placement import python_module, script_module, tests_file_for
+from orbit_lsp.workspace.placement import file_of_tests, python_module, script_module
 from orbit_lsp.workspace.snapshot import Draft
 from orbit_lsp.workspace.syntax import Definition, Outline, outline
 from orbit_lsp.workspace.testing import is_test_file
@@ -42,7 +42,7 @@ class _Writer:
         self._subject = subject
         self._files = files
         self._wish = wish
-        self.path = engine.snapshot.resolve(tests_file_for(subject.path, files))
+        self.path = engine.snapshot.resolve(file_of_tests(subject.path, files))
         self.dropped: list[str] = []
         self._old = outline(self.path, engine.snapshot.read(self.path) or "")
         self._source = outline(subject.path, engine.snapshot.read(subject.path) or "")

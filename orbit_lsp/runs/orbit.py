@@ -279,11 +279,11 @@ class Orbit:
         if self.settings().model_dump(include=set(chosen)) != chosen:
             emit(Notice("Your choice is saved, but a profile, variable or editor setting wins."))
 
-    async def complete(self, path: str, line: int, column: int) -> Suggestion | None:
+    async def complete(self, path: str, line: int, column: int) -> Suggestion:
         """What may come next at a cursor. Lines count from 1, and columns from 0."""
         engine = self.engine()
         if self._runs or not engine.settings.completes:
-            return None
+            return Suggestion()
         return await self._completer.complete(engine, path, line - 1, column)
 
     async def prewarm(self, target: str) -> None:

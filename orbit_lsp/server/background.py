@@ -34,7 +34,7 @@ class Background:
         self._waiting: dict[str, asyncio.TimerHandle] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._indexing: asyncio.Task[None] | None = None
-        self._completing: asyncio.Task[Suggestion | None] | None = None
+        self._completing: asyncio.Task[Suggestion] | None = None
         self._typed_at = 0.0
         self._told: set[str] = set()
 
@@ -82,9 +82,11 @@ class Background:
             await asyncio.wait([task])
         finally:
             task.cancel()
-        if task.cancelled() or not (found := self._result_of(task)):
+        found = Suggestion() if task.cancelled() else self._result_of(task)
+        if found.metrics.seconds:
+            self._typed_at = time.monotonic()
+        if not found.text:
             return []
-        self._typed_at = time.monotonic()
         end = types.Position(at.line, units(line[: column + found.replaces], encoding))
         return [types.InlineCompletionItem(found.text, range=types.Range(at, end))]
 
@@ -92,7 +94,7 @@ class Background:
         if self._completing:
             self._completing.cancel()
 
-    def _result_of(self, task: asyncio.Task[Suggestion | None]) -> Suggestion | None:
+    def _result_of(self, task: asyncio.Task[Suggestion]) -> Suggestion:
         """A fault comes again with each key, so it is told once."""
         try:
             return task.result()
@@ -100,7 +102,7 @@ class Background:
             if str(error) not in self._told:
                 self._told.add(str(error))
                 self._editor.tell(f"no completion. {error}", types.MessageType.Warning)
-            return None
+            return Suggestion()
 
     def close(self) -> None:
         self.stop_completing()

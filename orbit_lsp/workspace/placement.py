@@ -13,7 +13,7 @@ _AFFIXES = re.compile(r"^tests?[_-]|([._-](tests?|spec)|Tests?)$")
 _NAMES = {"python": "test_{}", "go": "{}_test", "ruby": "{}_test", "lua": "{}_spec"}
 
 
-def tests_file_for(path: str, files: Sequence[str]) -> str:
+def file_of_tests(path: str, files: Sequence[str]) -> str:
     """The file that tests `path` already, or a new one where the project's other tests are."""
     source, language = PurePosixPath(path), language_of(path)
     name = language.name if language else ""

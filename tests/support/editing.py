@@ -42,12 +42,14 @@ class Editor:
         self.client, self.project, self.encoding = client, project, encoding
         self.buffers, self.versions, self.edits, self.questions = {}, {}, [], []
         self.accepts = True
+        self.reviews = lambda steps: steps
+        """Gives the steps that the user leaves ticked."""
         self.answer = lambda params: params.actions[0]
 
         @client.feature(types.WORKSPACE_APPLY_EDIT)
         def apply_edit(params):
             self.edits.append(params.edit)
-            for step in params.edit.document_changes if self.accepts else []:
+            for step in self.reviews(params.edit.document_changes) if self.accepts else []:
                 self._apply(step)
             return types.ApplyWorkspaceEditResult(self.accepts)
 
@@ -83,6 +85,26 @@ class Editor:
         params = types.CodeActionParams(types.TextDocumentIdentifier(uri), at, context)
         return await self.client.text_document_code_action_async(params)
 
+    async def choose(self, uri, at, title):
+        """Runs the code action whose title starts so."""
+        actions = [a for a in await self.actions(uri, at) if a.title.startswith(f"Orbit: {title}")]
+        command = actions[0].command
+        return await self.command(command.command.removeprefix("orbit."), **command.arguments[0])
+
+    async def titles(self, uri, at):
+        return [action.title.removeprefix("Orbit: ") for action in await self.actions(uri, at)]
+
+    async def complete(self, uri, line, character):
+        context = types.InlineCompletionContext(types.InlineCompletionTriggerKind.Automatic)
+        at = types.Position(line, character)
+        params = types.InlineCompletionParams(context, types.TextDocumentIdentifier(uri), at)
+        return (await self.client.text_document_inline_completion_async(params)).items
+
+    def shown(self, suffix):
+        """The text of the last document that was opened."""
+        uris = [item.uri for item in self.client.shown_documents if item.uri.endswith(suffix)]
+        return uris and _path(uris[-1]).read_text()
+
     def _apply(self, step):
         if isinstance(step, types.CreateFile):
             _path(step.uri).parent.mkdir(parents=True, exist_ok=True)
@@ -101,13 +123,26 @@ class Editor:
             self.type(uri, apply_text_edits(self.buffers[uri], step.edits, self.encoding))
 
 
+def _read_actions_whole(converter):
+    """lsprotocol takes any action that has a command for a bare command, and drops the rest."""
+
+    def read(message, _):
+        actions = converter.structure(message["result"], list[types.CodeAction])
+        return types.CodeActionResponse(message["id"], actions)
+
+    converter.register_structure_hook(types.CodeActionResponse, read)
+
+
 def _path(uri):
     return Path(unquote(urlsplit(uri).path))
 
 
 @contextlib.asynccontextmanager
-async def editor_on(project, encoding="utf-16", options=None, previews=True):
+async def editor_on(
+    project, encoding="utf-16", options=None, previews=True, others=(), name="test"
+):
     client = await pytest_lsp.ClientServerConfig([ORBIT, "lsp"]).start()
+    _read_actions_whole(client.protocol._converter)
     editor = Editor(client, project, encoding)
     edits = types.WorkspaceEditClientCapabilities(
         document_changes=True,
@@ -122,15 +157,20 @@ async def editor_on(project, encoding="utf-16", options=None, previews=True):
         ),
     )
     params = types.InitializeParams(
-        capabilities, root_uri=project.root.as_uri(), initialization_options=options
+        capabilities,
+        client_info=types.ClientInfo(name),
+        workspace_folders=[types.WorkspaceFolder(p.root.as_uri(), "") for p in (project, *others)],
+        root_uri=project.root.as_uri(),
+        initialization_options=options,
     )
     await client.initialize_session(params)
     try:
         yield editor
         assert not [m.message for m in client.messages if m.message.startswith("Error in server")]
     finally:
-        await client.shutdown_session()
-        await client.stop()
+        async with asyncio.timeout(30):
+            await client.shutdown_session()
+            await client.stop()
 
 
 async def until(condition, seconds=30):

@@ -10,11 +10,13 @@ TEMPLATE = (
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 )
 CONTROLS = ["<|start|>", "<|end|>"]
+GAP_MARKS = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"]
 
 
-def write_tiny_model(path, kind, template=TEMPLATE):
+def write_tiny_model(path, kind, template=TEMPLATE, fills=False):
     writer = gguf.GGUFWriter(path, KINDS[kind])
-    size = _add_vocabulary(writer, template)
+    controls = CONTROLS + GAP_MARKS * fills
+    size = _add_vocabulary(writer, template, controls)
     writer.add_context_length(4096)
     writer.add_embedding_length(WIDTH)
     writer.add_block_count(LAYERS)
@@ -35,7 +37,7 @@ def write_tiny_model(path, kind, template=TEMPLATE):
         elif name.endswith("ssm_a"):
             weights = -np.abs(weights) / 8
         elif name in ("output.weight", "token_embd.weight"):
-            weights[-len(CONTROLS) :] /= 100  # So that the model never ends its reply.
+            weights[-len(controls) :] /= 100  # So that the model never ends its reply.
         writer.add_tensor(name, weights)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -44,20 +46,20 @@ def write_tiny_model(path, kind, template=TEMPLATE):
     return path
 
 
-def _add_vocabulary(writer, template):
+def _add_vocabulary(writer, template, controls):
     """Printable ASCII, a character to a token, so that any reply tokenizes back to itself."""
     letters = [chr(code) for code in range(33, 127)] + ["Ġ", "Ċ"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(letters + CONTROLS)
-    writer.add_token_types([1] * len(letters) + [3] * len(CONTROLS))
+    writer.add_token_list(letters + controls)
+    writer.add_token_types([1] * len(letters) + [3] * len(controls))
     writer.add_token_merges(["ÿ ÿ"])
     writer.add_bos_token_id(len(letters))
     writer.add_eos_token_id(len(letters) + 1)
     writer.add_add_bos_token(False)
     if template:
         writer.add_chat_template(template)
-    return len(letters) + len(CONTROLS)
+    return len(letters) + len(controls)
 
 
 def _layer(writer, kind, layer):

@@ -65,8 +65,7 @@ class EmbeddedModel:
         return [Branch(Fork(*end), done, [Fork(*f) for f in more]) for end, done, more in rows]
 
     async def is_at_hand(self) -> bool:
-        status = await self._host.call_if_running("status")
-        return not status or status["loaded"] in (None, self._params["options"])
+        return bool(await self._host.call("is_at_hand", self._params))
 
     async def prewarm(self, request: Request) -> None:
         await self._host.call("prewarm", self._with(request))

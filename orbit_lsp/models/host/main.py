@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
@@ -23,6 +24,7 @@ from orbit_lsp.models.host.llama import Interrupted, Llama, build_info
 from orbit_lsp.models.host.options import LoadOptions
 
 _IDLE_SECONDS = 900
+_IN_USE_SECONDS = 300
 
 
 class _Rank(IntEnum):
@@ -48,6 +50,7 @@ class Host:
         self._loaded: dict[bool, tuple[LoadOptions, Decoder]] = {}
         """The main model under False, and the second under True."""
         self._jobs: set[_Job] = set()
+        self._last_asked: tuple[LoadOptions | None, float] = None, 0.0
         self._guard = threading.Lock()
         self._running: tuple[_Job, Llama] | None = None
 
@@ -72,14 +75,17 @@ class Host:
     async def prewarm(self, params: Any, _: Send) -> None:
         request = Request(**params["request"])
         job = _job(params, rank=_Rank.PREWARM, reads=request.messages, only_reads=True)
-        await self._unless_stopped(job, lambda d: d.prewarm(request, thinking=params["thinking"]))
+        if not self._would_unload(job):
+            thinking = params["thinking"]
+            await self._unless_stopped(job, lambda d: d.prewarm(request, thinking=thinking))
+
+    async def is_at_hand(self, params: Any, _: Send) -> Any:
+        return not self._would_unload(_job(params))
 
     async def complete(self, params: Any, _: Send) -> Any:
         gap = Gap(**params["gap"])
         job = _job(params, rank=_Rank.COMPLETION, reads=(gap.before, gap.after))
-        main = self._loaded.get(False)
-        would_unload = main and main[0] != job.options and not job.options.is_second
-        if would_unload or any(other.rank == _Rank.ASKED for other in self._jobs):
+        if self._would_unload(job) or self._is_asked():
             return None
         # The next key cancels this call, and will need the same lines: so their reading goes on.
         reading = asyncio.ensure_future(
@@ -114,6 +120,15 @@ class Host:
         loaded = asdict(main[0]) if (main := self._loaded.get(False)) else None
         return {"pid": os.getpid(), "loaded": loaded, "busy": bool(self._running), **build_info()}
 
+    def _would_unload(self, job: _Job) -> bool:
+        """Whether it needs the place of a model that someone has been asking."""
+        options, when = self._last_asked
+        is_recent = time.monotonic() - when < _IN_USE_SECONDS or self._is_asked()
+        return is_recent and options not in (None, job.options) and not job.options.is_second
+
+    def _is_asked(self) -> bool:
+        return any(job.rank == _Rank.ASKED for job in self._jobs)
+
     def _make_way_for(self, job: _Job) -> None:
         for old in self._jobs - {job}:
             is_same = (old.options, old.reads) == (job.options, job.reads)
@@ -134,6 +149,8 @@ class Host:
     async def _run(self, job: _Job, work: Callable[[Decoder], Any]) -> Any:
         self._make_way_for(job)
         self._jobs.add(job)
+        if job.rank == _Rank.ASKED:
+            self._last_asked = job.options, time.monotonic()
         try:
             return await asyncio.wrap_future(self._thread.submit(self._work, job, work))
         except asyncio.CancelledError:
