@@ -1,146 +1,455 @@
-"""The plugin's own logic in real Neovim, with a scripted model."""
+"""The plugin in real Neovim, driven by keys, with the real server and a scripted model."""
 
+import json
+import os
+import shutil
+import signal
 import threading
 
 import pytest
 
-from tests.conftest import ORBIT
+from orbit_lsp.core.plan import Plan, Task
+from orbit_lsp.core.settings import is_trusted, set_trusted
+from tests.conftest import Project
+from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
 from tests.support.model_server import Scripted, code
-from tests.support.neovim import needs_neovim, neovim_in
+from tests.support.neovim import PLUGIN, needs_neovim, neovim_in
 
 pytestmark = needs_neovim
 
 ONE, TWO, THREE = (f"def f():\n    return 'é🚀', {n}\n" for n in (1, 2, 3))
+PLAN = '{"tasks": [{"action": "edit", "target": "a.py::f", "instruction": "Return 2"}]}'
+GOOD, BAD = (
+    code(f"def total(prices):\n    return {body}\n") for body in ("sum(prices, 0)", "max(prices)")
+)
+
+
+def spread(first, second, third):
+    """Three values, so far apart that a change to each is a hunk."""
+    gap = "".join(f"    step({n})\n" for n in range(8))
+    return f"def f():\n    a = {first}\n{gap}    b = {second}\n{gap}    return a, b, {third}\n"
+
+
+def held(model, *pieces):
+    """A reply that pauses after its first piece, and the event that lets it go on."""
+    model.say(Scripted(list(pieces), hold=(release := threading.Event())))
+    return release
+
+
+def follow_plan(vim, model, *tasks):
+    """Asks for a plan, and replaces its text."""
+    model.replies.insert(0, Scripted([PLAN]))
+    vim.type(":Orbit refactor Change f<CR>")
+    vim.shows("plan", "Return 2")
+    vim.nvim.current.buffer[:] = Plan(goal="Tidy up", tasks=list(tasks)).to_toml().splitlines()
+    vim.type("<CR>")
 
 
 @pytest.fixture
-def vim(project, model):
+def bare(project, model):
+    """Neovim with no file open."""
     project.write("a.py", ONE)
     model.say(code(TWO))
     with neovim_in(project.root) as running:
-        running.open("a.py", 2)
         yield running
+
+
+@pytest.fixture
+def vim(bare):
+    bare.open("a.py", 2)
+    return bare
+
+
+@pytest.fixture
+def gate(project, tmp_path):
+    """A trusted project whose check waits until `gate.touch()`."""
+    write_cart(project)
+    (folder := tmp_path / "gate").mkdir()
+    check = f"until [ -e {folder}/open ]; do sleep 0.05; done; {PYTEST}"
+    project.write("orbit.toml", f"check = {json.dumps(check)}\nsandbox.read = ['{folder}']\n")
+    set_trusted(project.root, True)
+    return folder / "open"
+
+
+# Proposals
 
 
 def test_refine_accept_and_undo(vim, model, project):
     model.say(code(TWO), code(THREE))
-    vim.command("Orbit edit Return 2")
-    first = vim.panel("diff")
-    vim.command("Orbit refine Make it 3")
-    vim.until(lambda: not first.valid)
+    vim.type(":Orbit edit Return 2<CR>")
+    assert (vim.shows("after"), vim.view("before"), vim.eval("&diff")) == (TWO, ONE, 1)
+    assert "<CR> accept all" in vim.screen
+    vim.type("rMake it 3<CR>")
+    vim.shows("after", THREE)
     vim.accept()
-    assert (vim.text("a.py"), project.read("a.py")) == (THREE, ONE)
-    vim.command("Orbit undo")
-    vim.until(lambda: vim.text("a.py") == ONE)
+    assert (vim.here, project.read("a.py")) == (THREE, ONE)
+    vim.press_and_hear(":Orbit undo<CR>", "Undid")
+    assert (vim.here, vim.statusline) == (ONE, "")
 
 
-def test_a_code_action_fixes_a_diagnostic(vim, model):
-    vim.lua("""
-        local at = { line = 1, character = 4 }
-        local found = { message = "Should be even", range = { start = at, ["end"] = at } }
-        vim.lsp.buf.code_action({ context = { diagnostics = { found }, only = { "quickfix" } }, apply = true })
-    """)
+def test_reject_leaves_the_users_windows_and_diff_as_they_were(vim, project):
+    project.write("b.py", THREE)
+    vim.command("vertical diffsplit b.py | wincmd p")
+    state = "[winlayout(), winrestcmd(), win_getid(), &diff, &diffopt, &scrollopt, tabpagenr('$')]"
+    before = vim.eval(state)
+    vim.type(":1,2Orbit edit Return 2<CR>")
+    vim.shows("after", TWO)
+    vim.press_and_hear("X", "Rejected")
+    assert (vim.eval(state), vim.here, vim.statusline) == (before, ONE, "")
+
+
+def test_hunks_are_chosen_one_by_one_and_undone_in_one_step(vim, model, project):
+    project.write("b.py", spread(1, 1, 1))
+    model.say(code(spread(2, 2, 2)))
+    vim.open("b.py")
+    vim.type("Go# Mine.<Esc>gg:Orbit edit Use 2<CR>")
+    vim.shows("proposal", "b.py ???")
+    vim.type("yy")
+    assert "apply 2 of 3" in vim.view("proposal")
+    vim.type("un")
+    assert ("b.py ✓✗?" in vim.view("proposal"), "= 2" in vim.text("b.py")) == (True, False)
+    vim.press_and_hear("y", "Applied 2 of 3 hunks")
+    assert vim.here == spread(2, 1, 2) + "# Mine.\n"
+    vim.type("u")
+    assert vim.here == spread(1, 1, 1) + "# Mine.\n"
+
+
+def test_typing_on_both_sides_of_an_edit_keeps_its_own_undo_steps(vim):
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.shows("proposal")
+    vim.press_and_hear("<CR>ggO# Before", "Applied")
+    vim.type(", after<Esc>")
+    texts = [vim.here]
+    for _ in range(3):
+        vim.type("u")
+        texts.append(vim.here)
+    assert texts == [f"# Before, after\n{TWO}", f"# Before\n{TWO}", f"# Before\n{ONE}", ONE]
+
+
+def test_typing_while_the_model_works_loses_no_key_and_no_focus(vim, model):
+    release = held(model, "```python\n", f"{TWO}```")
+    vim.type(":Orbit edit Return 2<CR>ggO# Typed")
+    vim.until(lambda: model.asked.is_set() and " s│" in vim.screen)
+    assert vim.statusline.startswith("Orbit: ")
+    release.set()
+    vim.until(lambda: "A proposal waits" in vim.screen)
+    vim.type(" on, yes.")
+    assert (vim.mode, vim.here, vim.view("proposal")) == ("i", f"# Typed on, yes.\n{ONE}", None)
+    vim.type("<Esc>:Orbit review<CR>")
     vim.accept()
-    assert (vim.text("a.py"), "Should be even" in model.prompts[0]) == (TWO, True)
+    assert vim.here == f"# Typed on, yes.\n{TWO}"
 
 
-def test_unsaved_text_in_a_buffer_with_no_filetype(vim, model, project):
-    project.write("notes", "one\ntwo\n")
-    vim.command("edit notes")
-    vim.nvim.current.buffer.append(["unsaved"], 0)
-    model.say(code("unsaved\none\ntwo\nthree\n", ""))
-    vim.command("Orbit edit Count on")
+def test_a_proposal_for_a_line_that_changed_is_withheld_but_kept(vim):
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.shows("proposal")
+    vim.press_and_hear("q:2s/1/3/<CR>:Orbit accept<CR>", "changed in the same place")
+    assert vim.here == THREE
+    vim.press_and_hear("u:Orbit accept<CR>", "Applied")
+    assert vim.here == TWO
+
+
+def test_proposals_queue_and_outlive_their_windows(vim, model, project):
+    project.write("b.py", ONE)
+    model.say(code(TWO), code(THREE))
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.shows("proposal")
+    vim.type(":quit<CR>")
+    vim.until(lambda: "A proposal waits" in vim.statusline)
+    vim.type(":edit b.py<CR>:Orbit edit Return 3<CR>j")
+    vim.until(lambda: "2 results wait" in vim.statusline)
+    vim.type(":Orbit review<CR>")
+    assert vim.view("after") == TWO
+    vim.type(":Orbit review<CR>")
+    assert vim.view("after") == THREE
     vim.accept()
-    assert vim.text("notes") == "unsaved\none\ntwo\nthree\n"
-
-
-def test_a_proposal_outlives_its_window_and_later_results(vim, model):
-    model.say(code(TWO), "It returns.")
-    vim.command("Orbit edit Return 2")
-    vim.panel("diff")
-    vim.command("only | Orbit explain")
-    vim.said("waiting behind")
-    vim.accept()
-    assert (vim.text("a.py"), list(vim.panel("answer"))) == (TWO, ["It returns."])
-
-
-def test_reject(vim):
-    vim.command("1,2Orbit edit Return 2")
-    diff = vim.panel("diff")
-    assert "+    return 'é🚀', 2" in list(diff)
-    vim.command("Orbit reject")
-    assert (diff.valid, vim.text("a.py")) == (False, ONE)
-
-
-def test_typing_during_the_review_is_kept(vim):
-    vim.command("Orbit edit Return 2")
-    vim.panel("diff")
-    vim.nvim.current.buffer.append(["# Typed."], 0)
-    vim.accept()
-    assert vim.text("a.py") == f"# Typed.\n{TWO}"
-
-
-def test_a_proposal_for_a_line_that_changed_is_withheld(vim):
-    vim.command("Orbit edit Return 2")
-    vim.panel("diff")
-    vim.command("2substitute/1/3/")
-    vim.command("Orbit accept")
-    vim.said("changed in the same place")
-    assert vim.text("a.py") == THREE
-
-
-def test_a_new_file_has_exactly_its_text(vim, model):
-    model.say(
-        '{"tasks": [{"action": "create", "target": "lib/b.py", "instruction": "Define B"}]}',
-        code("B = 1\n"),
-    )
-    vim.command("Orbit refactor Add a module")
-    vim.panel("plan")
-    vim.command("Orbit accept")
-    vim.accept()
-    assert vim.text("b.py") == "B = 1\n"
+    vim.press_and_hear(":Orbit accept<CR>", "Applied")
+    assert (vim.text("a.py"), vim.text("b.py"), vim.eval("tabpagenr('$')")) == (TWO, THREE, 1)
 
 
 def test_cancel(vim, model):
-    model.say(Scripted(["```\n"], hold=threading.Event()))
-    vim.command("Orbit edit Return 2")
-    model.asked.wait()
-    vim.command("Orbit cancel")
-    vim.said("cancelled")
+    held(model, "```\n")
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.until(model.asked.is_set)
+    vim.press_and_hear(":Orbit cancel<CR>", "Cancelled")
+    assert (vim.statusline, vim.view("proposal")) == ("", None)
 
 
-def test_search_fills_the_quickfix_list(vim):
-    vim.command("Orbit search f")
-    assert [(item["lnum"], item["text"]) for item in vim.until(vim.nvim.funcs.getqflist)] == [
-        (1, "f")
-    ]
-
-
-@pytest.mark.parametrize(("answer", "text"), [(1, TWO), (2, ONE)])
-def test_without_the_plugin_the_diff_is_shown_and_a_no_is_noticed(project, model, answer, text):
-    project.write("a.py", ONE)
+def test_a_server_that_dies_is_reported_and_replaced(vim, model):
+    held(model, "```\n")
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.until(lambda: model.asked.is_set() and vim.statusline)
+    (server,) = vim.nvim.api.get_proc_children(vim.eval("getpid()"))
+    vim.lua("vim.notify = function() end")  # Neovim's own report would wait for Enter.
+    os.kill(server, signal.SIGKILL)
+    vim.said("The server stopped")
     model.say(code(TWO))
-    with neovim_in(project.root) as vim:
-        vim.lua(
-            """
-            local program, answer = ...
-            vim.lsp.enable("orbit", false)
-            vim.cmd.edit("a.py")
-            vim.fn.confirm = function() Asked = true return answer end
-            local id = vim.lsp.start({ name = "stock", cmd = { program, "lsp" }, root_dir = vim.fn.getcwd() })
-            local client = vim.lsp.get_client_by_id(id)
-            vim.wait(30000, function() return client.initialized end)
-            function Edit(wait)
-              local argument = { uri = vim.uri_from_fname(client.root_dir .. "/a.py"), instruction = "Return 2", wait = wait }
-              return client:request_sync("workspace/executeCommand", { command = "orbit.edit", arguments = { argument } }, 30000).result
-            end
-            """,
-            ORBIT,
-            answer,
-        )
-        vim.lua("Edit(false)")
-        vim.until(lambda: vim.lua("return Asked"))
-        assert [b for b in vim.nvim.buffers if "+    return 'é🚀', 2" in list(b)]
-        assert vim.text("a.py") == text
-        if text == ONE:
-            assert vim.lua("return Edit(true).applied") is False
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.accept()
+    assert vim.here == TWO
+
+
+# Verdicts
+
+
+@needs_sandbox
+def test_the_verdict_arrives_in_the_open_view_and_its_evidence_is_kept(gate, vim, model):
+    model.say(GOOD)
+    vim.open("cart.py")
+    vim.type(":Orbit edit Use another way<CR>")
+    vim.shows("proposal", "Still being checked")
+    gate.touch()
+    assert "(2 passed)" in vim.shows("proposal", "✓ Passed")
+    assert "passed" in vim.press_and_hear("<CR>", "Applied")
+    vim.type(":Orbit runs<CR>")
+    vim.shows("runs", "applied   passed")
+    vim.type("oG<CR>")
+    assert "2 passed" in vim.shows("evidence")
+
+
+@needs_sandbox
+def test_a_proposal_taken_by_file_no_longer_claims_to_be_tested(gate, vim, model):
+    gate.touch()
+    model.say(code(TWO), GOOD)
+    tasks = [Task(target=target, instruction="Change it") for target in ("a.py", "cart.py::total")]
+    follow_plan(vim, model, *tasks)
+    vim.shows("proposal", "✓ Passed")
+    said = vim.press_and_hear("NY", "Applied 1 of 2 hunks to cart.py")
+    assert "Not checked" in said
+    assert (vim.text("a.py"), "sum(prices, 0)" in vim.text("cart.py")) == (ONE, True)
+    vim.type(":Orbit runs<CR>")
+    vim.shows("runs", "applied   unchecked")
+
+
+@needs_sandbox
+def test_a_failed_proposal_needs_a_confirmation(gate, vim, model):
+    gate.touch()
+    model.say(BAD)
+    vim.setup(settings={"rounds": 1})
+    vim.open("cart.py")
+    vim.type(":Orbit edit Use another way<CR>")
+    assert "test_total" in vim.shows("proposal", "✗ Failed")
+    vim.type("<CR>")
+    vim.prompted()
+    vim.type("n")
+    assert (vim.text("cart.py"), bool(vim.view("proposal"))) == (CART, True)
+    vim.type("<CR>")
+    vim.prompted()
+    vim.press_and_hear("y", "Applied")
+    assert "max(prices)" in vim.here
+
+
+def test_a_question_waits_for_a_user_who_is_typing(vim, model, project):
+    write_cart(project)
+    project.write("pytest.ini", "")
+    vim.type(":Orbit edit Return 2<CR>ggO# 1")
+    vim.until(lambda: "A question waits" in vim.statusline)
+    vim.type("1<Esc>")
+    assert vim.here == f"# 11\n{ONE}"
+    vim.type(":Orbit review<CR>")
+    vim.prompted()
+    vim.type("2<CR>")
+    assert "orbit trust" in vim.shows("proposal")
+    assert not is_trusted(project.root)
+
+
+# Plans and files
+
+
+def test_a_plan_is_edited_and_comes_back_if_it_is_not_valid(vim, model):
+    model.say(PLAN, code(THREE))
+    vim.type(":Orbit refactor Change f<CR>")
+    vim.shows("plan", 'instruction = "Return 2"')
+    vim.press_and_hear(':%s/Return 2"/Return 3/<CR><CR>', "not valid TOML")
+    vim.type(':Orbit review<CR>:%s/Return 3/&"/<CR><CR>')
+    vim.accept()
+    assert (vim.here, "Return 3" in model.prompts[-1], vim.statusline) == (THREE, True, "")
+
+
+def test_files_are_created_moved_and_deleted_and_all_comes_back(vim, model, project):
+    project.write("old 100% #.txt", "Notes\n")
+    project.write("gone.txt", "Gone\n")
+    vim.setup(settings={"allow_delete": True})
+    model.say(code("B = 1\n"))
+    follow_plan(
+        vim,
+        model,
+        Task(action="create", target="lib/b.py", instruction="Define B"),
+        Task(action="rename", target="old 100% #.txt", to="new|name.txt"),
+        Task(action="delete", target="gone.txt"),
+    )
+    header = vim.shows("proposal")
+    notes = ("lib/b.py (new)", "gone.txt (deleted)", "new|name.txt (moved from old 100% #.txt)")
+    assert all(note in header for note in notes)
+    sides = set()
+    for _ in notes:
+        sides.add((vim.view("before"), vim.view("after")))
+        vim.type("]f")
+    assert sides == {("\n", "B = 1\n"), ("Gone\n", "\n"), ("Notes\n", "Notes\n")}
+    vim.accept()
+    vim.command("silent wall")
+    assert (project.read("lib/b.py"), project.read("new|name.txt")) == ("B = 1\n", "Notes\n")
+    assert not (project.root / "gone.txt").exists()
+    vim.press_and_hear(":Orbit undo<CR>", "Undid")
+    vim.command("silent wall")
+    files = {file.name: file.read_text() for file in project.root.rglob("*") if file.is_file()}
+    assert files == {"a.py": ONE, "gone.txt": "Gone\n", "old 100% #.txt": "Notes\n"}
+
+
+def test_unsaved_text_in_a_buffer_with_no_filetype(bare, model, project):
+    project.write("notes", "one\ntwo\n")
+    model.say(code("unsaved\none\ntwo\nthree\n", ""))
+    bare.type(":edit notes<CR>Ounsaved<Esc>:Orbit edit Count on<CR>")
+    bare.accept()
+    assert bare.here == "unsaved\none\ntwo\nthree\n"
+
+
+def test_a_buffer_with_no_name(bare):
+    bare.command("set filetype=python")
+    bare.nvim.current.buffer[:] = ONE.splitlines()
+    bare.type(":Orbit edit Return 2<CR>")
+    bare.shows("proposal")
+    bare.press_and_hear("qggO# Typed.<Esc>:Orbit accept<CR>", "Applied")
+    assert (bare.here, bare.eval("bufname()")) == (f"# Typed.\n{TWO}", "")
+    bare.press_and_hear(":Orbit undo<CR>", "Undid")
+    assert bare.here == f"# Typed.\n{ONE}"
+
+
+def test_one_server_edits_and_searches_several_roots(vim, tmp_path):
+    other = Project(tmp_path.resolve() / "other")
+    file = other.write("c.py", f"\n\n{ONE}")
+    other.commit_all()
+    vim.open(file, 3)
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.accept()
+    assert (vim.here, vim.lua("return #vim.lsp.get_clients()")) == (f"\n\n{TWO}", 1)
+    vim.type(":Orbit search f<CR>")
+    vim.until(lambda: vim.eval("&buftype") == "quickfix")
+    found = vim.eval("map(getqflist(), {_, hit -> [bufname(hit.bufnr), hit.lnum, hit.text]})")
+    assert sorted(found) == [[str(file), 3, "f"], ["a.py", 1, "f"]]
+
+
+# Answers and runs
+
+
+def test_an_answer_streams_links_and_takes_a_follow_up(vim, model, project):
+    project.write("b.py", "\n\ndef g():\n    pass\n")
+    release = held(model, "It returns", " a pair, unlike b.py:3.\n\nvim: set tabstop=3:")
+    vim.type(":Orbit explain Why 100%{&ts}?<CR>")
+    assert "pair" not in vim.shows("answer", "It returns")
+    release.set()
+    vim.until(lambda: "▍" not in vim.view("answer"))
+    vim.command("doautocmd BufEnter")
+    assert (vim.eval("&tabstop") != 3, "# Why 100%{&ts}?" in vim.here) == (True, True)
+    vim.type("gg<Tab><Tab><CR>")
+    assert vim.eval("[bufname(), line('.')]") == ["b.py", 3]
+    model.say("Because it must.")
+    vim.type(":Orbit answer<CR>aAnd why a pair?<CR>")
+    assert "It returns" in vim.shows("answer", "Because it must.")
+    assert "It returns a pair" in model.prompts[-1]
+    vim.type("gg<Tab><CR>")
+    assert vim.eval("[bufname(), line('.')]") == ["a.py", 1]
+
+
+def test_the_list_of_runs_shows_undoes_and_cancels(vim, model):
+    model.say("It is in a.py.", code(TWO))
+    vim.type(":Orbit ask Where is f?<CR>")
+    vim.until(lambda: "It is in a.py.\n" in (vim.view("answer") or ""))
+    vim.type("q:Orbit edit Return 2<CR>")
+    vim.accept()
+    held(model, "```\n")
+    vim.type(":Orbit edit Return 3<CR>:Orbit runs<CR>")
+    vim.shows("runs", "running")
+    vim.type("gg<C-c>")
+    vim.shows("runs", "cancelled")
+    vim.type("j<CR>")
+    assert "Applied: Return 2" in vim.shows("proposal")
+    vim.press_and_hear("qu", "Undid")
+    assert (vim.text("a.py"), vim.statusline) == (ONE, "")
+    vim.type("G<CR>")
+    assert "# Where is f?" in vim.shows("answer", "It is in a.py.")
+
+
+# Ways in
+
+
+def test_other_servers_diagnostics_reach_a_fix_by_command_and_by_menu(vim, model):
+    found = {"lnum": 1, "col": 4, "message": "Should be even"}
+    vim.lua("vim.diagnostic.set(vim.api.nvim_create_namespace('linter'), 0, { ... })", found)
+    vim.type(":Orbit fix<CR>")
+    vim.shows("proposal")
+    vim.press_and_hear("X", "Rejected")
+    vim.type("gra")
+    vim.prompted()
+    vim.type("1<CR>")
+    vim.accept()
+    assert (vim.here, ["Should be even" in p for p in model.prompts]) == (TWO, [True, True])
+
+
+def test_mappings_take_the_selection_and_none_is_bound_by_default(vim, model):
+    bound = [m["lhs"] for mode in "nxi" for m in vim.nvim.api.get_keymap(mode) if "rbit" in str(m)]
+    assert {lhs.partition("(")[0] for lhs in bound} == {"<Plug>"}
+    vim.command("map ge <Plug>(orbit-edit)")
+    vim.type("$v")
+    vim.type("geMake it even<CR>")
+    vim.accept()
+    assert (vim.here, "The selected text is `1`" in model.prompts[0]) == (TWO, True)
+    completions = "getcompletion(\"'<,'>Orbit! re\", 'cmdline')"
+    assert vim.eval(completions) == ["refactor", "refine", "reject", "review"]
+    assert vim.eval("getcompletion('Orbit edit Drop ret', 'cmdline')") == ["return"]
+
+
+def test_document_and_tests(vim, model, project):
+    model.say(code(ONE.replace(":\n", ':\n    """Returns a pair."""\n')))
+    vim.type(":Orbit document<CR>")
+    vim.accept()
+    assert '"""Returns a pair."""' in vim.here
+    model.say(code("def test_f():\n    assert f()[1] == 1\n"))
+    vim.type(":Orbit tests<CR>")
+    vim.accept()
+    assert "def test_f" in vim.text("test_a.py")
+
+
+def test_settings_reach_a_running_server(vim, monkeypatch):
+    assert "scripted" in vim.press_and_hear(":Orbit status<CR>", "The model is")
+    vim.setup(settings={"model": "another"}, auto_open=False)
+    assert "another" in vim.press_and_hear(":Orbit status<CR>", "The model is")
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.until(lambda: "A proposal waits" in vim.statusline)
+    assert vim.view("proposal") is None
+
+
+def test_inline_completion(vim, model):
+    if not vim.eval("has('nvim-0.12')"):
+        pytest.skip("Inline completion needs Neovim 0.12")
+    vim.setup(settings={"completion": {"enabled": True}})
+    vim.command("imap <C-l> <Plug>(orbit-complete)")
+    model.say("len(f())")
+    vim.type("Go<Esc>isize = ")
+    vim.until(lambda: "size = len(f())" in vim.screen)
+    assert vim.here == f"{ONE}size = \n"
+    vim.type("le<C-l>")
+    vim.until(lambda: vim.here == f"{ONE}size = len(f())\n")
+    vim.setup(completion=False)
+    enabled = "{ bufnr = 0, client_id = vim.lsp.get_clients()[1].id }"
+    assert not vim.lua(f"return vim.lsp.inline_completion.is_enabled({enabled})")
+
+
+def test_health_and_a_missing_server(vim):
+    vim.command("silent checkhealth orbit")
+    vim.until(lambda: "The server answers" in vim.here)
+    assert ("The server is running" in vim.here, "ERROR" in vim.here) == (True, False)
+    vim.command("bwipeout")
+    vim.setup(cmd=["no-such-orbit", "lsp"])
+    vim.press_and_hear(":Orbit status<CR>", "Cannot run `no-such-orbit`")
+    vim.command("silent checkhealth orbit")
+    vim.until(lambda: "ERROR Cannot run `no-such-orbit`" in vim.here)
+
+
+def test_help_covers_every_subcommand_and_its_tags_are_current(bare, tmp_path):
+    for name in bare.eval("getcompletion('Orbit ', 'cmdline')"):
+        bare.command(f"help :Orbit-{name}")
+        assert f"*:Orbit-{name}*" in bare.nvim.current.line
+    copy = shutil.copytree(PLUGIN / "doc", tmp_path / "doc")
+    bare.command(f"helptags {copy}")
+    assert (copy / "tags").read_text() == (PLUGIN / "doc" / "tags").read_text()
