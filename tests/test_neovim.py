@@ -386,6 +386,14 @@ def test_other_servers_diagnostics_reach_a_fix_by_command_and_by_menu(vim, model
     assert (vim.here, ["Should be even" in p for p in model.prompts]) == (TWO, [True, True])
 
 
+def test_a_question_in_a_comment_is_answered_in_the_window(vim, model):
+    model.say("In a.py.")
+    vim.type("O# orbit: where is f?<Esc>gra")
+    vim.prompted()
+    vim.type("2<CR>")
+    assert "# where is f?" in vim.shows("answer", "In a.py.")
+
+
 def test_mappings_take_the_selection_and_none_is_bound_by_default(vim, model):
     bound = [m["lhs"] for mode in "nxi" for m in vim.nvim.api.get_keymap(mode) if "rbit" in str(m)]
     assert {lhs.partition("(")[0] for lhs in bound} == {"<Plug>"}

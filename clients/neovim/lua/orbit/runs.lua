@@ -6,6 +6,7 @@ local status = require("orbit.status")
 local M = {}
 
 local known, streamed = {}, {}
+local latest
 
 --- Who hears of each report. They are named, as each of them needs this module.
 local LISTENERS = { "orbit.proposal", "orbit.plan", "orbit.views.answer", "orbit.views.runs" }
@@ -40,12 +41,9 @@ end
 function M.on_run(run)
   local previous = known[run.id]
   known[run.id] = run
-  if
-    run.status == "cancelled"
-    and previous
-    and previous.status == "running"
-    and not run.applied
-  then
+  latest = run
+  local has_ended = previous and previous.status == "running" and run.status ~= "running"
+  if has_ended and run.status == "cancelled" and not (run.applied or run.rejected) then
     status.say("Cancelled.")
   end
   for _, name in ipairs(LISTENERS) do
@@ -57,6 +55,15 @@ end
 function M.on_text(params)
   streamed[params.id] = (streamed[params.id] or "") .. params.text
   require("orbit.views.answer").on_text(params.id)
+end
+
+--- A run's error follows its report. The lines of a failed check are left to the proposal's view.
+function M.on_message(params)
+  local text = params.message:gsub("^Orbit: ", "")
+  if latest and latest.diff and latest.error and vim.startswith(text, latest.error) then
+    text = latest.error
+  end
+  status.say(text, ({ vim.log.levels.ERROR, vim.log.levels.WARN })[params.type])
 end
 
 --- The server has gone, and with it whatever was running.

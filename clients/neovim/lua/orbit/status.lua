@@ -99,11 +99,6 @@ function M.set_waiting(text)
   refresh()
 end
 
-function M.on_message(params)
-  local levels = { LEVELS.ERROR, LEVELS.WARN }
-  M.say(params.message:gsub("^Orbit: ", ""), levels[params.type])
-end
-
 function M.on_progress(params)
   local value = params.value
   local task = vim.iter(tasks):find(function(known)
