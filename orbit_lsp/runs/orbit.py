@@ -313,7 +313,8 @@ class Orbit:
     def _start(
         self, kind: str, request: str, work: Work, check: CheckOption, budget: float | None = None
     ) -> Run:
-        record = Record(kind, request[:MAX_INSTRUCTION], Result(id=token_hex(4), status="running"))
+        request = request[:MAX_INSTRUCTION].replace(f"{self.root}/", "")
+        record = Record(kind, request, Result(id=token_hex(4), status="running"))
         snapshot = self.snapshot()
 
         async def whole(run: Run) -> None:

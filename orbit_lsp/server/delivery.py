@@ -121,11 +121,14 @@ class Delivery:
 
     async def _watch(self, project: Project, run: Run, offers: bool) -> asyncio.Task[None] | None:
         """Pass a run's events on. Returns the offer of a proposal that came before its verdict."""
-        early = None
+        early, told = None, run.record.request
         self._publish(project, run.record)
         async with self._editor.progress(run.id, run.cancel) as show:
             async for event in run:
                 show(event)
+                if run.record.request != told and not run.record.change:  # It has found its place.
+                    told = run.record.request
+                    self._publish(project, run.record)
                 if isinstance(event, Text) and self._editor.shows("answers"):
                     self._editor.notify("text", {"id": run.id, "text": event.text})
                 elif isinstance(event, Proposed):
