@@ -14,7 +14,6 @@ from typing import Any, Self
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Emit, Event, Hit, Notice, Result, Suggestion
-from orbit_lsp.core.plan import Plan
 from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
 from orbit_lsp.models.choice import Chooser, choose_model
 from orbit_lsp.runs import answering
@@ -25,19 +24,16 @@ from orbit_lsp.runs.fixing import fix
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.loose_ends import loose_ends
 from orbit_lsp.runs.new_tests import write_tests
-from orbit_lsp.runs.planner import make_plan
 from orbit_lsp.runs.problems import Diagnostic
+from orbit_lsp.runs.refactoring.refactor import Review, refactor
 from orbit_lsp.runs.run import Run
 from orbit_lsp.runs.trial import CUT_SHORT, Taken, Trial
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workers.rewriter import Retry
 from orbit_lsp.workspace.languages import PYTHON, language_of
 from orbit_lsp.workspace.listing import holds_home
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 
 Work = Callable[[Trial], Awaitable[None]]
-Review = Callable[[str], Awaitable[str | None]]
-"""Shows a plan to the user, and returns it as they left it, or None if they called it off."""
 
 MAX_INSTRUCTION = 20_000
 _CANCEL_POLL_SECONDS = 0.25
@@ -221,30 +217,13 @@ class Orbit:
         """`plan` is a plan in TOML, to be followed in place of making one."""
 
         async def work(trial: Trial) -> None:
-            engine, record, text = trial.engine, trial.record, plan
-            if text is None:
-                text = (await make_plan(engine, _require(goal, "a goal"))).to_toml()
-            record.result.plan = text
-            if plan_only:
-                record.result.answer = text
-                return
-            if review and (text := await review(text)) is None:
-                raise asyncio.CancelledError
-            record.result.plan = text
-            tasks = Plan.from_toml(text or "")
-            record.request = goal or tasks.goal or "Follow a plan"
-            if not tasks.tasks:
-                raise UsageError("The plan has no tasks. Add one, or give a goal.")
-
-            async def attempt(retry: Retry) -> None:
-                await engine.carry_out(tasks, retry)
-                if broken := await loose_ends(engine):
-                    raise OrbitError(
-                        f"The change would break the code: {broken}. "
-                        "Add tasks for those places to the plan, or try a larger model."
-                    )
-
-            await trial.rounds(attempt, tasks.tasks[0].target.partition(":")[0])
+            await refactor(
+                trial,
+                goal if plan is not None else _require(goal, "a goal"),
+                plan,
+                plan_only,
+                review,
+            )
 
         return self._start("refactor", goal, work, check, budget)
 

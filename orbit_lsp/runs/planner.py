@@ -13,6 +13,7 @@ from orbit_lsp.core.events import Notice, Progress
 from orbit_lsp.core.plan import Plan, Task
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.goal import Goal
+from orbit_lsp.runs.refactoring.steps import Steps
 from orbit_lsp.runs.sites import Use, rename_lines, sites_of
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workspace.languages import language_of
@@ -141,7 +142,7 @@ def _one_of(values: Iterable[str]) -> Any:
 
 def _is_possible(engine: Engine, task: Task, taken: set[str]) -> bool:
     try:
-        engine.admit(task, taken)
+        Steps(engine).admit(task, taken)
     except UsageError as error:
         engine.emit(Notice(f"A task was left out. {error}"))
         return False
