@@ -18,7 +18,7 @@ from tests.support.neovim import PLUGIN, needs_neovim, neovim_in
 pytestmark = needs_neovim
 
 ONE, TWO, THREE = (f"def f():\n    return 'é🚀', {n}\n" for n in (1, 2, 3))
-PLAN = '{"tasks": [{"action": "edit", "target": "a.py::f", "instruction": "Return 2"}]}'
+PLAN = '{"tasks": [{"action": "edit", "target": "a.py::f", "instruction": "Change f"}]}'
 GOOD, BAD = (
     code(f"def total(prices):\n    return {body}\n") for body in ("sum(prices, 0)", "max(prices)")
 )
@@ -40,7 +40,7 @@ def follow_plan(vim, model, *tasks):
     """Asks for a plan, and replaces its text."""
     model.replies.insert(0, Scripted([PLAN]))
     vim.type(":Orbit refactor Change f<CR>")
-    vim.shows("plan", "Return 2")
+    vim.shows("plan")
     vim.nvim.current.buffer[:] = Plan(goal="Tidy up", tasks=list(tasks)).to_toml().splitlines()
     vim.type("<CR>")
 
@@ -103,11 +103,11 @@ def test_hunks_are_chosen_one_by_one_and_undone_in_one_step(vim, model, project)
     model.say(code(spread(2, 2, 2)))
     vim.open("b.py")
     vim.type("Go# Mine.<Esc>gg:Orbit edit Use 2<CR>")
-    vim.shows("proposal", "b.py ???")
+    vim.shows("proposal", "b.py ○○○")
     vim.type("yy")
     assert "apply 2 of 3" in vim.view("proposal")
     vim.type("un")
-    assert ("b.py ✓✗?" in vim.view("proposal"), "= 2" in vim.text("b.py")) == (True, False)
+    assert ("b.py ✓✗○" in vim.view("proposal"), "= 2" in vim.text("b.py")) == (True, False)
     vim.press_and_hear("y", "Applied 2 of 3 hunks")
     assert vim.here == spread(2, 1, 2) + "# Mine.\n"
     vim.type("u")
@@ -194,12 +194,15 @@ def test_a_server_that_dies_is_reported_and_replaced(vim, model):
 
 @needs_sandbox
 def test_the_verdict_arrives_in_the_open_view_and_its_evidence_is_kept(gate, vim, model):
-    model.say(GOOD)
+    model.say(BAD, GOOD)
     vim.open("cart.py")
     vim.type(":Orbit edit Use another way<CR>")
     vim.shows("proposal", "Still being checked")
+    assert "max(prices)" in vim.view("after")
     gate.touch()
-    assert "(2 passed)" in vim.shows("proposal", "✓ Passed")
+    assert "✓" in vim.shows("proposal", "(2 passed)")
+    assert "sum(prices, 0)" in vim.view("after")
+    vim.said("A newer proposal")
     assert "passed" in vim.press_and_hear("<CR>", "Applied")
     vim.type(":Orbit runs<CR>")
     vim.shows("runs", "applied   passed")
@@ -213,7 +216,7 @@ def test_a_proposal_taken_by_file_no_longer_claims_to_be_tested(gate, vim, model
     model.say(code(TWO), GOOD)
     tasks = [Task(target=target, instruction="Change it") for target in ("a.py", "cart.py::total")]
     follow_plan(vim, model, *tasks)
-    vim.shows("proposal", "✓ Passed")
+    vim.shows("proposal", "(2 passed)")
     said = vim.press_and_hear("NY", "Applied 1 of 2 hunks to cart.py")
     assert "Not checked" in said
     assert (vim.text("a.py"), "sum(prices, 0)" in vim.text("cart.py")) == (ONE, True)
@@ -228,7 +231,7 @@ def test_a_failed_proposal_needs_a_confirmation(gate, vim, model):
     vim.setup(settings={"rounds": 1})
     vim.open("cart.py")
     vim.type(":Orbit edit Use another way<CR>")
-    assert "test_total" in vim.shows("proposal", "✗ Failed")
+    assert "test_total" in vim.shows("proposal", "✗")
     vim.type("<CR>")
     vim.prompted()
     vim.type("n")
@@ -259,8 +262,11 @@ def test_a_question_waits_for_a_user_who_is_typing(vim, model, project):
 def test_a_plan_is_edited_and_comes_back_if_it_is_not_valid(vim, model):
     model.say(PLAN, code(THREE))
     vim.type(":Orbit refactor Change f<CR>")
-    vim.shows("plan", 'instruction = "Return 2"')
-    vim.press_and_hear(':%s/Return 2"/Return 3/<CR><CR>', "not valid TOML")
+    vim.shows("plan")
+    assert 'target = "a.py::f"' in vim.screen
+    vim.press_and_hear(':/^instruction/s/Change f"/Return 3/<CR><CR>', "not valid TOML")
+    vim.type(":Orbit review<CR>:edit a.py<CR>")
+    vim.until(lambda: "A plan waits" in vim.statusline)
     vim.type(':Orbit review<CR>:%s/Return 3/&"/<CR><CR>')
     vim.accept()
     assert (vim.here, "Return 3" in model.prompts[-1], vim.statusline) == (THREE, True, "")

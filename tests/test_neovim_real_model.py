@@ -59,7 +59,7 @@ def test_a_fault_is_found_fixed_and_proven_in_neovim(humanize):
     with neovim_in(humanize.root, patience=300) as vim:
         vim.open(INIT)
         vim.type(":Orbit! fix<CR>")
-        vim.shows("proposal", "✓ Passed")
+        vim.shows("proposal", "` passed (")
         vim.until(lambda: not vim.statusline)
         vim.accept()
         assert vim.text(NUMBER) == right

@@ -43,8 +43,11 @@ function Plan:open()
     { { "<CR>", "follow" }, { "q", "later" }, { ":Orbit reject", "drop" } }
   )
   vim.fn.search("^goal", "cw")
-  vim.api.nvim_create_autocmd("WinClosed", {
-    pattern = tostring(opened),
+  if vim.api.nvim_win_text_height(opened, {}).all > vim.fn.winheight(opened) then
+    vim.cmd("normal! zt") -- The tasks matter more than the comments above them.
+  end
+  vim.api.nvim_create_autocmd("BufWinLeave", {
+    buffer = buffer,
     once = true,
     callback = vim.schedule_wrap(function()
       if #vim.fn.win_findbuf(buffer) == 0 then

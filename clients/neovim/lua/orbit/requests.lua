@@ -55,6 +55,14 @@ M.refine = instructed("Refine: ", function(argument)
   runs.start("refine", argument)
 end)
 
+--- The first line with any text, for a hit that has no name.
+local function opening_of(hit)
+  local is_read, lines = pcall(vim.fn.readfile, vim.uri_to_fname(hit.uri), "", hit["end"])
+  return vim.iter(is_read and lines or {}):skip(hit.start - 1):find(function(line)
+    return line:match("%S")
+  end) or ""
+end
+
 M.search = instructed("Search: ", function(argument)
   attention.expect()
   argument.show = nil -- The quickfix list takes the place of the server's page.
@@ -63,7 +71,7 @@ M.search = instructed("Search: ", function(argument)
       return status.say("Nothing was found.")
     end
     local items = vim.tbl_map(function(hit)
-      local text = hit.symbol or ""
+      local text = hit.symbol or opening_of(hit)
       return {
         filename = vim.uri_to_fname(hit.uri),
         lnum = hit.start,

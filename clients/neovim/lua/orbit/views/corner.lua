@@ -50,7 +50,9 @@ local function draw()
   vim.api.nvim_win_set_width(float, config.width)
   config.height = math.min(vim.api.nvim_win_text_height(float, {}).all, HEIGHT)
   -- It moves to the top rather than cover the line that the user is on.
-  if vim.fn.screenpos(0, vim.fn.line("."), 1).row > config.row - config.height - 2 then
+  if
+    vim.fn.screenpos(0, vim.fn.line("."), vim.fn.col(".")).row > config.row - config.height - 2
+  then
     config.anchor, config.row = "NE", 1
   end
   vim.api.nvim_win_set_config(float, config)

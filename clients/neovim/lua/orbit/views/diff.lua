@@ -21,6 +21,7 @@ local DIFF = vim.tbl_extend("force", window.PLAIN, {
   scrollbind = true,
   signcolumn = "yes:1",
   winbar = "",
+  winfixbuf = true,
 })
 
 function View.open(proposal)
@@ -44,7 +45,7 @@ function View.open(proposal)
   }
   window.set(
     self.windows.header,
-    vim.tbl_extend("force", window.PLAIN, { winfixheight = true, winbar = "" })
+    vim.tbl_extend("force", window.PLAIN, { winfixbuf = true, winfixheight = true, winbar = "" })
   )
   self.group = vim.api.nvim_create_augroup("orbit.diff", {})
   for _, buffer in pairs(self.buffers) do
@@ -62,6 +63,7 @@ function View.open(proposal)
     group = self.group,
     callback = function()
       self:update()
+      self:share_space()
     end,
   })
   self:update()
@@ -79,6 +81,14 @@ function View:close()
   end
   for _, buffer in pairs(self.buffers) do
     window.close_all(buffer)
+  end
+end
+
+function View:share_space()
+  if vim.api.nvim_win_is_valid(self.windows.header) then
+    vim.api.nvim_win_call(self.windows.header, function()
+      vim.cmd("wincmd =")
+    end)
   end
 end
 
@@ -100,9 +110,7 @@ function View:update()
   local height = math.min(vim.api.nvim_win_text_height(top, {}).all, math.floor(vim.o.lines / 2))
   if height ~= vim.api.nvim_win_get_height(top) then
     vim.api.nvim_win_set_height(top, height)
-    vim.api.nvim_win_call(top, function()
-      vim.cmd("wincmd =")
-    end)
+    self:share_space()
   end
   self:mark_hunks()
 end

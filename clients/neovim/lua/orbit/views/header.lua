@@ -5,13 +5,13 @@ local runs = require("orbit.runs")
 local M = {}
 
 local FILES_SHOWN, CARD_LINES, MARKS_SHOWN = 4, 3, 12
-local VERDICTS = { passed = "✓ Passed. ", failed = "✗ Failed. " }
+local VERDICTS = { passed = "✓ ", failed = "✗ " }
 local ACTIONS = { create = " (new)", delete = " (deleted)" }
 
 ---@return [string, string]
 function M.mark_of(hunk)
   if hunk.taken == nil then
-    return { "?", "OrbitHint" }
+    return { "○", "OrbitKey" }
   end
   return hunk.taken and { "✓", "OrbitPassed" } or { "✗", "OrbitFailed" }
 end
@@ -26,7 +26,9 @@ local function file_line(choices, file, is_current)
     { change.path },
     { note .. " ", "OrbitUnchecked" },
   }
-  vim.list_extend(line, vim.tbl_map(M.mark_of, hunks), 1, MARKS_SHOWN)
+  if #choices.hunks > 1 then
+    vim.list_extend(line, vim.tbl_map(M.mark_of, hunks), 1, MARKS_SHOWN)
+  end
   table.insert(line, { #hunks > MARKS_SHOWN and "…" or "", "OrbitHint" })
   if is_current and #choices.changes > FILES_SHOWN then
     table.insert(line, { ("  file %d of %d"):format(file, #choices.changes), "OrbitHint" })

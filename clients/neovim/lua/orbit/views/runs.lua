@@ -29,6 +29,8 @@ local function state_of(run)
     return "applied", "OrbitPassed"
   elseif run.rejected then
     return "rejected", "OrbitHint"
+  elseif run.status == "answered" and run.plan then
+    return "planned"
   elseif run.status == "completed" then
     return "proposed"
   end

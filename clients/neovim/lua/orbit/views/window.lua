@@ -19,14 +19,19 @@ function M.scratch(name, filetype)
   return buffer
 end
 
-function M.rename(buffer, name)
-  name = "orbit://" .. name
+local function wipe_others_named(name, buffer)
   for _, other in ipairs(vim.api.nvim_list_bufs()) do
-    if other ~= buffer and vim.api.nvim_buf_get_name(other) == name then
+    if other ~= buffer and name ~= "" and vim.api.nvim_buf_get_name(other) == name then
       vim.api.nvim_buf_delete(other, { force = true })
     end
   end
-  vim.api.nvim_buf_set_name(buffer, name)
+end
+
+function M.rename(buffer, name)
+  local old, new = vim.api.nvim_buf_get_name(buffer), "orbit://" .. name
+  wipe_others_named(new, buffer)
+  vim.api.nvim_buf_set_name(buffer, new)
+  wipe_others_named(old, buffer) -- Neovim keeps an empty buffer under the old name.
 end
 
 --- Replaces a buffer's text. A line is a string, or a list of `{ text, highlight }`.
@@ -86,7 +91,6 @@ M.PLAIN = {
   signcolumn = "no",
   spell = false,
   statuscolumn = "",
-  winfixbuf = true,
   wrap = true,
   linebreak = true,
 }
