@@ -10,7 +10,7 @@ setup: .venv/ready
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
-	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" $(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[dev]"
 	command -v bwrap >/dev/null || ! command -v micromamba >/dev/null || [ "$$(uname)" != Linux ] || \
 		{ micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/bubblewrap" -c conda-forge bubblewrap \
 		&& ln -sf ../bubblewrap/bin/bwrap $(BIN)/bwrap; }

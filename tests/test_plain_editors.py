@@ -149,6 +149,15 @@ async def test_the_cursor_of_helix_is_no_selection(project, model, at):
     assert (ONE in model.prompts[0], "selected" in model.prompts[0]) == (True, False)
 
 
+async def test_helix_is_never_trusted_to_preview(project, model):
+    model.say(code(TWO))
+    async with editor_on(project, name="helix", previews=True) as editor:
+        editor.answer = lambda _: None
+        await editor.command("edit", uri=editor.open("a.py", ONE), instruction="Return 2")
+        await until(lambda: editor.client.messages)
+        assert (editor.edits, "+    return 2" in editor.shown(".diff")) == ([], True)
+
+
 @needs_neovim
 @pytest.mark.timeout(90)
 @pytest.mark.parametrize(("answer", "text"), [(1, TWO), (2, f"# orbit: return 2\n{ONE}")])

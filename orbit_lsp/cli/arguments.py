@@ -41,6 +41,11 @@ def parser() -> argparse.ArgumentParser:
     add("target", help=_TARGET)
     add("question", nargs="?", default="", help="what you want to know")
 
+    add = command("ask", "answer a question about the workspace")
+    add("question", nargs="?", help="without one, a chat; - is standard input")
+    add("--continue", dest="goes_on", action="store_true", help="go on from the last answer")
+    add("--image", action="append", default=[], metavar="FILE", help="show the model a picture")
+
     add = command("edit", "propose a change to some code", changing)
     add("target", help=_TARGET)
     add("instruction")
@@ -78,6 +83,11 @@ def parser() -> argparse.ArgumentParser:
     add("--force", action="store_true", help="with apply: even if it failed its check")
     add("--hash", help="with evidence: print the output whose hash starts so")
     add("-n", type=_count, default=20, help="with list: how many (default 20)")
+
+    add = command("memory", "list, add or forget rules and lessons")
+    add("action", nargs="?", default="list", choices=["list", "add", "forget"])
+    add("text", nargs="*", help="with add: the rule; with forget: an entry's or a run's id")
+    add("--all", action="store_true", help="with forget: everything, conversations included")
 
     add = command("model", "list the catalogue, or download a model")
     add("action", nargs="?", default="list", choices=["list", "pull"])

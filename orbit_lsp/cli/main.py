@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from orbit_lsp.cli import inspection, proposals, setup
+from orbit_lsp.cli import chat, inspection, memory, proposals, setup
 from orbit_lsp.cli.arguments import orbit_options
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import OrbitError, UsageError
@@ -16,6 +16,8 @@ from orbit_lsp.runs.orbit import Orbit
 
 _COMMANDS: dict[str, Callable[[Orbit, Namespace, Terminal], Awaitable[int]]] = {
     "explain": proposals.explain,
+    "ask": chat.ask,
+    "memory": memory.memory,
     "edit": proposals.edit,
     "document": proposals.document,
     "tests": proposals.tests,

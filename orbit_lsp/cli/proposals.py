@@ -24,7 +24,7 @@ _YES = ("y", "yes")
 
 async def explain(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
     return report(
-        await _watch(orbit.explain(arguments.target, arguments.question), terminal), terminal
+        await watch(orbit.explain(arguments.target, arguments.question), terminal), terminal
     )
 
 
@@ -110,7 +110,7 @@ async def _propose(
     wanted = arguments.apply or arguments.commit
     if terminal.interactive and not wanted:
         return await _offer(orbit, run, arguments, terminal)
-    result = await _watch(run, terminal)
+    result = await watch(run, terminal)
     if result.status == "completed" and wanted:
         try:
             result = await orbit.apply(result, commit=arguments.commit)
@@ -124,7 +124,7 @@ async def _propose(
 
 
 async def _offer(orbit: Orbit, run: Run, arguments: Namespace, terminal: Terminal) -> int:
-    result = await _watch(run, terminal, orbit)
+    result = await watch(run, terminal, orbit)
     while True:
         status = report(result, terminal)
         if not result.diff:
@@ -138,12 +138,14 @@ async def _offer(orbit: Orbit, run: Run, arguments: Namespace, terminal: Termina
             result = await orbit.apply(result, force=True)
         elif refinable and answer.lower() not in ("n", "no", "q"):
             run = orbit.refine(answer, result, check=arguments.check, budget=arguments.budget)
-            refined = await _watch(run, terminal, orbit)
+            refined = await watch(run, terminal, orbit)
             if refined.diff:
                 result = refined
             elif report(refined, terminal) == 130:
                 return 130
             continue
+        elif not result.applied and status != 130:
+            orbit.history.mark_rejected(orbit.history.find(result.id))
         terminal.note(_next_step(result))
         return status
 
@@ -158,7 +160,7 @@ def _next_step(result: Result) -> str:
     return f"Not applied, {result.verdict}. `orbit runs apply {result.id}` applies it."
 
 
-async def _watch(run: Run, terminal: Terminal, orbit: Orbit | None = None) -> Result:
+async def watch(run: Run, terminal: Terminal, orbit: Orbit | None = None) -> Result:
     """Given `orbit`, a diff that is still being checked is shown, and can be applied at once."""
 
     async def offer_early(orbit: Orbit, result: Result) -> None:

@@ -15,7 +15,7 @@ from orbit_lsp.workspace.secrets import conceal
 # The tokens that each kind of reply may take. An edit also gets half again the region's size.
 _EDIT_TOKENS = 512
 _NEW_CODE_TOKENS = 1024
-_ANSWER_TOKENS = 700
+ANSWER_TOKENS = 700
 _PLAN_TOKENS = 1200
 # The templates, the chat format and an instruction.
 _OVERHEAD_TOKENS = 200
@@ -27,7 +27,7 @@ _SUBSTITUTION = re.compile(
 
 
 def edit_request(view: View, instruction: str = "", complaint: str = "") -> Request:
-    template = _template("edit")
+    template = template_named("edit")
     opening = view.fence + view.label
     expected = view.code
     for old, new in _SUBSTITUTION.findall(instruction):
@@ -43,17 +43,12 @@ def edit_request(view: View, instruction: str = "", complaint: str = "") -> Requ
 
 
 def explain_request(view: View, question: str) -> Request:
-    template = _template("explain")
-    return Request(_messages(template, view), conceal(template.tail(question)), _ANSWER_TOKENS)
-
-
-def follow_up_request(conversation: list[Message], question: str) -> Request:
-    turn: Message = {"role": "user", "content": ""}
-    return Request([*conversation, turn], conceal(question), _ANSWER_TOKENS)
+    template = template_named("explain")
+    return Request(_messages(template, view), conceal(template.tail(question)), ANSWER_TOKENS)
 
 
 def plan_request(targets: dict[str, str], actions: list[str], goal: str) -> Request:
-    template = _template("plan")
+    template = template_named("plan")
     return Request(
         _messages(template, targets), conceal(template.tail(actions, goal)), _PLAN_TOKENS
     )
@@ -62,7 +57,7 @@ def plan_request(targets: dict[str, str], actions: list[str], goal: str) -> Requ
 def spare_tokens(region: Region, code: str, context_size: int, *, echoed: bool) -> int:
     """The room left for surroundings. The region is never trimmed: if it cannot fit, say so."""
     size = estimate_tokens(code)
-    needed = _OVERHEAD_TOKENS + size + (size if echoed else _ANSWER_TOKENS // 2)
+    needed = _OVERHEAD_TOKENS + size + (size if echoed else ANSWER_TOKENS // 2)
     # The estimate runs high, and the backend refuses exactly, so only a clear miss stops here.
     if needed * 0.8 > context_size:
         raise Overflow(
@@ -81,7 +76,7 @@ def _messages(template: Any, subject: object) -> list[Message]:
 
 
 @cache
-def _template(name: str) -> Any:
+def template_named(name: str) -> Any:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("orbit_lsp.context"),
         undefined=jinja2.StrictUndefined,

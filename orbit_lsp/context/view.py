@@ -5,8 +5,10 @@ import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 
+from orbit_lsp.context.memory import Recall
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.errors import OrbitError
@@ -34,6 +36,11 @@ class View:
     signatures: list[str] = field(default_factory=list)
     related: list[tuple[str, str]] = field(default_factory=list)
     """Places, and the code there."""
+    recall: Recall = field(default_factory=Recall)
+
+    @cached_property
+    def rules(self) -> list[str]:
+        return self.recall.standing(self.code)
 
     @property
     def fence(self) -> str:

@@ -23,6 +23,14 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Excerpt:
+    """A region that a model was shown, and a digest of its text at the time."""
+
+    region: Region
+    digest: str
+
+
+@dataclass(frozen=True)
 class Patch:
     """Lines `start` up to but not including `end` become `lines`, which have no endings."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Protocol, TypedDict
+from typing import Any, Literal, NotRequired, Protocol, TypedDict
 
 from orbit_lsp.core.branching import Brancher
 
@@ -13,6 +13,8 @@ Finish = Literal["stop", "length", "broken"]
 class Message(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
+    images: NotRequired[list[str]]
+    """Files of Orbit's own, shown before the text."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,11 @@ class Request:
     @property
     def conversation(self) -> list[Message]:
         *earlier, last = self.messages
-        return [*earlier, {"role": last["role"], "content": last["content"] + self.tail}]
+        return [*earlier, {**last, "content": last["content"] + self.tail}]
+
+    @property
+    def has_images(self) -> bool:
+        return any(message.get("images") for message in self.messages)
 
     @property
     def text(self) -> str:

@@ -82,6 +82,8 @@ class Result(BaseModel):
     status: Status
     answer: str | None = None
     citations: list[Place] = []
+    tools: list[str] = []
+    """What was looked up for the answer."""
     diff: str | None = None
     files: list[str] = []
     verdict: Verdict | None = None

@@ -4,9 +4,9 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
@@ -15,8 +15,8 @@ from orbit_lsp.core.validation import describe, suggest
 Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
 
 # All that a repository may set before the user trusts it: none of it names a place or a program.
-_HARMLESS = frozenset({"attempts", "context_budget", "rounds", "thinking"})
-_TABLES = ("embedding", "completion", "sandbox")
+_HARMLESS = frozenset({"attempts", "context_budget", "memory_budget", "rounds", "thinking"})
+_TABLES = ("embedding", "completion", "sandbox", "mcp")
 _ENVIRONMENT = {"ORBIT_MODEL": "model", "ORBIT_BASE_URL": "base_url", "ORBIT_PROFILE": "profile"}
 
 
@@ -39,6 +39,8 @@ class ModelSettings(Endpoint):
     model: str | None = None
     context_size: int | None = Field(default=None, ge=512)
     context_budget: int = Field(default=300, ge=0, le=32_000)
+    memory_budget: int = Field(default=200, ge=0, le=32_000)
+    projector: str | None = None
     thinking: bool = False
     answers_first: bool | None = None
     prewarm: bool | None = None
@@ -62,6 +64,23 @@ class CompletionSettings(BaseModel):
     model: str | None = None
 
 
+class McpServer(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    command: list[str] = []
+    url: Url | None = None
+    env: list[str] = []
+    """The variables that the command may read, beyond the basic ones."""
+    allow: list[str] = []
+    """The tools that may be called without asking."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("an MCP server needs either a command or a url")
+        return self
+
+
 class SandboxSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -81,6 +100,7 @@ class Settings(ModelSettings):
     profiles: dict[str, ModelSettings] = {}
     embedding: EmbeddingSettings = EmbeddingSettings()
     completion: CompletionSettings = CompletionSettings()
+    mcp: dict[str, McpServer] = {}
     attempts: int = Field(default=3, ge=1, le=10)
     allow_delete: bool = False
     check: str | Literal[False] | None = None
@@ -200,5 +220,7 @@ def checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
     try:
         return Settings.model_validate(layer).model_dump(exclude_unset=True)
     except ValidationError as error:
-        fault = describe(error, Settings, EmbeddingSettings, CompletionSettings, SandboxSettings)
+        fault = describe(
+            error, Settings, EmbeddingSettings, CompletionSettings, SandboxSettings, McpServer
+        )
         raise UsageError(f"In {source}: {fault}") from None

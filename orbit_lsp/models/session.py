@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from orbit_lsp.core.chat import ChatModel, Message, OnText, Reply, Request, Usage
-from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.errors import BadReply, OrbitError
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.core.validation import describe
 from orbit_lsp.models.reasoning import AnswerStream, strip_reasoning
@@ -59,7 +59,7 @@ class Session:
                 + json.dumps(request.schema),
             }
             request = replace(request, messages=[*request.conversation, said, repair], tail="")
-        raise OrbitError(f"The model gave invalid JSON twice: {fault} Try a larger model.")
+        raise BadReply(f"The model gave invalid JSON twice: {fault} Try a larger model.")
 
 
 def _first_object(text: str) -> Any:

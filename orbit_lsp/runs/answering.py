@@ -1,37 +1,218 @@
-"""Explanations, and the questions that follow them."""
+"""Explanations and questions. For a question, the model first chooses what to look up."""
 
 import asyncio
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-from orbit_lsp.context.citations import citations
-from orbit_lsp.context.prompts import explain_request, follow_up_request
+from orbit_lsp.context.citations import Citations
+from orbit_lsp.context.conversation import Conversation
+from orbit_lsp.context.prompts import explain_request
+from orbit_lsp.context.tools.cards import card, excerpt
+from orbit_lsp.context.tools.lookups import Lookups
+from orbit_lsp.context.tools.mcp import mcp_tools
+from orbit_lsp.context.tools.narrowing import plausible
+from orbit_lsp.context.tools.shell import shell_tool
+from orbit_lsp.context.tools.tool import NONE, Finding, Tool, choice_among
+from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import Request
-from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.errors import BadReply, OrbitError
 from orbit_lsp.core.events import Notice, Progress, Text
+from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.models.session import Session
 from orbit_lsp.runs.engine import Engine
-from orbit_lsp.store.runs import Record
+from orbit_lsp.store.runs import Record, RunStore
+from orbit_lsp.workspace.secrets import conceal
+
+_MOST_TOOLS = 4
+_NO_ANSWER = re.compile(r'\s*(```\w*\s*)?\{\s*"tool"')
 
 
 async def explain(engine: Engine, record: Record, target: str, question: str) -> None:
     record.region = region = await engine.code_at(target)
     record.request = f"{region} {question}".strip()
-    request = explain_request(await engine.view(region, echoed=False), question)
+    record.shown = [excerpt(engine.snapshot, region)]
     engine.emit(Progress(f"Reading {region}"))
-    await _answer(engine, record, request)
+    request = explain_request(await engine.view(region, echoed=False), question)
+    if not await _answer(engine, record, Conversation(), request, None):
+        raise _no_answer()
 
 
-async def follow_up(engine: Engine, record: Record, earlier: Record, question: str) -> None:
-    await _answer(engine, record, follow_up_request(earlier.messages, question))
+async def ask(
+    engine: Engine, store: RunStore, record: Record, earlier: Record | None, images: list[str]
+) -> None:
+    async def confirm(call: str) -> bool:
+        question = f"Orbit: the model wants to call {call}."
+        return bool(engine.choose and await engine.choose(question, ["Refuse", "Allow"]) == 1)
+
+    session = await engine.session()
+    async with mcp_tools(engine.settings.mcp, confirm, engine.emit) as outside:
+        await _Inquiry(engine, session, store, record, earlier, outside).run(images)
 
 
-async def _answer(engine: Engine, record: Record, request: Request) -> None:
-    reply = await (await engine.session()).ask(request, lambda piece: engine.emit(Text(piece)))
-    if not (answer := reply.text.strip()):
-        raise OrbitError(
-            "The model gave no answer. If it is a reasoning model, set thinking = true."
-        )
+class _Inquiry:
+    def __init__(
+        self,
+        engine: Engine,
+        session: Session,
+        store: RunStore,
+        record: Record,
+        earlier: Record | None,
+        outside: list[Tool],
+    ) -> None:
+        self._engine = engine
+        self._session = session
+        self._store = store
+        self._record = record
+        self._earlier = earlier
+        self._question = record.request
+        self._is_small = session.model.is_small
+        self._budget = max(engine.settings.context_budget, 100) * (2 if self._is_small else 6)
+        self._conversation = Conversation(earlier.messages if earlier else ())
+        self._fresh: list[Region] = []
+        self._calls: list[dict[str, Any]] = []
+        settings, snapshot = engine.settings, engine.snapshot
+        self._lookups = Lookups(snapshot, engine.index, settings.embedding)
+        may_run = settings.check is not False and is_trusted(snapshot.root)
+        self._tools = [
+            Tool(NONE, "if this conversation already holds the answer", _nothing),
+            *self._lookups.tools(),
+            *([shell_tool(snapshot, settings.sandbox)] if may_run else []),
+            *outside,
+        ]
+        record.shown = list(earlier.shown) if earlier else []
+
+    async def run(self, images: list[str]) -> None:
+        engine, record, question = self._engine, self._record, self._question
+        context_size = await self._session.model.context_size()
+        self._budget = min(self._budget, context_size // 4)
+        self._make_room(context_size)
+        conversation = self._conversation
+        may_recap = bool(images) or not conversation.is_new
+        conversation.offer(self._tools)
+        await self._refresh()
+        conversation.ask(question, (await engine.recall("")).for_question(question), images)
+        for _ in range(1 if self._is_small else _MOST_TOOLS):
+            if not await self._look_up(may_recap or bool(self._calls)):
+                break
+            if conversation.size + self._budget > context_size:
+                break
+        engine.emit(Progress("Reading"))
+        for _ in range(2):
+            request = conversation.answer_request(question)
+            if await _answer(engine, record, conversation, request, self._fresh):
+                return
+        raise _no_answer()
+
+    def _make_room(self, context_size: int) -> None:
+        if self._earlier and self._conversation.size + 2 * self._budget > context_size:
+            self._engine.emit(Notice("The conversation is full, so only its last answer is kept."))
+            self._conversation, self._record.shown = Conversation(), []
+            asked = Request([*self._conversation.messages, {"role": "user", "content": ""}])
+            said = (self._earlier.result.answer or "")[: self._budget * 3]
+            self._conversation.take(replace(asked, tail=conceal(self._earlier.request[:500])), said)
+
+    async def _refresh(self) -> None:
+        """What the conversation holds of a file that has since changed would mislead."""
+        snapshot, shown = self._engine.snapshot, self._record.shown
+        for old in list(shown):
+            now = await asyncio.to_thread(self._lookups.as_it_is_now, old.region)
+            if now and excerpt(snapshot, old.region) == old:
+                continue
+            shown.remove(old)
+            self._conversation.show(f"{old.region} {'has changed' if now else 'is gone'}.\n")
+            if now:
+                self._show(f"read {now}", await asyncio.to_thread(self._lookups.code, [now]), 2)
+
+    async def _look_up(self, may_recap: bool) -> bool:
+        """False once the model wants nothing more."""
+        call = await self._choose(self._tools if may_recap else self._tools[1:])
+        if call["tool"] == NONE or call in self._calls:
+            return False
+        search = {"tool": "search", "query": self._question}
+        if call["tool"] == "search" and self._is_small:  # The user's words beat a retelling.
+            call = call | {"query": f"{self._question} {call['query']}"} if may_recap else search
+        if not await self._call(call) and call["tool"] != "search" and self._is_small:
+            await self._call(search)
+        return True
+
+    async def _choose(self, tools: list[Tool]) -> dict[str, Any]:
+        self._engine.emit(Progress("Choosing where to look"))
+        offered = plausible(tools, self._question) if self._is_small else tools
+        request = self._conversation.choice_request()
+        try:
+            call: dict[str, Any] = (
+                await self._session.ask_for(choice_among(offered), request)
+            ).model_dump()
+        except BadReply:
+            call = {"tool": "search", "query": self._question[:200]}
+        self._conversation.take(request, json.dumps(call, ensure_ascii=False))
+        return call
+
+    async def _call(self, call: dict[str, Any]) -> bool:
+        """Whether it found anything."""
+        self._calls.append(call)
+        arguments = {key: value for key, value in call.items() if key != "tool"}
+        title = " ".join(map(str, call.values()))[:300]
+        self._engine.emit(Progress(f"Looking: {title[:80]}"))
+        try:
+            finding = await next(t for t in self._tools if t.name == call["tool"]).run(**arguments)
+        except OrbitError as error:
+            finding = Finding(f"The tool failed: {error}", is_empty=True)
+            if "." in call["tool"]:
+                self._engine.emit(Notice(f"{call['tool']}: {error}"))
+        self._show(title, finding)
+        return not finding.is_empty
+
+    def _show(self, title: str, finding: Finding, fraction: int = 1) -> None:
+        record, snapshot = self._record, self._engine.snapshot
+        record.result.tools.append(conceal(title))
+        self._store.keep(record.result.id, "tool", conceal(title), conceal(finding.output))
+        budget = self._budget // fraction
+        text, regions = card(finding, self._question, snapshot, budget, numbered=not self._is_small)
+        self._conversation.show(text)
+        self._fresh += regions
+        record.shown += [e for r in regions if (e := excerpt(snapshot, r)) not in record.shown]
+
+
+async def _answer(
+    engine: Engine,
+    record: Record,
+    conversation: Conversation,
+    request: Request,
+    fresh: Sequence[Region] | None,
+) -> bool:
+    """`fresh` is the code that was looked up for it. Without that, no sources are added."""
+    citations = Citations(engine.snapshot, [*(fresh or ()), *(e.region for e in record.shown)])
+    told = ""
+
+    def tell(text: str) -> None:
+        nonlocal told
+        if (text := text if told else text.lstrip()) and not told:
+            engine.emit(Progress("Writing the answer"))
+        if text and not (told + text).startswith("{"):
+            engine.emit(Text(text))
+        told += text
+
+    reply = await (await engine.session()).ask(request, citations.streaming(tell))
+    conversation.take(request, reply.text)
+    if not (answer := citations.checked(reply.text.strip())) or _NO_ANSWER.match(answer):
+        return False
+    answer += "" if fresh is None else citations.sources(answer, fresh)
+    if answer.startswith(told) and (rest := answer[len(told) * (told[:1] != "{") :]):
+        engine.emit(Text(rest))
     if reply.finish != "stop":
         engine.emit(Notice("The answer was cut off."))
-    shown = [record.region.path] if record.region else []
-    record.result.answer = answer
-    record.result.citations = await asyncio.to_thread(citations, answer, engine.snapshot, shown)
-    record.messages = [*request.conversation, {"role": "assistant", "content": reply.text}]
+    record.result.answer, record.messages = answer, conversation.messages
+    record.result.citations = await asyncio.to_thread(citations.places, answer)
+    return True
+
+
+def _no_answer() -> OrbitError:
+    return OrbitError("The model gave no answer. If it is a reasoning model, set thinking = true.")
+
+
+async def _nothing() -> Finding:
+    return Finding("")

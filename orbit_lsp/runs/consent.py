@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from orbit_lsp.checks.discovery import Commands, find_commands
 from orbit_lsp.checks.sandbox.sandbox import Sandbox
@@ -19,7 +20,11 @@ class NotAllowed(Exception):
 
 
 async def obtain_sandbox(
-    engine: Engine, option: CheckOption, near: str, read_settings: Callable[[], Settings]
+    engine: Engine,
+    option: CheckOption,
+    near: str,
+    read_settings: Callable[[], Settings],
+    recipe: Callable[[], str | None],
 ) -> tuple[Sandbox, Commands]:
     root = engine.snapshot.root
     if option is False or (engine.settings.check is False and not isinstance(option, str)):
@@ -31,10 +36,11 @@ async def obtain_sandbox(
         commands = Commands(option, (), found.formatters)
     else:
         commands = await _found(engine, near)
+        commands = replace(commands, tests=commands.tests or recipe())
         if commands.checks and not is_trusted(root):
             await _ask_for_trust(engine, commands)
             engine.settings = read_settings()
-            return await obtain_sandbox(engine, option, near, read_settings)
+            return await obtain_sandbox(engine, option, near, read_settings, recipe)
         if not commands.checks:
             raise NotAllowed(
                 "no test command was found. Name one with --check or the check setting"
@@ -58,8 +64,9 @@ async def _ask_for_trust(engine: Engine, commands: Commands) -> None:
     root = engine.snapshot.root
     if engine.choose and not is_distrusted(root):
         question = (
-            f"Orbit can test its changes with `{commands.checks[0]}`, in a sandbox. Do you trust "
-            f"the authors of {root}? Its settings could then name commands and servers."
+            f"Orbit can test its changes in a sandbox, with `{commands.checks[0]}` unless the "
+            f"project names another command. Do you trust the authors of {root}? Its settings "
+            "could then name commands and servers."
         )
         if (answer := await engine.choose(question, ["Trust it", "Do not trust it"])) is not None:
             set_trusted(root, answer == 0)

@@ -2,9 +2,11 @@
 
 import asyncio
 from dataclasses import replace
+from functools import cached_property
 
 import psutil
 
+from orbit_lsp.context.memory import Recall, recall
 from orbit_lsp.context.prompts import edit_request, spare_tokens
 from orbit_lsp.context.view import View, view_of
 from orbit_lsp.core.change import Region
@@ -15,7 +17,9 @@ from orbit_lsp.core.settings import Settings
 from orbit_lsp.index.client import IndexClient
 from orbit_lsp.models.choice import Chooser, obtain_model, present_model
 from orbit_lsp.models.session import Session
+from orbit_lsp.runs.remembering import place_of
 from orbit_lsp.runs.services import indexer_service
+from orbit_lsp.store.memory import Entry, MemoryStore
 from orbit_lsp.workers.rewriter import FIRST, Retry, Rewriter
 from orbit_lsp.workspace.diff import follow
 from orbit_lsp.workspace.listing import holds_home, is_project
@@ -66,7 +70,21 @@ class Engine:
         spare = spare_tokens(region, code, context_size, echoed=echoed)
         root = self.snapshot.root
         index = self.index if (not holds_home(root) if asked else is_project(root)) else None
-        return await view_of(self.draft, region, index, min(spare, self.settings.context_budget))
+        view = await view_of(self.draft, region, index, min(spare, self.settings.context_budget))
+        view.recall = await self.recall(place_of(region))
+        view.recall.budget = min(view.recall.budget, max(0, spare - self.settings.context_budget))
+        return view
+
+    async def recall(self, place: str) -> Recall:
+        def gather() -> Recall:
+            return recall(self.snapshot, self._remembered, place, self.settings.memory_budget)
+
+        return await asyncio.to_thread(gather)
+
+    @cached_property
+    def _remembered(self) -> list[Entry]:
+        """As it was when the run began: its own failures reach the model by its retries."""
+        return MemoryStore(self.snapshot.root).entries()
 
     async def prewarm(self, target: str) -> None:
         """Nobody asked for this, so it never downloads, and reaches a server only if told to."""

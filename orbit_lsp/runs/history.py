@@ -10,6 +10,7 @@ from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
 from orbit_lsp.core.events import Check
+from orbit_lsp.runs.remembering import Memory
 from orbit_lsp.store.runs import Evidence, Record, RunStore
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import unified_diff
@@ -25,6 +26,7 @@ class History:
     def __init__(self, root: Path) -> None:
         self._root = root
         self.store = RunStore(root)
+        self.memory = Memory(root, self.store)
 
     def recent(self, limit: int) -> list[Record]:
         return list(islice(self.store.newest_first(), limit))
@@ -112,12 +114,16 @@ class History:
             stored.result.applied, stored.applied_at, stored.rejected = True, time.time(), False
 
         self._amend(record, edit)
+        self.memory.learn("accepted", record)
 
     def mark_undone(self, record: Record) -> None:
         self._amend(record, lambda stored: setattr(stored.result, "applied", False))
+        self.memory.learn("undone", record)
 
     def mark_rejected(self, record: Record) -> None:
         self._amend(record, lambda stored: setattr(stored, "rejected", not stored.result.applied))
+        if record.rejected:
+            self.memory.learn("rejected", record)
 
     def update(self, record: Record) -> None:
         """Store a run's progress, unless it would replace a proposal that the user has taken."""

@@ -3,16 +3,14 @@
 import asyncio
 import contextlib
 import copy
-import logging
-import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, Self
 
 from orbit_lsp.core.change import Change
-from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Event, Hit, Notice, Result, Suggestion
 from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
 from orbit_lsp.models.choice import Chooser, choose_model
@@ -22,12 +20,14 @@ from orbit_lsp.runs.consent import CheckOption
 from orbit_lsp.runs.engine import Engine, followed
 from orbit_lsp.runs.fixing import fix
 from orbit_lsp.runs.history import History
+from orbit_lsp.runs.images import keep_images
 from orbit_lsp.runs.loose_ends import loose_ends
 from orbit_lsp.runs.new_tests import write_tests
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.refactoring.refactor import Review, refactor
 from orbit_lsp.runs.run import Run
-from orbit_lsp.runs.trial import CUT_SHORT, Taken, Trial
+from orbit_lsp.runs.supervising import supervise
+from orbit_lsp.runs.trial import Taken, Trial
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.languages import PYTHON, language_of
 from orbit_lsp.workspace.listing import holds_home
@@ -36,9 +36,6 @@ from orbit_lsp.workspace.snapshot import Draft, Snapshot
 Work = Callable[[Trial], Awaitable[None]]
 
 MAX_INSTRUCTION = 20_000
-_CANCEL_POLL_SECONDS = 0.25
-
-log = logging.getLogger(__name__)
 
 
 class Orbit:
@@ -58,6 +55,7 @@ class Orbit:
         if not self.root.is_dir():
             raise UsageError(f"There is no folder {self.root}. Name the project's folder.")
         self.history = History(self.root)
+        self.memory = self.history.memory
         self.editor_settings = editor_settings
         self._config = Path(config) if config else None
         self._choose = choose
@@ -101,16 +99,28 @@ class Orbit:
         run.record.conversation = run.id
         return run
 
-    def ask(self, question: str, earlier: Result | str | None = None) -> Run:
-        """Follow up on an earlier answer."""
-        old = self.history.find(_id_of(earlier), lambda run: run.messages, "follow up on")
+    def ask(
+        self,
+        question: str,
+        earlier: Result | str | None = None,
+        *,
+        images: Sequence[str | Path] = (),
+    ) -> Run:
+        """A question about the workspace. With `earlier`, it goes on from that answer."""
 
         async def work(trial: Trial) -> None:
+            record, old = trial.record, None
             _require(question, "a question")
-            await answering.follow_up(trial.engine, trial.record, old, question)
+            if earlier:
+                old = self.history.find(_id_of(earlier), lambda run: run.messages, "follow up on")
+            kept = await asyncio.to_thread(keep_images, list(map(Path, images)), self.root)
+            await answering.ask(trial.engine, self.history.store, record, old, kept)
 
         run = self._start("ask", question, work, check=False)
-        run.record.conversation, run.record.region = old.conversation, old.region
+        run.record.conversation = run.id
+        if (before := _id_of(earlier)) and self.history.store.holds(before):
+            start = self.history.store.get(before)
+            run.record.conversation, run.record.region = start.conversation, start.region
         return run
 
     # `check` is a command to run in place of the project's own, or False to run none.
@@ -193,6 +203,7 @@ class Orbit:
                 _id_of(earlier), lambda run: run.region and run.change, "refine"
             )
             assert old.region
+            await asyncio.to_thread(self.memory.learn, "refined", old, instruction)
             if not old.result.applied:
                 engine.draft = Draft(engine.snapshot, engine.snapshot.rebase(old.change))
                 trial.record.request = f"{old.request}; {instruction}"
@@ -320,7 +331,7 @@ class Orbit:
         async def supervised(run: Run) -> Result:
             try:
                 await asyncio.to_thread(self.history.store.save, record)
-                await self._supervise(run, record, whole(run), budget)
+                await supervise(run, self.history.store, whole(run), budget)
                 await asyncio.to_thread(self.history.update, record)
             finally:
                 self._runs.discard(run)
@@ -329,43 +340,6 @@ class Orbit:
         run = Run(record, supervised)
         self._runs.add(run)
         return run
-
-    async def _supervise(
-        self, run: Run, record: Record, work: Coroutine[Any, Any, None], budget: float | None
-    ) -> None:
-        """The one place where whatever happens to a run becomes its result."""
-        result, started = record.result, time.monotonic()
-        task = asyncio.create_task(work)
-        watcher = asyncio.create_task(self._cancel_when_asked(run, task))
-        try:
-            await asyncio.wait_for(task, budget)
-        except asyncio.CancelledError:
-            result.status = "cancelled"
-        except OrbitError as error:
-            result.error, result.bad_input = str(error), isinstance(error, UsageError)
-        except Exception as error:
-            if not (isinstance(error, TimeoutError) and budget):
-                log.exception("Run %s failed", run.id)
-                result.error = f"Orbit met an internal error: {error!r}"
-            elif result.check in (None, CUT_SHORT):
-                result.error = f"The budget of {budget:g} s ran out. Raise it, or ask for less."
-        watcher.cancel()
-        if result.check and result.verdict == "failed" and result.status != "cancelled":
-            result.error = result.error or f"The proposal did not pass: {result.check.summary}"
-        if result.status == "running":
-            result.status = (
-                "failed" if result.error else "completed" if record.change else "answered"
-            )
-        result.metrics.seconds = round(time.monotonic() - started, 3)
-
-    async def _cancel_when_asked(self, run: Run, task: asyncio.Task[None]) -> None:
-        """By the caller, or by another process through the store."""
-        while not run.cancelled.is_set():
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(run.cancelled.wait(), _CANCEL_POLL_SECONDS)
-            if self.history.store.cancel_requested(run.id):
-                break
-        task.cancel()
 
 
 def _require(text: str | None, what: str) -> str:

@@ -56,7 +56,14 @@ class Trial:
         self.started = time.monotonic()
         self._history = history
         self._run = run
-        self._obtain = partial(obtain_sandbox, engine, option, read_settings=read_settings)
+        self._obtain = partial(
+            obtain_sandbox,
+            engine,
+            option,
+            read_settings=read_settings,
+            recipe=history.memory.recipe,
+        )
+        self._learn = partial(history.memory.learn_from_check, is_given=isinstance(option, str))
         self.judge: Judge | None = None
         self.refusal = ""
         """Why there is no judge."""
@@ -139,6 +146,7 @@ class Trial:
             await asyncio.wait([weighing])
         if is_first or _RANK[check.verdict] >= _RANK[self.record.result.verdict or "failed"]:
             await self._propose(tidy, region, check)
+        await asyncio.to_thread(self._learn, self.record, tidy, check)
         if shown:
             await self._show(pending=False)
             self._end_if_taken()

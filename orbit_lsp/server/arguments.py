@@ -26,6 +26,7 @@ class Argument(BaseModel):
     comment: bool = False
     """The instruction stands in the file as an `orbit:` comment, which is to go."""
     diagnostics: list[_Diagnostic] = []
+    images: list[str] = []
     plan: str | None = None
     id: str | None = None
     hash: str | None = None

@@ -86,7 +86,11 @@ class Commands:
 
     async def _ask(self, argument: Argument) -> Any:
         project = self._project_for(argument)
-        run = self._on_comment(project, argument).of(project.orbit).ask(argument.text, argument.id)
+        run = (
+            self._on_comment(project, argument)
+            .of(project.orbit)
+            .ask(argument.text, argument.id, images=argument.images)
+        )
         return await self._follow_answer(project, run, argument)
 
     async def _edit(self, argument: Argument) -> Any:

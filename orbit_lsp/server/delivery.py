@@ -6,6 +6,7 @@ from typing import Any
 
 from lsprotocol import types
 
+from orbit_lsp.checks.verdicts import listed
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import Conflict, OrbitError
 from orbit_lsp.core.events import Proposed, Result, Text
@@ -148,14 +149,19 @@ class Delivery:
         record = project.orbit.history.find(run_id)
         expire(record, project.orbit.snapshot())
         name, verdict = brief(record.request), standing(record.result)
-        answer: int | None = 0
-        if await editor.show(f"{run_id}.diff", f"# {name}\n# {verdict}\n{record.result.diff}"):
+        answer: int | None = 0  # A client that can neither show nor ask has only its own undo.
+        is_shown = await editor.show(
+            f"{run_id}.diff",
+            f"# {name} ({record.result.verdict})\n# {verdict}\n{record.result.diff}",
+        )
+        if is_shown or editor.asks:
             self.state.proposals[run_id] = record.request
-            answer = await editor.choose(f'Orbit: apply "{name}"? {verdict}', ["Apply", "Reject"])
+            question = f'Orbit: apply "{name}" to {listed(record.result.files)}? {verdict}'
+            answer = await editor.choose(question, ["Apply", "Reject"])
         if not (latest := _still_wanted(project, run_id)):
             return
         if answer is None:
-            editor.tell(f'{verdict} "Apply" {_LATER}')
+            editor.tell(f'"Apply" {_LATER} {verdict}')
         elif answer == 0:
             await self.apply(project, latest, latest.change, confirm=False)
         else:

@@ -29,11 +29,13 @@ class Editor:
         self.is_plugin = isinstance(shown, list)
         """It reads the `orbit/…` notifications."""
         self.ticks = bool(initialization.get("tickedPreview"))
-        self.is_neovim = initialization.get("client") == "Neovim"
-        self.is_helix = initialization.get("client") == "helix"
-        # Neovim asks file by file, and shows no diff.
-        self.previews = self.can(ANNOTATIONS) and not self.is_neovim
-        self.opens_documents = self.can("window.show_document.support")
+        name = str(initialization.get("client") or "").partition(" ")[0].lower()
+        self.is_neovim, self.is_helix = name == "neovim", name == "helix"
+        # Neovim asks file by file and shows no diff, and the others apply without asking.
+        self.previews = self.can(ANNOTATIONS) and name not in ("neovim", "helix", "zed")
+        # Helix does so without announcing it.
+        self.opens_documents = self.can("window.show_document.support") or self.is_helix
+        self.asks = self.can("window.show_message")
         self.encoding: str = server.workspace.position_encoding or "utf-16"
 
     def shows(self, kind: str) -> bool:

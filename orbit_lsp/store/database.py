@@ -12,6 +12,7 @@ def open_database(path: Path, migrations: Sequence[Sequence[str]]) -> sqlite3.Co
     path.touch(mode=0o600)
     database = sqlite3.connect(path, timeout=30, check_same_thread=False)
     database.execute("PRAGMA synchronous = NORMAL")
+    database.execute("PRAGMA secure_delete = ON")
     if _version(database) != len(migrations):
         with database:
             database.execute("BEGIN IMMEDIATE")

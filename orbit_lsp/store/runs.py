@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 
 from orbit_lsp.core import folders
-from orbit_lsp.core.change import Change, FileChange, Region
+from orbit_lsp.core.change import Change, Excerpt, FileChange, Region
 from orbit_lsp.core.chat import Message
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Check, Result
@@ -55,6 +55,8 @@ class Record:
     """For an answer, the id of the run that began its conversation."""
     messages: list[Message] = field(default_factory=list)
     """That conversation so far, as the model read it."""
+    shown: list[Excerpt] = field(default_factory=list)
+    """The code in it."""
     rejected: bool = False
     started: float = field(default_factory=time.time)
     applied_at: float = 0.0
@@ -136,6 +138,11 @@ class RunStore:
         query = "SELECT id FROM runs WHERE workspace = ? ORDER BY started DESC"
         return (self.get(run_id) for (run_id,) in self._query(query, self._workspace))
 
+    def delete(self, run_id: str) -> None:
+        self._execute("DELETE FROM runs WHERE workspace = ? AND id = ?", self._workspace, run_id)
+        self._execute("DELETE FROM evidence WHERE run = ?", run_id)
+        self._execute("DELETE FROM outputs WHERE hash NOT IN (SELECT hash FROM evidence)")
+
     def request_cancel(self, run_id: str) -> None:
         self._execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
 
@@ -160,6 +167,7 @@ def _record(text: str) -> Record:
     fields["result"] = Result(**fields["result"])
     fields["change"] = tuple(FileChange(**file) for file in fields["change"])
     fields["region"] = fields["region"] and Region(**fields["region"])
+    fields["shown"] = [Excerpt(Region(**e["region"]), e["digest"]) for e in fields.get("shown", [])]
     record = Record(**fields)
     if record.result.status == "running" and not psutil.pid_exists(record.owner):
         record.result.status = "failed"

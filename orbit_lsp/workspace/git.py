@@ -1,4 +1,4 @@
-"""The little that Orbit asks of git: which files there are, and a commit of its own change."""
+"""The little that Orbit asks of git: which files there are, which have changed, and a commit."""
 
 import os
 import subprocess
@@ -22,6 +22,26 @@ def listed_files(folder: Path) -> list[str]:
     except GitError:
         return []
     return list(dict.fromkeys(output.split("\0")[:-1]))
+
+
+def uncommitted(folder: Path) -> list[str]:
+    """The files that differ from the last commit, new ones included."""
+    # To compare a file, git would run the filter that the repository's own settings name.
+    keys = _git(folder, "config", "-z", "--name-only", "--list").split("\0")
+    off = [key for key in keys if key.startswith("filter.")]
+    env = {"GIT_CONFIG_COUNT": str(len(off)), "GIT_OPTIONAL_LOCKS": "0"}
+    for number, key in enumerate(off):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": ""}
+    options = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"
+    rows, above = _git(folder, "status", *options, ".", extra=env).split("\0")[:-1], prefix(folder)
+    return [row[3:].removeprefix(above) for row in rows]
+
+
+def committed_text(folder: Path, path: str) -> str | None:
+    try:
+        return _git(folder, "cat-file", "blob", f"HEAD:./{path}", extra={"GIT_ALLOW_PROTOCOL": ""})
+    except GitError:
+        return None
 
 
 def prefix(folder: Path) -> str:
@@ -75,10 +95,16 @@ def _entries(root: Path, change: Change, index: Path | None) -> str:
     return "".join(entry + "\0" for entry in entries)
 
 
-def _git(folder: Path, *arguments: str, stdin: str = "", index: Path | None = None) -> str:
+def _git(
+    folder: Path,
+    *arguments: str,
+    stdin: str = "",
+    index: Path | None = None,
+    extra: dict[str, str] | None = None,
+) -> str:
     # An unpacked archive can bring its own .git/config, and core.fsmonitor names a program.
     command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", *arguments]
-    env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    env = os.environ | (extra or {}) | ({"GIT_INDEX_FILE": str(index)} if index else {})
     try:
         done = subprocess.run(
             command, cwd=folder, env=env, input=encode(stdin), capture_output=True

@@ -1,6 +1,7 @@
 """A scripted model server on loopback, which speaks OpenAI's, llama-server's or Ollama's form."""
 
 import json
+import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -65,6 +66,9 @@ class ModelServer(Loopback):
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
         self.replies = []
         self.requests = []
+        self.tools = []
+        """The tools to choose, in order. Those requests go to `routings`, not `requests`."""
+        self.routings = []
         self.seen = []
         """The path and headers of every request, probes included."""
         self.asked = threading.Event()
@@ -101,6 +105,10 @@ class _ModelHandler(Handler):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.seen.append((self.path, self.headers))
+        if '"const": "search"' in (
+            schema := json.dumps(request.get("response_format") or request.get("format"))
+        ):
+            return self._route(request, schema)
         server.requests.append(request)
         server.asked.set()
         if self.path.endswith("/embeddings"):
@@ -111,8 +119,18 @@ class _ModelHandler(Handler):
         reply = Scripted([reply(request)]) if callable(reply) else reply
         if reply.body is not None:
             return self.send_json(reply.body, reply.status, reply.headers)
-        if "messages" not in request:
-            return self._complete(reply)
+        return self._chat(request, reply) if "messages" in request else self._complete(reply)
+
+    def _route(self, request, schema):
+        """Unless told otherwise, it searches once for a first question and then has enough."""
+        self.server.routings.append(request)
+        asked = re.findall(r"Question: ([^\n\\]{1,200})", str(request["messages"][-1]["content"]))
+        usual = {"tool": "search", "query": "".join(asked[-1:]) or "more"}
+        usual = {"tool": "none"} if '"const": "none"' in schema else usual
+        call = self.server.tools.pop(0) if self.server.tools else usual
+        return self._chat(request, Scripted([call if isinstance(call, str) else json.dumps(call)]))
+
+    def _chat(self, request, reply):
         native = self.path == "/api/chat"
         self.begin(200, {"Content-Type": "application/x-ndjson" if native else "text/event-stream"})
         prompt_tokens = reply.prompt_tokens or len(json.dumps(request["messages"])) // 3
@@ -127,7 +145,6 @@ class _ModelHandler(Handler):
             )
             if reply.hold:
                 reply.hold.wait(60)
-        return None
 
     def _complete(self, reply):
         if reply.hold:

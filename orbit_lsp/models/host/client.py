@@ -35,8 +35,14 @@ class EmbeddedModel:
         self, file: Path, settings: ModelSettings, *, drafts: bool = True, is_second: bool = False
     ) -> None:
         size = _SECOND_CONTEXT_SIZE if is_second else settings.context_size or DEFAULT_CONTEXT_SIZE
+        projector = settings.projector and str(Path(settings.projector).expanduser().resolve())
         options = LoadOptions(
-            str(file), size, settings.threads, settings.gpu_layers, is_second=is_second
+            str(file),
+            size,
+            settings.threads,
+            settings.gpu_layers,
+            projector=projector,
+            is_second=is_second,
         )
         self._params = {"options": asdict(options), "thinking": settings.thinking, "drafts": drafts}
         self._host = host_service()

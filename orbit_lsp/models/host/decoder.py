@@ -63,7 +63,7 @@ class Decoder:
             on_text,
         )
         original = self.llama.tokenize(request.draft.removeprefix(opening))
-        drafter = Drafter(original, prompt, request.tail, self.llama.text)
+        drafter = Drafter(original, [t for t in prompt if t >= 0], request.tail, self.llama.text)
         return self._write(pending, writer, drafter, usage, drafts)
 
     def complete(self, gap: Gap) -> Reply:

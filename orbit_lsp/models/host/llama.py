@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Self
 
 import llama_cpp
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.models.host.options import LoadOptions
+from orbit_lsp.models.host.sight import Sight
 
 # The bindings' own annotations do not match what ctypes accepts.
 api: Any = llama_cpp
@@ -59,6 +61,7 @@ class Llama:
         params.use_extra_bufts = not _tiles_beat_repacking(options.path)
         _complaints.clear()
         self._context = None
+        self._options = options
         self._model = api.llama_model_load_from_file(os.fsencode(options.path), params)
         if not self._model:
             raise UsageError(
@@ -100,7 +103,19 @@ class Llama:
         strlen = ctypes.cast(ctypes.CDLL(None).strlen, api.ggml_abort_callback)
         api.llama_set_abort_callback(self._context, strlen, self._abort)
 
+    @cached_property
+    def sight(self) -> Sight:
+        if not (projector := self._options.projector):
+            raise UsageError(
+                "This model takes no images. Leave the image out, or choose a vision model "
+                "and set `projector` to its mmproj file."
+            )
+        threads = self._options.threads or _usable_cores()
+        return Sight(projector, self._model, self._context, threads, _log_callback)
+
     def close(self) -> None:
+        if sight := vars(self).pop("sight", None):
+            sight.close()
         if self._context:
             api.llama_batch_free(self._batch)
             api.llama_free(self._context)
@@ -178,8 +193,13 @@ class Llama:
 
         The rows are a view of llama.cpp's buffer, valid until the next call.
         """
-        quiet = len(tokens) - outputs
-        return self.decode_lanes([(t, position + i, 0, i >= quiet) for i, t in enumerate(tokens)])
+        quiet, logits = len(tokens) - outputs, np.empty((0, self.vocabulary_size), np.float32)
+        for is_text, run in groupby(enumerate(tokens), lambda pair: pair[1] >= 0):
+            if is_text:
+                logits = self.decode_lanes([(t, position + i, 0, i >= quiet) for i, t in run])
+            elif not all(self.sight.read(token, position + i) for i, token in run):
+                raise Interrupted if self._abort.value else OrbitError("The image cannot be read.")
+        return logits
 
     def decode_lanes(self, entries: Sequence[tuple[int, int, int, bool]]) -> Logits:
         """Each entry is a token, its position, its sequence, and whether to score what follows."""

@@ -108,6 +108,8 @@ class Memory:
         """Go back to `length` tokens, or to fewer if the model cannot stop there."""
         if length == len(self) and not damaged:
             return
+        while length and self._tokens[length - 1] < 0:  # A picture is read whole.
+            length -= 1
         if self._llama.is_recurrent:
             states = self._checkpoints | self._before_draft
             length = max((at for at in states if at <= length), default=0)

@@ -12,5 +12,6 @@ class LoadOptions:
     threads: int | None = None
     gpu_layers: int = -1
     vocabulary_only: bool = False
+    projector: str | None = None
     is_second: bool = False
     """It stays loaded beside the main model, for completions."""

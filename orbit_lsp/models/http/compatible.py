@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import mimetypes
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,11 +10,11 @@ from typing import Any
 import httpx2
 import openai
 
-from orbit_lsp.core.chat import OnText, Reply, Request, Usage
+from orbit_lsp.core.chat import Message, OnText, Reply, Request, Usage
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.settings import EmbeddingSettings, ModelSettings
 from orbit_lsp.models.http.servers import Kind
-from orbit_lsp.models.http.transport import Transport, finish_of
+from orbit_lsp.models.http.transport import Transport, encoded_image, finish_of
 
 # Fields that a provider may refuse by name, and that a request can do without.
 _OPTIONAL = ("response_format", "stream_options", "temperature", "reasoning_effort", "max_tokens")
@@ -23,7 +24,7 @@ async def chat(
     transport: Transport, settings: ModelSettings, kind: Kind, request: Request, on_text: OnText
 ) -> Reply:
     fields = _fields(transport, settings, kind, request)
-    messages: Any = request.conversation
+    messages: Any = list(map(_with_parts, request.conversation))
     with _translated(transport):
         while True:
             try:
@@ -49,6 +50,14 @@ async def chat(
                 await stream.response.aread()
                 return _whole(transport, stream.response, on_text)
             return await _streamed(transport, stream, on_text)
+
+
+def _with_parts(turn: Message) -> object:
+    if not (images := turn.get("images")):
+        return turn
+    urls = [f"data:{mimetypes.guess_type(file)[0]};base64,{encoded_image(file)}" for file in images]
+    parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    return {"role": turn["role"], "content": [*parts, {"type": "text", "text": turn["content"]}]}
 
 
 def _fields(

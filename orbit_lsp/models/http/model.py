@@ -13,7 +13,7 @@ from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.http import ollama
 from orbit_lsp.models.http.gaps import Gaps
 from orbit_lsp.models.http.servers import Server, identify
-from orbit_lsp.models.http.transport import Transport, Unreachable
+from orbit_lsp.models.http.transport import WITHOUT_IMAGES, Transport, Unreachable
 
 # For a server that does not say. Ollama is asked for its size; others refuse what is too long.
 _OLLAMA_CONTEXT = 8192
@@ -76,6 +76,8 @@ class HttpModel:
             update={"model": self._settings.model or next(iter(server.models), None)}
         )
         if server.kind == "Ollama":
+            if request.has_images and await ollama.is_blind(self._transport, settings.model):
+                raise UsageError(f"{settings.model} takes no images. {WITHOUT_IMAGES}")
             size = await self.context_size()
             return await ollama.chat(self._transport, settings, size, request, on_text)
         # The import takes a third of a second, which the editor must not wait for.

@@ -7,7 +7,7 @@ import httpx2
 
 from orbit_lsp.core.chat import OnText, Reply, Request, Usage
 from orbit_lsp.core.settings import ModelSettings
-from orbit_lsp.models.http.transport import Transport, finish_of
+from orbit_lsp.models.http.transport import Transport, encoded_image, finish_of
 
 
 async def chat(
@@ -20,7 +20,12 @@ async def chat(
     options = {"temperature": request.temperature, "seed": request.seed, **settings.options}
     body: dict[str, Any] = {
         "model": settings.model,
-        "messages": request.conversation,
+        "messages": [
+            {**turn, "images": list(map(encoded_image, turn["images"]))}
+            if "images" in turn
+            else turn
+            for turn in request.conversation
+        ],
         "think": settings.thinking,
         "truncate": False,
         "shift": False,
@@ -51,6 +56,15 @@ async def chat(
         if not text:
             raise transport.unreachable() from None
     return Reply(text, "broken")
+
+
+async def is_blind(transport: Transport, model: str | None) -> bool:
+    """Ollama would answer without the image, and not say so."""
+    try:
+        shown = await transport.client.post(f"{transport.root_url}/api/show", json={"model": model})
+        return "vision" not in shown.json()["capabilities"]
+    except (httpx2.HTTPError, ValueError, LookupError, TypeError):
+        return False
 
 
 def _usage(event: dict[str, Any]) -> Usage:

@@ -1,10 +1,12 @@
 """What all HTTP backends share: the connection, reading errors, and bounded retries."""
 
 import asyncio
+import base64
 import contextlib
 import ipaddress
 import re
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -23,6 +25,10 @@ _OVERFLOW = re.compile(
     r"|prompt is too long|input token count",
     re.I,
 )
+_BLIND = re.compile(
+    r"image.{0,40}(not |un|only )supported|not (support|a) (image|vision|multimodal)", re.I
+)
+WITHOUT_IMAGES = "Leave the image out, or choose a vision model."
 _QUOTA = re.compile(r"insufficient_quota|PerDay|limit: 0\b|insufficient (balance|credit)", re.I)
 
 
@@ -96,6 +102,8 @@ class Transport:
             status = int(code[1])
         if status != 429 and _OVERFLOW.search(body):
             return Overflow(f"{said} Choose a smaller region, or give the model more context.")
+        if _BLIND.search(body):
+            return UsageError(f"{said} {WITHOUT_IMAGES}")
         if status in (401, 403):
             return UsageError(f"{said} Put a valid key in {self._endpoint.api_key_env}.")
         if status == 402 or _QUOTA.search(body):
@@ -105,6 +113,13 @@ class Transport:
         if status in (408, 409, 429) or status >= 500:
             return Transient(f"{said} Try again later.", wait)
         return OrbitError(said)
+
+
+def encoded_image(file: str) -> str:
+    try:
+        return base64.b64encode(Path(file).read_bytes()).decode()
+    except OSError:
+        raise UsageError("An image of this conversation is gone. Start a new one.") from None
 
 
 def finish_of(reason: str | None) -> Finish:

@@ -1,0 +1,35 @@
+"""`orbit memory`."""
+
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import PurePosixPath
+
+from orbit_lsp.cli.terminal import Terminal
+from orbit_lsp.context.memory import RULES_FILE, account, rules_in
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.runs.orbit import Orbit
+
+
+async def memory(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    if arguments.action == "add":
+        entry = orbit.memory.add(" ".join(arguments.text))
+        terminal.result(asdict(entry), f"Remembered as {entry.id}.")
+    elif arguments.action == "list":
+        _list(orbit, terminal)
+    elif arguments.all or arguments.text:
+        forget = orbit.memory.forget
+        count = orbit.memory.forget_all() if arguments.all else sum(map(forget, arguments.text))
+        terminal.result({"forgotten": count}, f"Forgot {count}.")
+    else:
+        raise UsageError("Give an id from `orbit memory list`, or --all.")
+    return 0
+
+
+def _list(orbit: Orbit, terminal: Terminal) -> None:
+    entries, snapshot = orbit.memory.entries(), orbit.snapshot()
+    paths = [path for path in snapshot.files() if PurePosixPath(path).name == RULES_FILE]
+    written = [{"path": path, "text": rule} for path in paths for rule in rules_in(snapshot, path)]
+    lines = [f"{entry.id}  {entry.kind:<8}  {account(entry)}" for entry in entries]
+    lines += [f"{rule['path']}: {rule['text']}" for rule in written]
+    found = {"entries": list(map(asdict, entries)), "written": written}
+    terminal.result(found, "\n".join(lines) or "Nothing is remembered yet.")

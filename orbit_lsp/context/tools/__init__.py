@@ -1,0 +1,1 @@
+"""What a model may look up before it answers a question."""

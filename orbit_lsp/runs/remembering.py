@@ -1,0 +1,106 @@
+"""Turns what becomes of runs into lessons, and lets the user read and delete them."""
+
+from pathlib import Path
+
+from orbit_lsp.core import folders
+from orbit_lsp.core.change import Change, Region
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.events import Check
+from orbit_lsp.store.memory import Entry, Kind, MemoryStore
+from orbit_lsp.store.runs import Record, RunStore
+from orbit_lsp.workspace.parts import parts_of
+from orbit_lsp.workspace.secrets import conceal
+from orbit_lsp.workspace.text import plain_lines
+
+MAX_RULE = 1000
+_BRIEF = 160
+
+
+class Memory:
+    def __init__(self, root: Path, runs: RunStore) -> None:
+        self._store = MemoryStore(root)
+        self._runs = runs
+        self.prompt_history = folders.data() / f"questions-{folders.short_hash(root)}.txt"
+
+    def entries(self) -> list[Entry]:
+        return self._store.entries()
+
+    def add(self, rule: str) -> Entry:
+        if not 0 < len(rule := " ".join(rule.split())) <= MAX_RULE:
+            raise UsageError(f"A rule is some text of up to {MAX_RULE:,} characters.")
+        return self._store.add(Entry("rule", conceal(rule)))
+
+    def forget(self, name: str) -> int:
+        """Delete an entry, or a run with all that was learned from it. Returns how many."""
+        entries = [entry for entry in self.entries() if name and name in (entry.id, entry.run)]
+        runs = [self._runs.get(name)] if self._runs.holds(name) else []
+        if not entries and not runs:
+            raise UsageError(f"Nothing is remembered as {name}. See `orbit memory list`.")
+        return self._delete(entries, runs)
+
+    def forget_all(self) -> int:
+        """Conversations go too. Proposals stay, for undo, and no prompt is made from them."""
+        self.prompt_history.unlink(missing_ok=True)
+        talks = [record for record in self._runs.newest_first() if record.conversation]
+        return self._delete(self.entries(), talks)
+
+    def learn(self, kind: Kind, record: Record, text: str | None = None) -> None:
+        """The user's latest word on a run replaces what they said of it before."""
+        if not record.change:
+            return
+        if kind in (verdicts := ("accepted", "rejected", "undone")):
+            old = [e for e in self.entries() if e.run == record.result.id and e.kind in verdicts]
+            self._store.forget(old)
+        place = place_of(record.region) if record.region else record.change[0].path
+        text = _brief(text or _written(record.change), 2 * _BRIEF)
+        self._store.add(Entry(kind, text, _brief(record.request), place, record.result.id))
+
+    def learn_from_check(
+        self, record: Record, change: Change, check: Check, *, is_given: bool
+    ) -> None:
+        """`is_given` says that the user named the command for this run."""
+        if check.verdict == "passed" and is_given and check.command:
+            self._store.add(Entry("recipe", check.command, run=record.result.id))
+        elif check.verdict == "failed" and check.failures:
+            error = _brief(check.card.rpartition("\n")[2])
+            self.learn(
+                "failed", record, f"`{_written(change)}` failed {check.failures[0]}: {error}"
+            )
+
+    def recipe(self) -> str | None:
+        """The last check that the user named and that passed."""
+        return next((entry.text for entry in self.entries() if entry.kind == "recipe"), None)
+
+    def _delete(self, entries: list[Entry], runs: list[Record]) -> int:
+        if running := [record for record in runs if record.result.status == "running"]:
+            raise UsageError(f"Run {running[0].result.id} is still going. Cancel it first.")
+        self._store.forget(entries)
+        for record in runs:
+            self._runs.delete(record.result.id)
+        for image in _images(runs) - _images(
+            list(self._runs.newest_first()) if _images(runs) else []
+        ):
+            Path(image).unlink(missing_ok=True)
+        return len(entries) + len(runs)
+
+
+def place_of(region: Region) -> str:
+    """Lines move, so they are no part of it."""
+    return f"{region.path}::{region.symbol}" if region.symbol else region.path
+
+
+def _images(runs: list[Record]) -> set[str]:
+    return {image for run in runs for turn in run.messages for image in turn.get("images", [])}
+
+
+def _written(change: Change) -> str:
+    file = change[0]
+    lines = plain_lines(conceal(file.after or ""))
+    added = [
+        line.strip() for part in parts_of(file) for line in lines[part.new_start : part.new_end]
+    ]
+    return _brief("; ".join(filter(None, added)) or "a removal")
+
+
+def _brief(text: str, length: int = _BRIEF) -> str:
+    return " ".join(conceal(text).split())[:length]

@@ -1,0 +1,207 @@
+"""Questions: tools, cards, citations and conversations, with a scripted model."""
+
+import itertools
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orbit_lsp import Orbit
+from orbit_lsp.context.citations import Citations
+from orbit_lsp.context.tools.narrowing import plausible
+from orbit_lsp.context.tools.tool import Tool
+from orbit_lsp.core.change import Region
+from orbit_lsp.core.events import Text
+from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.workspace.snapshot import Snapshot
+from tests.support.checking import needs_sandbox
+from tests.support.model_server import Scripted
+
+TAX = "RATE = 0.2\n\n\ndef with_vat(price):\n    return price * (1 + RATE)\n"
+QUESTION = "How is VAT added to a price?"
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
+LIBRARY = [sys.executable, str(Path(__file__).parent / "support" / "mcp_server.py")]
+
+
+@pytest.fixture(autouse=True)
+def shop(project):
+    project.write("shop/tax.py", TAX)
+    project.write("shop/cart.py", "def count(items):\n    return len(items)\n")
+
+
+@pytest.mark.parametrize(
+    ("said", "checked"),
+    [
+        ("See tax.py:5.", "See shop/tax.py:5."),
+        ("See shop/tax.py:500-510.", "See shop/tax.py:4."),
+        ("See shop/cart.py:2, shop/cart.py:3.", "See shop/cart.py:2, shop/cart.py."),
+        ("See `vat.py:3`.", "See `vat.py`."),
+        ("See ../ws2/a.py:1 and .env.py:1", "See ../ws2/a.py and .env.py"),
+        ("At example.com:80 and http://a.b:1/x", "At example.com:80 and http://a.b:1/x"),
+    ],
+)
+def test_a_citation_is_made_true(project, said, checked):
+    assert Citations(Snapshot(project.root), [Region("shop/tax.py", 3, 5)]).checked(said) == checked
+
+
+@given(st.lists(st.sampled_from(["a.py", ":", "1", " ", "\n", "x"]), max_size=20))
+def test_streaming_checks_as_the_result_does(pieces):
+    citations, told = Citations(Snapshot(Path("/nowhere")), []), []
+    take = citations.streaming(told.append)
+    for piece in [*pieces, " "]:
+        take(piece)
+    assert "".join(told) == citations.checked("".join(pieces) + " ")
+
+
+async def test_an_answer_gets_its_sources_and_keeps_its_evidence(orbit, model):
+    model.say(Scripted(["By `with_", "vat`, in vat.p", "y:9 alone."]))
+    run = orbit.ask(QUESTION)
+    streamed = "".join([event.text async for event in run if isinstance(event, Text)])
+    result = await run
+    assert streamed == result.answer == "By `with_vat`, in vat.py alone.\n\nSources: shop/tax.py:4"
+    assert [(p.text, p.line) for p in result.citations] == [("shop/tax.py:4", 4), ("with_vat", 4)]
+    _, output = orbit.history.output(orbit.history.find(result.id), "")
+    assert ("return price *" in output, "return price *" in model.prompts[0]) == (True, True)
+
+
+async def test_a_conversation_only_grows_and_a_recap_needs_no_tool(orbit, model):
+    model.say('{"tool": "none"}', "By a rate.", "As I said.")
+    recap = await orbit.ask("Say that again.", await orbit.ask(QUESTION))
+    sent = sorted((r["messages"] for r in model.routings + model.requests), key=len)
+    for shorter, longer in itertools.pairwise(sent):
+        assert longer[: len(shorter)] == shorter
+    assert (recap.answer, recap.tools) == ("As I said.", [])
+
+
+async def test_a_file_that_changed_is_read_again(orbit, model, project):
+    model.say("See shop/tax.py:4.")
+    first = await orbit.ask(QUESTION)
+    project.write("shop/tax.py", "# New.\n" + TAX.replace("(1 + RATE)", "1.25"))
+    second = await orbit.ask("And now?", first)
+    assert "read shop/tax.py::with_vat" in second.tools
+    assert "price * 1.25" in model.prompts[1].removeprefix(model.prompts[0])
+
+
+async def test_a_full_conversation_starts_anew_from_its_last_answer(project, model):
+    model.say("Long. " * 1500, "Short.")
+    async with Orbit(project.root, context_size=3000) as orbit:
+        second = await orbit.ask("More?", await orbit.ask(QUESTION))
+    assert ("is full" in second.notes[0], len(model.prompts[1]) < 4000) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("call", "shown"),
+    [
+        ({"tool": "grep", "text": "RATE"}, "shop/tax.py:5: return price"),
+        ({"tool": "read", "target": "cart.py::count"}, "return len(items)"),
+        ({"tool": "list", "folder": "."}, "shop/ (2 files)"),
+        ({"tool": "changes"}, "+RATE = 0.3"),
+        ({"tool": "system"}, "CPU cores"),
+        ({"tool": "grep", "text": "MARKER"}, "0 lines hold"),
+        ({"tool": "read", "target": ".env"}, "holds secrets"),
+        ({"tool": "read", "target": "../outside.txt"}, "outside the workspace"),
+        ({"tool": "list", "folder": ".."}, "outside the workspace"),
+    ],
+)
+async def test_each_tool_and_what_it_may_not_see(orbit, model, project, call, shown):
+    project.write("../outside.txt", "MARKER_1")
+    project.write("keys.py", 'password = "MARKER_2-secret"\n')
+    project.write(".env", "A=MARKER_3")
+    project.commit_all()
+    for name, text in {"shop/tax.py": TAX.replace("0.2", "0.3"), ".env": "A=MARKER_4"}.items():
+        project.write(name, text)
+    project.write("keys.py", 'password = "MARKER_5-secret"\n')
+    model.tools = [call]
+    model.say("So.")
+    await orbit.ask("Well?")
+    assert (shown in model.prompts[0], "MARKER_" in model.prompts[0]) == (True, False)
+
+
+async def test_looking_at_changes_runs_none_of_the_repositorys_programs(orbit, model, project):
+    project.commit_all()
+    project.write(".gitattributes", "*.py filter=own\n")
+    project.git("config", "filter.own.clean", f"touch {project.root}/ran; cat")
+    project.write("shop/tax.py", TAX.replace("0.2", "0.3"))
+    model.tools = [{"tool": "changes"}]
+    model.say("So.")
+    await orbit.ask("What changed?")
+    assert ("+RATE = 0.3" in model.prompts[0], (project.root / "ran").exists()) == (True, False)
+
+
+@needs_sandbox
+@pytest.mark.parametrize("trusted", [False, True])
+async def test_a_command_needs_trust_and_changes_nothing(orbit, model, project, trusted):
+    set_trusted(project.root, trusted)
+    model.tools = [{"tool": "shell", "command": "rm shop/tax.py; seq 100000; echo $((6 * 7))x"}]
+    model.say("So.")
+    await orbit.ask("Run it.")
+    assert ("42x" in model.prompts[0], project.read("shop/tax.py")) == (trusted, TAX)
+    assert len(model.prompts[0]) < 12_000
+
+
+@pytest.mark.parametrize("allowed", [[], ["look_up"]])
+async def test_an_mcp_tool_needs_the_users_word(project, model, allowed):
+    model.tools = [{"tool": "library.look_up", "arguments": {"topic": "life"}}]
+    model.say("So.")
+    servers = {"library": {"command": LIBRARY, "allow": allowed}, "dead": {"command": ["false"]}}
+    async with Orbit(project.root, mcp=servers) as orbit:
+        result = await orbit.ask("What is life?")
+    assert ("life is 42" in model.prompts[0], "dead gave no tools" in result.notes[0]) == (
+        bool(allowed),
+        True,
+    )
+
+
+async def test_a_model_that_cannot_choose_still_gets_a_search(orbit, model):
+    model.tools = ["I think", "not"]
+    model.say("So.")
+    assert (await orbit.ask(QUESTION)).tools == [f"search {QUESTION}"]
+
+
+@pytest.mark.parametrize(
+    ("question", "extra"),
+    [
+        ("Where is the price rounded?", []),
+        ("Which files have I changed?", ["list", "changes"]),
+        ("What does tax.py do?", ["read"]),
+        ("How much RAM is there?", ["system"]),
+    ],
+)
+def test_a_small_model_is_offered_few_tools(question, extra):
+    names = ["search", "grep", "read", "list", "changes", "system", "shell"]
+    offered = plausible([Tool(name, "", None) for name in names], question)
+    assert [tool.name for tool in offered] == ["search", *extra]
+
+
+async def test_an_image_reaches_a_server_and_stays_in_the_conversation(orbit, model, project):
+    model.say("A cat.")
+    first = await orbit.ask("What is this?", images=[picture := project.write("cat.png", PNG)])
+    picture.unlink()
+    await orbit.ask("Sure?", first)
+    assert "data:image/png;base64,iVBOR" in json.dumps(model.requests[-1])
+
+
+async def test_images_are_refused_clearly(project, model, tiny_model, monkeypatch):
+    picture, text = project.write("a.png", PNG), project.write("b.png", "text")
+    model.say(Scripted([], status=500, body={"error": {"message": "image input is not supported"}}))
+    async with Orbit(project.root) as orbit:
+        assert "no PNG" in (await orbit.ask("What?", images=[text])).error
+        assert "vision model" in (await orbit.ask("What?", images=[picture])).error
+    monkeypatch.delenv("ORBIT_BASE_URL")
+    async with Orbit(project.root, model=str(tiny_model)) as orbit:
+        result = await orbit.ask("What?", images=[picture])
+    assert ("takes no images" in result.error, result.bad_input) == (True, True)
+
+
+def test_the_chat(project, model):
+    model.say("One.", "Two.", "Three.", "Four.")
+    assert project.cli("ask", "--continue", "And?").returncode == 2
+    assert json.loads(project.cli("ask", QUESTION, "--json").stdout)["status"] == "answered"
+    done = project.cli("ask", stdin="/continue\nWhy?\n/status\n/reset\nWho?\n/what\n")
+    assert ["One." in prompt for prompt in model.prompts] == [False, True, False]
+    assert ("Model " in done.stdout, "/reset starts anew" in done.stderr) == (True, True)
+    project.cli("ask", "--continue", "And?")
+    assert "Three." in model.prompts[-1]
