@@ -51,7 +51,7 @@ class ModelSettings(Endpoint):
 
 
 class EmbeddingSettings(Endpoint):
-    model: str = "ibm-granite/granite-embedding-small-english-r2"
+    model: str = "ibm-granite/granite-embedding-30m-english"
     api_key_env: str = "ORBIT_EMBEDDING_API_KEY"
     enabled: bool = True
     background: bool | None = None

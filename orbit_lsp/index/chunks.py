@@ -1,21 +1,18 @@
 """Cuts a file into the pieces that search returns: definitions, and line windows for the rest."""
 
-import re
-from collections import defaultdict
-from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
 from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.syntax import Outline
 from orbit_lsp.workspace.text import plain_lines
 
 _WINDOW = 40
+# A function this long is often a module in disguise, so those inside it count by themselves.
+_LONG_FUNCTION = 150
 
-_WORD = re.compile(r"\w{1,80}")
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
-
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     symbol: str | None
     start: int
     end: int
@@ -24,51 +21,46 @@ class Chunk:
 
 
 def split(path: str, text: str) -> list[Chunk]:
+    """In the order of the file."""
     file = Outline(language_of(path), plain_lines(text))
+    extents = file.extents()
     owners = [-1] * len(file.lines)
-    inside_function_until = 0
-    for number, item in enumerate(file.definitions):
-        if item.start >= inside_function_until:
-            owners[item.start : item.end] = [number] * (item.end - item.start)
-            inside_function_until = item.end if item.is_function else 0
-    owned = defaultdict(list)
-    for owner, line in zip(owners, file.lines, strict=False):
-        owned[owner].append(line)
-    definitions = [
-        Chunk(item.symbol, item.start, item.end, "\n".join(owned[number]))
-        for number, item in enumerate(file.definitions)
-        if number in owned
-    ]
-    return definitions + _windows(file.lines, [owner < 0 for owner in owners])
+    taken_until = 0
+    for number, (start, end, _, is_function) in enumerate(extents):
+        if start >= taken_until:
+            owners[start:end] = [number] * (end - start)
+            taken_until = end if is_function and end - start < _LONG_FUNCTION else 0
+    owned: dict[int, list[str]] = {}
+    found, start = [], 0
+    for owner, run in groupby(owners):
+        end = start + len(list(run))
+        if owner >= 0:
+            owned.setdefault(owner, []).extend(file.lines[start:end])
+        elif any(file.lines[start:end]):
+            found += _windows(file.lines, start, end)
+        start = end
+    for owner, lines in owned.items():
+        start, end, symbol, _ = extents[owner]
+        found.append(Chunk(symbol, start, end, "\n".join(lines)))
+    return sorted(found, key=lambda chunk: chunk.start)
 
 
 def split_by_lines(text: str) -> list[Chunk]:
     lines = plain_lines(text)
-    return _windows(lines, [True] * len(lines))
+    return _windows(lines, 0, len(lines))
 
 
-def _windows(lines: list[str], free: list[bool]) -> list[Chunk]:
-    runs: list[list[int]] = []
-    for number, line in enumerate(lines):
-        if not free[number]:
-            runs.append([])
-        elif line.strip():
-            if not runs or (runs[-1] and number - runs[-1][0] >= _WINDOW):
-                runs.append([])
-            runs[-1].append(number)
-    return [
-        Chunk(None, run[0], run[-1] + 1, "\n".join(lines[run[0] : run[-1] + 1]))
-        for run in runs
-        if run
-    ]
-
-
-def terms(text: str) -> list[str]:
-    """Each word, and the parts of each snake_case or camelCase name."""
+def _windows(lines: list[str], start: int, end: int) -> list[Chunk]:
+    """None starts or ends with a blank line."""
     found = []
-    for word in _WORD.findall(text):
-        found.append(word)
-        if not word.islower() or "_" in word:
-            parts = _PART.findall(word)
-            found += parts if parts != [word] else []
+    end = min(end, len(lines))
+    while start < end:
+        if not lines[start].strip():
+            start += 1
+            continue
+        stop = min(start + _WINDOW, end)
+        while not lines[stop - 1].strip():
+            stop -= 1
+        found.append(Chunk(None, start, stop, "\n".join(lines[start:stop])))
+        start = stop
     return found

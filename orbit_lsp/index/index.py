@@ -1,43 +1,44 @@
-"""The index of one workspace, in SQLite. It is a cache: a damaged one is built again."""
+"""The index of one workspace: kept in SQLite, answered from memory, and level with the disk.
+
+It is a cache: a damaged one is built again.
+"""
 
 import hashlib
+import json
 import logging
-import queue
 import sqlite3
-import threading
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.index import chunks
-from orbit_lsp.index.chunks import Chunk, terms
+from orbit_lsp.index import chunks, vectors
+from orbit_lsp.index.changes import Changes, Stamps
+from orbit_lsp.index.chunks import Chunk
+from orbit_lsp.index.contents import Contents
+from orbit_lsp.index.entries import ROW, Chunker, Entry, entry_of, split_all
+from orbit_lsp.index.kinds import is_searched
+from orbit_lsp.index.watcher import open_watcher
 from orbit_lsp.store.database import open_database
+from orbit_lsp.workspace.listing import IgnoreRules, refusal
 from orbit_lsp.workspace.secrets import conceal
-from orbit_lsp.workspace.snapshot import Snapshot, read_source
+from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, read_source
 from orbit_lsp.workspace.syntax import PARSE_SECONDS
 from orbit_lsp.workspace.text import encode
 
-Chunker = Callable[[str, str], list[Chunk]]
-Vectors = NDArray[np.float32]
-
-_MINIFIED_LINE = 1000
-_EMBEDDED_CHARACTERS = 900
+# Raise this with any change to chunks, terms, cards or tables.
+_FORMAT = 2
 _SCHEMA = [
-    "CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT, digest TEXT)",
-    """CREATE TABLE chunks (id INTEGER PRIMARY KEY, path TEXT, symbol TEXT, name TEXT,
-        first_line INTEGER, last_line INTEGER, digest TEXT, summary TEXT)""",
-    "CREATE INDEX chunks_by_path ON chunks (path)",
-    "CREATE INDEX chunks_by_name ON chunks (name)",
-    """CREATE VIRTUAL TABLE words USING fts5 (
-        symbol, path, body, tokenize = "porter unicode61 tokenchars '_'")""",
-    """CREATE TABLE vectors (embedder TEXT, digest TEXT, vector BLOB,
-        PRIMARY KEY (embedder, digest))""",
+    """CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT, digest TEXT,
+        symbols TEXT, rows BLOB, postings BLOB)""",
+    vectors.TABLE,
 ]
+_MINIFIED_LINE = 1000
+_FILES_AT_ONCE = 200
+# Once this share of all chunks has come or gone since the tables were built, they are built anew.
+_MOST_CHURN = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -46,158 +47,158 @@ class Index:
     """For use by one thread at a time."""
 
     def __init__(
-        self, root: Path, chunker: Chunker = chunks.split, seconds_a_file: float = 2 * PARSE_SECONDS
+        self,
+        root: Path,
+        chunker: Chunker = chunks.split,
+        seconds_a_file: float = 2 * PARSE_SECONDS,
+        watch: bool = True,
     ) -> None:
-        self._root = root
+        self.root = root
+        self.buffers: Mapping[str, str] = {}
         self._chunker = chunker
         self._seconds_a_file = seconds_a_file
-        self._matrices: dict[str, tuple[list[int], Vectors]] = {}
-        self._path = folders.cache() / f"index-{folders.short_hash(root)}.sqlite"
+        self._changes = Changes(root, open_watcher(root) if watch else None)
+        self._file = folders.cache() / f"index-{folders.short_hash(root)}-{_FORMAT}.sqlite"
         try:
-            self.database = open_database(self._path, [_SCHEMA])
-        except (sqlite3.DatabaseError, UsageError):
+            self._open()
+        except (sqlite3.DatabaseError, UsageError, ValueError):
             self.start_over()
 
     def start_over(self) -> None:
         log.warning("The index is damaged, and is built again")
-        for file in self._path.parent.glob(f"{self._path.name}*"):
-            file.unlink()
-        self._matrices.clear()
-        self.database = open_database(self._path, [_SCHEMA])
+        self._file.unlink(missing_ok=True)
+        self._open()
 
-    def refresh(self, snapshot: Snapshot) -> None:
-        """Bring the words up to date with the disk and the unsaved buffers."""
-        rows = self.database.execute("SELECT path, stamp, digest FROM files")
-        known = {path: (stamp, digest) for path, stamp, digest in rows}
-        with self.database:
-            for path in filter(str.isprintable, snapshot.files()):
-                old_stamp, old_digest = known.pop(path, (None, None))
-                stamp = None if path in snapshot.buffers else _stamp(self._root / path)
-                if stamp and stamp == old_stamp:
-                    continue
-                text = self._read(snapshot, path)
-                if (digest := _digest(text)) != old_digest:
-                    self._forget(path)
-                    self._add(path, conceal(text))
-                self.database.execute("REPLACE INTO files VALUES (?, ?, ?)", (path, stamp, digest))
-            for path in known:
-                self._forget(path)
-
-    def counts(self, embedder: str | None) -> dict[str, int]:
-        row = self.database.execute(
-            "SELECT (SELECT count(*) FROM files), count(*), count(vector) FROM chunks "
-            "LEFT JOIN vectors ON vectors.digest = chunks.digest AND embedder = ?",
-            (embedder,),
-        ).fetchone()
-        return dict(zip(("files", "chunks", "embedded"), row, strict=True))
-
-    def unembedded(self, embedder: str) -> list[tuple[str, str]]:
-        """Digests and texts, shortest first so that batches need little padding."""
-        return self.database.execute(
-            "SELECT DISTINCT digest, summary FROM chunks WHERE digest NOT IN "
-            "(SELECT digest FROM vectors WHERE embedder = ?) ORDER BY length(summary)",
-            (embedder,),
-        ).fetchall()
-
-    def store_vectors(
-        self, embedder: str, digests: Sequence[str], vectors: Sequence[Sequence[float]]
-    ) -> None:
-        rows = zip(digests, normalized(vectors), strict=True)
-        with self.database:
-            self.database.executemany(
-                "REPLACE INTO vectors VALUES (?, ?, ?)",
-                [(embedder, digest, vector.tobytes()) for digest, vector in rows],
-            )
-        self._matrices.clear()
-
-    def prune_vectors(self) -> None:
-        with self.database:
-            self.database.execute(
-                "DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM chunks)"
-            )
-
-    def matrix(self, embedder: str) -> tuple[list[int], Vectors]:
-        """The chunks that have a vector, and those vectors as rows."""
-        if embedder not in self._matrices:
-            rows = self.database.execute(
-                "SELECT id, vector FROM chunks JOIN vectors USING (digest) WHERE embedder = ?",
-                (embedder,),
-            ).fetchall()
-            vectors = np.array([np.frombuffer(blob, np.float32) for _, blob in rows], np.float32)
-            self._matrices = {embedder: ([number for number, _ in rows], vectors)}
-        return self._matrices[embedder]
-
-    def _read(self, snapshot: Snapshot, path: str) -> str:
+    def refresh(self, buffers: Mapping[str, str]) -> None:
+        """Catch up with the disk and with the files that the user has open."""
         try:
-            text = snapshot.buffers.get(path)
-            text = (read_source(self._root / path) or "") if text is None else text
+            self._catch_up(buffers)
+        except BaseException:
+            self._open()  # Memory may be ahead of the database, and the changes seen are lost.
+            raise
+
+    def relist(self) -> None:
+        """Have the next refresh look at every file, whatever the signs."""
+        self._changes.forget()
+
+    def text_of(self, path: str) -> str:
+        """With its secrets, and empty if it is not fit to be searched."""
+        try:
+            text = self.buffers.get(path)
+            text = (read_source(self.root / path) or "") if text is None else text
         except UsageError as error:
             log.warning("Skipped: %s", error)
             return ""
-        if len(text) > 5 * _MINIFIED_LINE and len(text) / (text.count("\n") + 1) > _MINIFIED_LINE:
-            log.warning("Skipped: %s is minified.", path)
+        is_minified = len(text) > _MINIFIED_LINE * max(5, text.count("\n") + 1)
+        if is_minified or len(text) > MAX_FILE_BYTES:
+            log.warning("Skipped: %s is minified or too large.", path)
             return ""
         return text
 
-    def _add(self, path: str, text: str) -> None:
-        for chunk in self._split(path, text):
-            symbol = chunk.symbol or ""
-            summary = " ".join(f"{path} {symbol} {chunk.text}".split())[:_EMBEDDED_CHARACTERS]
-            place = (path, chunk.symbol, symbol.rpartition(".")[2], chunk.start + 1, chunk.end)
-            number = self.database.execute(
-                "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (*place, _digest(summary), summary),
-            ).lastrowid
-            self.database.execute(
-                "INSERT INTO words (rowid, symbol, path, body) VALUES (?, ?, ?, ?)",
-                (number, *(" ".join(terms(part)) for part in (symbol, path, chunk.text))),
+    def chunks_of(self, paths: list[str]) -> Iterator[tuple[str, list[Chunk]]]:
+        """Reads again those of the files that are still in the index."""
+        paths = [path for path in paths if path in self._known]
+        return self._split({path: self.text_of(path) for path in paths})
+
+    def vectors(self, embedder: str) -> vectors.Vectors:
+        if not self._vectors or self._vectors.embedder != embedder:
+            self._vectors = vectors.Vectors(self._database, embedder)
+        return self._vectors
+
+    @property
+    def has_vectors(self) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM vectors LIMIT 1").fetchone())
+
+    @property
+    def files(self) -> int:
+        return len(self._known)
+
+    def _open(self) -> None:
+        if not self._file.exists():  # What is left belongs to a damaged index or another format.
+            for file in folders.cache().glob(f"index-{folders.short_hash(self.root)}*.sqlite*"):
+                file.unlink()
+        self._database = open_database(self._file, [_SCHEMA])
+        rows = self._database.execute("SELECT path, stamp, digest FROM files")
+        self._known = {path: (stamp, digest) for path, stamp, digest in rows}
+        self._is_level = False
+        self._vectors: vectors.Vectors | None = None
+        self._changes.forget()
+        self._load()
+
+    def _load(self) -> None:
+        self.contents = Contents()
+        self.contents.add(
+            Entry(path, json.loads(symbols), np.frombuffer(rows, ROW), np.frombuffer(packed, "u8"))
+            for path, symbols, rows, packed in self._database.execute(
+                "SELECT path, symbols, rows, postings FROM files"
+            )
+        )
+
+    def _catch_up(self, buffers: Mapping[str, str]) -> None:
+        stamps = self._changes.look()
+        if not self._is_level:
+            stamps = dict.fromkeys(self._known) | stamps
+        buffers = self._readable(buffers)
+        stamps |= dict.fromkeys([*self.buffers, *buffers])
+        self.buffers = buffers
+        entries = []
+        with self._database:
+            doubtful = []
+            for path, stamp in stamps.items():
+                if path not in self._changes.listed and path not in buffers:
+                    self._forget(path)
+                elif not stamp or stamp != self._known.get(path, (None, None))[0]:
+                    doubtful.append(path)
+            doubtful.sort()
+            for start in range(0, len(doubtful), _FILES_AT_ONCE):
+                entries += self._read(doubtful[start : start + _FILES_AT_ONCE], stamps)
+        self.contents.add(entries)
+        if self.contents.churn > _MOST_CHURN:
+            entries.clear()
+            self._load()
+        self._is_level = True
+
+    def _readable(self, buffers: Mapping[str, str]) -> dict[str, str]:
+        """Those of listed files, and of files yet to be saved that Orbit would be let read."""
+        rules = IgnoreRules(self.root)
+
+        def is_new(path: str) -> bool:
+            return (
+                is_searched(path) and not (self.root / path).exists() and not refusal(path, rules)
             )
 
-    def _split(self, path: str, text: str) -> list[Chunk]:
-        """A parser that hangs or fails costs one file its definitions, and nothing more."""
-        done: queue.SimpleQueue[list[Chunk] | None] = queue.SimpleQueue()
+        return {
+            path: text
+            for path, text in buffers.items()
+            if path in self._changes.listed or is_new(path)
+        }
 
-        def parse() -> None:
-            found = None
-            try:
-                found = self._chunker(path, text)
-            finally:
-                done.put(found)
+    def _read(self, paths: list[str], stamps: Stamps) -> list[Entry]:
+        changed = {}
+        for path in paths:
+            text = self.text_of(path)
+            state = stamps[path], hashlib.sha256(encode(text)).hexdigest()[:32]
+            if path not in self._known or self._known[path][1] != state[1]:
+                changed[path] = text
+            elif self._known[path] != state:
+                self._database.execute(
+                    "UPDATE files SET stamp = ? WHERE path = ?", (state[0], path)
+                )
+            self._known[path] = state
+        entries = [entry_of(path, found) for path, found in self._split(changed)]
+        for path, symbols, rows, postings in entries:
+            self.contents.remove(path)
+            self._database.execute(
+                "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
+                (path, *self._known[path], json.dumps(symbols), rows.tobytes(), postings.tobytes()),
+            )
+        return entries
 
-        threading.Thread(target=parse, daemon=True).start()
-        try:
-            if (found := done.get(timeout=self._seconds_a_file)) is not None:
-                return found
-        except queue.Empty:
-            log.warning("%s takes too long to parse, and is indexed by lines", path)
-        return chunks.split_by_lines(text)
+    def _split(self, texts: dict[str, str]) -> Iterator[tuple[str, list[Chunk]]]:
+        safe = [(path, conceal(text)) for path, text in texts.items()]
+        return zip(texts, split_all(safe, self._chunker, self._seconds_a_file), strict=True)
 
     def _forget(self, path: str) -> None:
-        for statement in (
-            "DELETE FROM words WHERE rowid IN (SELECT id FROM chunks WHERE path = ?)",
-            "DELETE FROM chunks WHERE path = ?",
-            "DELETE FROM files WHERE path = ?",
-        ):
-            self.database.execute(statement, (path,))
-        self._matrices.clear()
-
-
-def normalized(vectors: Sequence[Sequence[float]]) -> Vectors:
-    rows = np.asarray(vectors, np.float32)
-    lengths: Vectors = np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-9)
-    return rows / lengths
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(encode(text)).hexdigest()[:32]
-
-
-def _stamp(file: Path) -> str | None:
-    """Changes when the file does. None if it is so new that a write could share its timestamp."""
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    if abs(time.time() - status.st_ctime) < 2:
-        return None
-    return f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size} {status.st_ino}"
+        if self._known.pop(path, None):
+            self._database.execute("DELETE FROM files WHERE path = ?", (path,))
+            self.contents.remove(path)

@@ -1,7 +1,9 @@
 """The embedding model, loaded in the indexer's process alone."""
 
 import asyncio
+import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from orbit_lsp.core.chat import Embedder
@@ -9,13 +11,15 @@ from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import EmbeddingSettings
 from orbit_lsp.models.hub.catalogue import embedder_is_present
 
-# A definition's name, signature and first lines say most of what it is for.
-_TOKENS_READ = 192
+# Enough for a chunk's card and for the opening of a report.
+_TOKENS_READ = 64
 
 
 def embedder_name(settings: EmbeddingSettings) -> str:
-    """Vectors are only ever compared under one name."""
-    return f"{settings.model} at {settings.base_url}" if settings.base_url else settings.model
+    """Vectors are only ever compared under one name. It changes with a local model's weights."""
+    if settings.base_url:
+        return f"{settings.model} at {settings.base_url}"
+    return f"{settings.model} {_revision(settings.model)}"
 
 
 def open_embedder(
@@ -35,8 +39,11 @@ class LocalEmbedder:
         import torch
         from sentence_transformers import SentenceTransformer
 
-        # The GPU's memory is left to the language model, and most CPUs are slow at 16 bits.
-        options = {"device": "cpu", "model_kwargs": {"dtype": torch.float32}}
+        # The GPU's memory is left to the language model. A CPU with instructions for bfloat16 is
+        # three times as fast at it, for all but the same vectors, and any other is far slower.
+        able = torch.cpu.get_capabilities()
+        dtype = torch.bfloat16 if able.get("avx512_bf16") else torch.float32
+        options = {"device": "cpu", "model_kwargs": {"dtype": dtype}}
         try:
             self._model: Any = SentenceTransformer(name, local_files_only=present, **options)
         except (OSError, ValueError) as error:
@@ -45,9 +52,21 @@ class LocalEmbedder:
                 "Set embedding.model to another, or embedding.enabled to false."
             ) from None
         self._model.max_seq_length = min(self._model.max_seq_length, _TOKENS_READ)
+        self._turn = threading.Lock()
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
-        vectors: Sequence[Sequence[float]] = await asyncio.to_thread(
-            self._model.encode, list(texts), show_progress_bar=False
-        )
+        return await asyncio.to_thread(self._encode, list(texts))
+
+    def _encode(self, texts: list[str]) -> Sequence[Sequence[float]]:
+        with self._turn:  # The tokenizer serves one thread at a time.
+            vectors: Sequence[Sequence[float]] = self._model.encode(texts, show_progress_bar=False)
         return vectors
+
+
+def _revision(model: str) -> str:
+    if Path(model).is_absolute():
+        return str(max((file.lstat().st_mtime_ns for file in Path(model).glob("*")), default=0))
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(model, "config.json")
+    return Path(found).parent.name if isinstance(found, str) else ""

@@ -8,7 +8,8 @@ import logging
 import os
 import sqlite3
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,18 +20,22 @@ from orbit_lsp.core.chat import Embedder
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.service import Send
 from orbit_lsp.core.settings import EmbeddingSettings
-from orbit_lsp.index import search
+from orbit_lsp.index import backlog, search
+from orbit_lsp.index.cards import query_card
 from orbit_lsp.index.index import Index
 from orbit_lsp.models.embedding import embedder_name, open_embedder
 from orbit_lsp.models.host.client import busy_lock
 from orbit_lsp.runs.services import indexer_service
 from orbit_lsp.workspace.secrets import conceal
-from orbit_lsp.workspace.snapshot import Snapshot
 
 T = TypeVar("T")
 
 _IDLE_SECONDS = 300
-_BATCH = 8
+# An update this long after the last looks at every file, whatever the signs of change say.
+_RELIST_SECONDS = 60
+# A search goes on by words alone if the query's vector takes longer than this.
+_PATIENCE_SECONDS = 2
+_BATCH = 32
 _HTTP_BATCH = 64
 # With fewer vectors than this, a ranking by meaning would favour whatever was embedded first.
 _USABLE_SHARE = 0.8
@@ -40,93 +45,121 @@ log = logging.getLogger(__name__)
 
 class Indexer:
     def __init__(self, root: Path) -> None:
-        self._root = root
         self._index = Index(root)
         self._thread = ThreadPoolExecutor(1)
         self._embedding = asyncio.Lock()
-        self._loading = asyncio.Lock()
-        self._embedder: tuple[object, Embedder] | None = None
+        self._opening: tuple[object, asyncio.Task[Embedder | None]] | None = None
+        self._relisted = time.monotonic()
 
     async def update(self, params: Any, send: Send) -> Any:
         settings, asked = EmbeddingSettings(**params["embedding"]), params["asked"]
-        name = embedder_name(settings)
         send(["Reading the workspace"])
-        await self._current(params, lambda: None)
+        if time.monotonic() - self._relisted > _RELIST_SECONDS:
+            self._relisted = time.monotonic()
+            await self._use(Index.relist)
+        await self._current(params, lambda _: None)
         unasked = not settings.base_url if settings.background is None else settings.background
         if settings.enabled and (asked or unasked):
             async with self._embedding:
                 await self._embed_missing(settings, params["key"], send, asked)
-        return await self._use(lambda: self._index.counts(name))
+        return await self._use(_counts, settings)
 
     async def search(self, params: Any, _: Send) -> Any:
         query, meaning = conceal(params["query"]), None
-        await self._current(params, lambda: None)
+        await self._current(params, lambda _: None)
         if "embedding" in params and (settings := EmbeddingSettings(**params["embedding"])).enabled:
-            name = embedder_name(settings)
-            counts = await self._use(lambda: self._index.counts(name))
-            usable = counts["embedded"] > _USABLE_SHARE * counts["chunks"]
             try:
-                if usable and (embedder := await self._open(settings, params["key"], False)):
-                    meaning = name, (await embedder.embed([query]))[0]
-            except OrbitError as error:
-                log.warning("Searching by words alone: %s", error)
-        hits = await self._use(lambda: search.search(self._index, query, params["limit"], meaning))
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    meaning = await self._meaning(query, settings, params["key"])
+            except (OrbitError, TimeoutError) as error:
+                log.warning("Searching by words alone: %r", error)
+        hits = await self._current(params, search.search, query, params["limit"], meaning)
         return [hit.model_dump() for hit in hits]
 
     async def definitions(self, params: Any, _: Send) -> Any:
-        hits = await self._current(params, lambda: search.definitions(self._index, params["names"]))
+        hits = await self._current(params, search.definitions, params["names"])
         return [hit.model_dump() for hit in hits]
 
     async def mentions(self, params: Any, _: Send) -> Any:
-        return await self._current(params, lambda: search.mentions(self._index, params["word"]))
+        return await self._current(params, search.mentions, params["word"])
+
+    async def _meaning(
+        self, query: str, settings: EmbeddingSettings, key: str | None
+    ) -> tuple[str, Sequence[float]] | None:
+        """A local model that is not loaded yet starts loading, for the searches to come."""
+        counts = await self._use(_counts, settings)
+        if counts["embedded"] <= _USABLE_SHARE * counts["chunks"]:
+            return None
+        opening = self._open(settings, key, download=False)
+        if (opening.done() or settings.base_url) and (embedder := await asyncio.shield(opening)):
+            return embedder_name(settings), (await embedder.embed([query_card(query)]))[0]
+        return None
 
     async def _embed_missing(
         self, settings: EmbeddingSettings, key: str | None, send: Send, download: bool
     ) -> None:
-        name = embedder_name(settings)
-        missing = await self._use(lambda: self._index.unembedded(name))
-        if not missing:
+        if not await self._use(backlog.waiting_files, embedder_name(settings)):
             return
         await _until_the_model_rests()
         send([f"Loading {settings.model}"])
-        if not (embedder := await self._open(settings, key, download)):
+        if not (embedder := await asyncio.shield(self._open(settings, key, download=download))):
             return
+        name = embedder_name(settings)
+        counts = await self._use(_counts, settings)
+        done, total = 0, max(counts["chunks"] - counts["embedded"], 1)
         size = _HTTP_BATCH if settings.base_url else _BATCH
-        for start in range(0, len(missing), size):
-            send([f"Embedding {len(missing):,} pieces of code", start / len(missing)])
-            await _until_the_model_rests()
-            await self._embed(embedder, name, missing[start : start + size])
-        await self._use(self._index.prune_vectors)
+        for paths in await self._use(backlog.waiting_files, name):
+            cards = await self._use(backlog.waiting_cards, name, paths)
+            for start in range(0, len(cards), size):
+                send([f"Embedding {total:,} pieces of code", min(done / total, 1)])
+                await _until_the_model_rests()
+                keys, texts = zip(*cards[start : start + size], strict=True)
+                await self._use(_store, name, keys, await embedder.embed(texts))
+                done += len(keys)
+        await self._use(_prune, name)
 
-    async def _embed(self, embedder: Embedder, name: str, batch: list[tuple[str, str]]) -> None:
-        digests, texts = zip(*batch, strict=True)
-        vectors = await embedder.embed(texts)
-        await self._use(lambda: self._index.store_vectors(name, digests, vectors))
+    def _open(
+        self, settings: EmbeddingSettings, key: str | None, *, download: bool
+    ) -> asyncio.Task[Embedder | None]:
+        """The load is shared by all callers, and outlives them. One that fails is tried again."""
+        wanted = settings, key, embedder_name(settings)
+        if self._opening and self._opening[0] == wanted:
+            task = self._opening[1]
+            if not task.done() or (not task.exception() and task.result()):
+                return task
+        load = asyncio.to_thread(open_embedder, settings, key, download=download)
+        self._opening = wanted, asyncio.create_task(load)
+        return self._opening[1]
 
-    async def _open(
-        self, settings: EmbeddingSettings, key: str | None, download: bool
-    ) -> Embedder | None:
-        async with self._loading:
-            if not self._embedder or self._embedder[0] != (settings, key):
-                embedder = await asyncio.to_thread(open_embedder, settings, key, download=download)
-                self._embedder = ((settings, key), embedder) if embedder else None
-            return self._embedder[1] if self._embedder else None
-
-    async def _current(self, params: Any, work: Callable[[], T]) -> T:
+    async def _current(self, params: Any, work: Callable[..., T], *arguments: Any) -> T:
         """Catch up with the caller's view of the workspace, then do `work`."""
 
-        def both() -> T:
-            self._index.refresh(Snapshot(self._root, params["buffers"]))
-            return work()
+        def both(index: Index) -> T:
+            index.refresh(params["buffers"])
+            return work(index, *arguments)
 
         try:
             return await self._use(both)
         except sqlite3.DatabaseError:
-            await self._use(self._index.start_over)
+            await self._use(Index.start_over)
             return await self._use(both)
 
-    async def _use(self, work: Callable[[], T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(work))
+    async def _use(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Call `work` with the index and `arguments`, on the index's own thread."""
+        return await asyncio.wrap_future(self._thread.submit(work, self._index, *arguments))
+
+
+def _counts(index: Index, settings: EmbeddingSettings) -> dict[str, int]:
+    embedded = backlog.count_embedded(index, embedder_name(settings)) if index.has_vectors else 0
+    return {"files": index.files, "chunks": int(index.contents.alive.sum()), "embedded": embedded}
+
+
+def _store(index: Index, name: str, keys: list[int], vectors: list[Sequence[float]]) -> None:
+    index.vectors(name).add(keys, vectors)
+
+
+def _prune(index: Index, name: str) -> None:
+    index.vectors(name).prune(index.contents.rows["key"][index.contents.alive])
 
 
 async def _until_the_model_rests() -> None:
