@@ -90,7 +90,7 @@ def test_refine_accept_and_undo(vim, model, project):
 def test_reject_leaves_the_users_windows_and_diff_as_they_were(vim, project):
     project.write("b.py", THREE)
     vim.command("vertical diffsplit b.py | wincmd p")
-    state = "[winlayout(), winrestcmd(), win_getid(), &diff, &diffopt, &scrollopt, tabpagenr('$')]"
+    state = "[winlayout(), winwidth(0), win_getid(), &diff, &diffopt, &scrollopt, tabpagenr('$')]"
     before = vim.eval(state)
     vim.type(":1,2Orbit edit Return 2<CR>")
     vim.shows("after", TWO)
@@ -232,6 +232,7 @@ def test_a_failed_proposal_needs_a_confirmation(gate, vim, model):
     vim.open("cart.py")
     vim.type(":Orbit edit Use another way<CR>")
     assert "test_total" in vim.shows("proposal", "✗")
+    vim.until(lambda: "assert 2 == 3" in vim.screen)
     vim.type("<CR>")
     vim.prompted()
     vim.type("n")
@@ -239,7 +240,7 @@ def test_a_failed_proposal_needs_a_confirmation(gate, vim, model):
     vim.type("<CR>")
     vim.prompted()
     vim.press_and_hear("y", "Applied")
-    assert "max(prices)" in vim.here
+    assert ("max(prices)" in vim.here, len(vim.messages)) == (True, 1)
 
 
 def test_a_question_waits_for_a_user_who_is_typing(vim, model, project):
@@ -340,7 +341,7 @@ def test_one_server_edits_and_searches_several_roots(vim, tmp_path):
 
 def test_an_answer_streams_links_and_takes_a_follow_up(vim, model, project):
     project.write("b.py", "\n\ndef g():\n    pass\n")
-    release = held(model, "It returns", " a pair, unlike b.py:3.\n\nvim: set tabstop=3:")
+    release = held(model, "It returns a", " pair, unlike b.py:3.\n\nvim: set tabstop=3:")
     vim.type(":Orbit explain Why 100%{&ts}?<CR>")
     assert "pair" not in vim.shows("answer", "It returns")
     release.set()

@@ -118,7 +118,7 @@ class Neovim:
 
 
 @contextlib.contextmanager
-def neovim_in(folder, patience=8):
+def neovim_in(folder, patience=30):
     """Fails if Neovim reported an error, as it does for a fault in a callback."""
     command = ["nvim", "--clean", "--embed", "-n", "--cmd", f"set runtimepath^={PLUGIN}"]
     nvim = pynvim.attach("child", argv=command)

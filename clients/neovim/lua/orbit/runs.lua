@@ -57,10 +57,14 @@ function M.on_text(params)
   require("orbit.views.answer").on_text(params.id)
 end
 
---- A run's error follows its report. The lines of a failed check are left to the proposal's view.
+--- A run's error follows its report. A failed check is left to the proposal's view to tell.
 function M.on_message(params)
   local text = params.message:gsub("^Orbit: ", "")
   if latest and latest.diff and latest.error and vim.startswith(text, latest.error) then
+    local item = require("orbit.inbox").find(latest.id)
+    if latest.verdict == "failed" and item and item.view then
+      return
+    end
     text = latest.error
   end
   status.say(text, ({ vim.log.levels.ERROR, vim.log.levels.WARN })[params.type])

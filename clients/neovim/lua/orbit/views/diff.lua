@@ -226,7 +226,7 @@ function View:keys()
     X = function() proposal:reject() end,
     r = function() require("orbit.requests").refine({}) end,
     q = function() inbox.hide(proposal) end,
-    ["g?"] = "<Cmd>help orbit-review<CR>",
+    ["g?"] = "<Cmd>tab help orbit-review<CR>",
   }
 end
 

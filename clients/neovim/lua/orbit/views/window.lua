@@ -101,6 +101,9 @@ function M.split(buffer)
   if vim.o.columns >= COLUMNS_FOR_A_SIDE then
     config = { split = "right", win = -1, width = math.min(80, math.floor(vim.o.columns * 0.45)) }
   end
+  if vim.b.orbit_view then
+    config.height, config.width = nil, nil -- It shares the room with the view that it came from.
+  end
   local origin = vim.api.nvim_get_current_win()
   local window = vim.api.nvim_open_win(buffer, true, config)
   vim.w[window].orbit_origin = origin
