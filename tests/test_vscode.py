@@ -268,8 +268,9 @@ def test_a_plan_is_edited_and_followed(vs):
     vs.command("Orbit: Refactor Workspace…")
     vs.enter("Refactor Workspace", "Rename total to amount")
     plan = vs.until(lambda: vs.text("Plan.toml"))
+    expect(vs.lens("Follow the Plan")).to_be_visible()
     vs.drive("write", "Plan.toml", "not a plan")
-    vs.lens("Follow the Plan").click()
+    vs.chord("Enter")
     vs.toast("not valid TOML")
     vs.drive("write", "Plan.toml", plan.replace('to = "amount"', 'to = "price_of"'))
     vs.lens("Follow the Plan").click()
@@ -310,7 +311,11 @@ def test_an_answer_streams_links_and_takes_a_follow_up(vs, scripted, go):
 
 
 def test_the_text_of_a_model_stays_text(vs, scripted):
-    tricks = ["<img src=x> <b>b</b>", "[a](command:orbit.restart)", f"![i]({scripted.root}/i.png)"]
+    tricks = [
+        "<img src=x> <b>b</b> __init__",
+        "[a](command:orbit.restart)",
+        f"![i]({scripted.root}/i.png)",
+    ]
     scripted.say("\n\n".join(tricks))
     vs.command("Orbit: Ask…")
     vs.enter("Ask", "What is <i>this</i>?")
@@ -361,7 +366,7 @@ def test_a_folder_is_asked_for_when_no_file_tells(vs):
     vs.command("Orbit: Refactor Workspace…")
     vs.pick("depot")
     vs.enter("Refactor Workspace", "Rename restock to refill")
-    vs.lens("Follow the Plan").click()
+    vs.page.locator(".editor-actions").get_by_text("Follow the Plan").click()
     expect(vs.verdict).to_contain_text("Not checked")
     vs.decide("Apply")
     vs.until(lambda: "def refill" in (vs.text("stock.py") or ""))
@@ -387,6 +392,17 @@ def test_a_setting_holds_without_a_restart(vs, scripted, go):
         expect(vs.answer.locator("main")).to_contain_text("From another.")
     assert [request["model"] for request in scripted.requests] == ["scripted", "another"]
     expect(vs.status).to_contain_text("Orbit: scripted")
+
+
+def test_a_restart_keeps_the_settings_and_the_runs(vs):
+    edit(vs, "Before the restart")
+    vs.decide("Discard")
+    with vs.setting("orbit.model", "another"):
+        vs.drive("command", "orbit.restart")
+        vs.press_in_row("Before the restart", "Preview and Apply")
+        vs.decide("Apply")
+        reads(vs, EDITED)
+        expect(vs.status).to_contain_text("Orbit: another")
 
 
 def test_a_completion_is_ghost_text_that_tab_accepts(vs, scripted):

@@ -77,17 +77,21 @@ export function serverCommands(
     },
 
     async search(given) {
-      const hits = (await asking("search", { ...own(given) }))?.hits;
-      if (!hits) return;
+      const instruction = own(given)?.instruction || (await prompt.ask(QUESTIONS.search));
+      if (!instruction) return;
+      const { hits } = await vscode.window.withProgress(
+        { location: vscode.ProgressLocation.Window, title: "Orbit: Searching" },
+        () => server.send("search", { instruction }),
+      );
       if (!hits.length) return void vscode.window.showInformationMessage("Orbit found nothing.");
       const items = hits.map(({ symbol, path, uri, start }) => ({
-        label: symbol ?? path,
-        description: `${path}:${start}`,
+        label: symbol ?? `${path}:${start}`,
+        description: symbol ? `${path}:${start}` : undefined,
         place: { uri, line: start - 1 },
       }));
       const options = {
-        title: "Orbit: Search",
-        placeHolder: "Best first",
+        title: `Orbit: ${instruction}`,
+        placeHolder: "The best match is first. Type to filter.",
         matchOnDescription: true,
       };
       const picked = await vscode.window.showQuickPick(items, options);
@@ -102,14 +106,18 @@ export function serverCommands(
         return;
       await server.send("apply", { id, force });
     },
-    undo: (given) => server.send("undo", { id: given?.id }),
+    async undo(given) {
+      // The files may all be out of view.
+      const run = await server.send("undo", { id: given?.id });
+      if (!run.applied) mention(`Orbit undid its change to ${run.files.join(", ")}.`);
+    },
     async reject({ id }: Argument) {
       await preview.discard(id);
       await server.send("reject", { id });
     },
     async cancel(given) {
       const { cancelled } = await server.send("cancel", { id: given?.id });
-      if (!cancelled.length) vscode.window.setStatusBarMessage("Orbit has no run to cancel.", 3000);
+      if (!cancelled.length) mention("Orbit has no run to cancel.");
     },
     reload: () => runs.reload(),
     showDiff: async ({ id }: Argument) =>
@@ -119,4 +127,8 @@ export function serverCommands(
       await showText(`${id}/${step.replaceAll("/", " ")}.log`, `$ ${command}\n\n${output}`);
     },
   };
+}
+
+function mention(text: string): void {
+  vscode.window.setStatusBarMessage(text, 5000);
 }

@@ -13,6 +13,7 @@ import { Prompt } from "./prompt";
 import { Runs } from "./runs";
 import { showRuns } from "./runsView";
 import { Server } from "./server";
+import { openSettings } from "./settings";
 import { showMenu, StatusItem } from "./status";
 import { chooseModel, welcome } from "./welcome";
 
@@ -25,7 +26,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const runs = new Runs(server);
   const status = new StatusItem(server, runs, messages);
   const answers = new Answers(context, server, runs);
-  const plans = new Plans(context, server);
+  const plans = new Plans(context, server, runs);
   const prompt = new Prompt(context.globalState);
   const preview = new Preview(context, server, runs, prompt);
   server.review = preview.review;
@@ -38,12 +39,13 @@ export function activate(context: vscode.ExtensionContext): void {
     showLog: () => log.show(),
     showAnswer: ({ id }) => answers.show(id),
     start: () => openWalkthrough("install"),
+    settings: openSettings,
     menu: () => showMenu(runs),
     recall: (step) => prompt.recall?.(step),
   };
   const remote: Commands = {
     ...serverCommands(server, runs, prompt, preview),
-    model: () => chooseModel(server, status),
+    model: () => chooseModel(server, status, messages),
     showPlan: ({ id }) => plans.show(id),
     followPlan: (uri) => plans.follow(uri),
     dropPlan: (uri) => plans.drop(uri),

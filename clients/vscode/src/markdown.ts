@@ -12,6 +12,13 @@ const markdown = new MarkdownIt({ html: false }).disable([
 ]);
 export const escape = markdown.utils.escapeHtml;
 
+// In talk about code, `__init__` is a name and not emphasis.
+markdown.inline.ruler.before("emphasis", "underscore", (state, silent) => {
+  if (state.src[state.pos] !== "_") return false;
+  if (!silent) state.pending += "_";
+  state.pos += 1;
+  return true;
+});
 markdown.renderer.rules.text = (tokens, at, _, places) => linked(tokens[at]!.content, places.links);
 markdown.renderer.rules.code_inline = (tokens, at, _, places) =>
   `<code>${linked(tokens[at]!.content, places.links)}</code>`;

@@ -16,6 +16,7 @@ export class Messages {
   readonly changes = new vscode.EventEmitter<void>();
   /** Questions in notifications, which hide after a while though the run still waits. */
   unanswered = 0;
+  dismissals = 0;
 
   /** A notification has one paragraph, so further lines go behind a button. */
   async tell({ type, message }: ShowMessageParams): Promise<void> {
@@ -26,9 +27,10 @@ export class Messages {
         : type === MessageType.Warning
           ? vscode.window.showWarningMessage
           : vscode.window.showInformationMessage;
-    if (await show(inert(first), ...(rest.length ? ["Details"] : []))) {
-      await showText("Details.txt", message);
-    }
+    // Without a button, a notification shows only its first few words.
+    const choice = await show(inert(first), ...(rest.length ? ["Details"] : []), "Show Runs");
+    if (choice === "Details") await showText("Details.txt", message);
+    if (choice === "Show Runs") await vscode.commands.executeCommand("orbit.runs.focus");
   }
 
   async ask({
@@ -38,7 +40,9 @@ export class Messages {
     if (actions.length > MOST_BUTTONS) {
       const items = actions.map((action) => ({ label: action.title, action }));
       const options = { title: message, ignoreFocusOut: true };
-      return (await vscode.window.showQuickPick(items, options))?.action ?? null;
+      const picked = await vscode.window.showQuickPick(items, options);
+      if (!picked) this.dismissals += 1;
+      return picked?.action ?? null;
     }
     this.count(+1);
     const answer = await vscode.window.showInformationMessage(inert(message), ...actions);
@@ -57,7 +61,7 @@ export async function reporting<T>(work: () => T | Thenable<T>): Promise<T | und
   try {
     return await work();
   } catch (error) {
-    void vscode.window.showErrorMessage(inert(`Orbit: ${messageOf(error)}`));
+    void vscode.window.showErrorMessage(inert(`Orbit: ${messageOf(error)}`), "Close");
     return undefined;
   }
 }

@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 
 import { codeColumn } from "./documents";
 import { awaitsReview, type Run } from "./protocol";
+import type { Runs } from "./runs";
 import type { Server } from "./server";
 
 const SCHEME = "orbit-plan";
@@ -18,6 +19,7 @@ export class Plans {
   constructor(
     context: vscode.ExtensionContext,
     private readonly server: Server,
+    private readonly runs: Runs,
   ) {
     server.runs.event((run) => void this.update(run));
     context.subscriptions.push(
@@ -48,7 +50,10 @@ export class Plans {
     await document.save();
     const { id } = await this.server.send("refactor", { id: uri.query, plan: document.getText() });
     this.followers.set(uri.query, id);
-    await this.update(await this.server.send("show", { id }));
+    this.lenses.fire();
+    // The run may have ended before its id came back.
+    const run = this.runs.get(id);
+    if (run) await this.update(run);
   }
 
   async drop(uri = vscode.window.activeTextEditor?.document.uri): Promise<void> {

@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import * as vscode from "vscode";
 
 import { messageOf } from "./messages";
+import { openSettings } from "./settings";
 
 export async function findProgram(): Promise<{ command: string; options: { cwd: string } }> {
   const path = vscode.workspace.getConfiguration("orbit").get<string>("path")?.trim();
@@ -23,8 +24,10 @@ export async function findProgram(): Promise<{ command: string; options: { cwd: 
   return { command, options };
 }
 
+export const WALKTHROUGH = "orbit.orbit-lsp#start";
+
 export async function openWalkthrough(step: "install" | "model"): Promise<void> {
-  const page = { category: "orbit.orbit-lsp#start", step };
+  const page = { category: WALKTHROUGH, step };
   const open = () => vscode.commands.executeCommand("workbench.action.openWalkthrough", page);
   await open();
   // VS Code may only now start to read extensions' walkthroughs, and then shows one of its own.
@@ -43,8 +46,7 @@ async function reportUnusable(command: string, error: unknown): Promise<void> {
       : `Orbit: "${command}" did not run. Check orbit.path. ${messageOf(error)}`;
   const choices: Record<string, () => Thenable<unknown>> = {
     "How to Install": () => openWalkthrough("install"),
-    "Set the Path": () =>
-      vscode.commands.executeCommand("workbench.action.openSettings", "orbit.path"),
+    "Set the Path": openSettings,
     "Try Again": () => vscode.commands.executeCommand("orbit.restart"),
   };
   const choice = await vscode.window.showErrorMessage(message, ...Object.keys(choices));

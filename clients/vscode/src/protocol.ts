@@ -69,6 +69,7 @@ export interface Results {
   runs: { runs: Run[] };
   search: { hits: Hit[] };
   show: Run & { output: string };
+  undo: Run;
   status: Status;
   model: Status;
   cancel: { cancelled: string[] };

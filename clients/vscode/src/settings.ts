@@ -30,6 +30,12 @@ export async function makeWayForChoice(): Promise<boolean> {
   return true;
 }
 
+/** In a remote window, settings with machine scope are on a tab of their own. */
+export async function openSettings(): Promise<void> {
+  const command = `workbench.action.open${vscode.env.remoteName ? "Remote" : ""}Settings`;
+  await vscode.commands.executeCommand(command, { query: "@ext:orbit.orbit-lsp" });
+}
+
 function text(key: string): string | undefined {
   const value = vscode.workspace.getConfiguration("orbit").get(key);
   return (typeof value === "string" && value.trim()) || undefined;

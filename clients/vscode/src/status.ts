@@ -84,11 +84,7 @@ export async function showMenu(runs: Runs): Promise<void> {
     { label: "$(checklist) Refactor Workspace…", command: "orbit.refactor" },
     { label: "$(history) Show Runs", command: "orbit.runs.focus" },
     { label: "$(chip) Choose a Model…", command: "orbit.model" },
-    {
-      label: "$(gear) Settings",
-      command: "workbench.action.openSettings",
-      with: "@ext:orbit.orbit-lsp",
-    },
+    { label: "$(gear) Settings", command: "orbit.settings" },
     { label: "$(output) Show the Log", command: "orbit.showLog" },
     ...(vscode.workspace.isTrusted
       ? []
@@ -100,11 +96,7 @@ export async function showMenu(runs: Runs): Promise<void> {
         ]),
   ];
   const picked = await vscode.window.showQuickPick(items, { title: "Orbit" });
-  if (picked)
-    await vscode.commands.executeCommand(
-      picked.command,
-      ...("with" in picked ? [picked.with] : []),
-    );
+  if (picked) await vscode.commands.executeCommand(picked.command);
 }
 
 /** Without a server's address, a file's folder or a repository's owner. */

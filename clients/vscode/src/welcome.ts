@@ -2,7 +2,8 @@
 
 import * as vscode from "vscode";
 
-import { openWalkthrough } from "./program";
+import type { Messages } from "./messages";
+import { openWalkthrough, WALKTHROUGH } from "./program";
 import type { Server } from "./server";
 import { makeWayForChoice } from "./settings";
 import type { StatusItem } from "./status";
@@ -13,11 +14,22 @@ export async function welcome(memory: vscode.Memento, status: StatusItem): Promi
   if (status.model !== null) return;
   await memory.update("welcomed", true);
   await openWalkthrough("model");
+  await vscode.commands.executeCommand("welcome.markStepComplete", `${WALKTHROUGH}#install`);
 }
 
-export async function chooseModel(server: Server, status: StatusItem): Promise<void> {
+export async function chooseModel(
+  server: Server,
+  status: StatusItem,
+  messages: Messages,
+): Promise<void> {
   if (!(await makeWayForChoice())) return;
   await server.configure();
-  await server.send("model");
+  const { dismissals } = messages;
+  try {
+    await server.send("model");
+  } catch (error) {
+    // Closing the list is no failure.
+    if (messages.dismissals === dismissals) throw error;
+  }
   await status.refresh();
 }
