@@ -80,6 +80,11 @@ class Outline:
         self._source = join_lines(lines).encode(errors="replace")
         self._root = _parse(language, self._source) if language else None
 
+    @property
+    def root(self) -> Node | None:
+        """The tree. Its offsets count the bytes of the joined lines."""
+        return self._root
+
     @cached_property
     def definitions(self) -> list[Definition]:
         """In the order of the file, so that one comes before those inside it."""
