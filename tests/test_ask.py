@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+import typing
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from orbit_lsp import Orbit
 from orbit_lsp.context.citations import Citations
-from orbit_lsp.context.tools.narrowing import plausible
+from orbit_lsp.context.tools.narrowing import narrowed
 from orbit_lsp.context.tools.tool import Tool
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.events import Text
@@ -162,18 +163,26 @@ async def test_a_model_that_cannot_choose_still_gets_a_search(orbit, model):
 
 
 @pytest.mark.parametrize(
-    ("question", "extra"),
+    ("question", "offered"),
     [
-        ("Where is the price rounded?", []),
-        ("Which files have I changed?", ["list", "changes"]),
-        ("What does tax.py do?", ["read"]),
+        ("Where is a list of prices rounded?", ["search"]),
+        ("How is the price changed?", ["search"]),
+        ("Sum that up in one sentence.", ["none"]),
+        ("Recap our conversation so far.", ["none"]),
+        ("Does it work with `round_half_up`?", ["search"]),
+        ("Which files have I changed?", ["changes"]),
         ("How much RAM is there?", ["system"]),
+        ("What does tax.py do?", ["read", "shop/tax.py"]),
+        ("Which files are in shop?", ["list", "shop"]),
+        ("Who calls that?", ["grep", "with_vat"]),
+        ("Are there any TODOs?", ["grep", "TODO"]),
     ],
 )
-def test_a_small_model_is_offered_few_tools(question, extra):
-    names = ["search", "grep", "read", "list", "changes", "system", "shell"]
-    offered = plausible([Tool(name, "", None) for name in names], question)
-    assert [tool.name for tool in offered] == ["search", *extra]
+def test_a_small_model_is_offered_what_a_question_hints_at(question, offered):
+    tools = [Tool(name, "", None) for name in ("none", "search", "changes", "system")]
+    tools += [Tool(name, "", None, {"it": str}) for name in ("grep", "read", "list")]
+    (tool,) = narrowed(tools, question, TAX, ["with_vat"], ["shop/tax.py"])
+    assert [tool.name, *typing.get_args(tool.fields.get("it"))] == offered
 
 
 async def test_an_image_reaches_a_server_and_stays_in_the_conversation(orbit, model, project):

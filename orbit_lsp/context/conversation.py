@@ -7,6 +7,8 @@ from orbit_lsp.context.tools.tool import Tool
 from orbit_lsp.core.chat import Message, Request, estimate_tokens
 from orbit_lsp.workspace.secrets import conceal
 
+OPENING = "Answer:"
+"""It keeps a model from replying with yet another choice of tool."""
 _CHOICE_TOKENS = 200
 _IMAGE_TOKENS = 700
 
@@ -20,6 +22,10 @@ class Conversation:
     @property
     def is_new(self) -> bool:
         return len(self.messages) == 1
+
+    @property
+    def has_new_images(self) -> bool:
+        return "images" in self._turn
 
     @property
     def size(self) -> int:
@@ -47,9 +53,9 @@ class Conversation:
     def choice_request(self) -> Request:
         return Request([*self.messages, self._turn], self._template.choose(), _CHOICE_TOKENS)
 
-    def answer_request(self, question: str) -> Request:
-        tail = conceal(self._template.answer(question))
-        return Request([*self.messages, self._turn], tail, ANSWER_TOKENS)
+    def answer_request(self, question: str, *, is_brief: bool) -> Request:
+        tail = conceal(self._template.answer(question, is_brief))
+        return Request([*self.messages, self._turn], tail, ANSWER_TOKENS, opening=OPENING)
 
     def take(self, request: Request, reply: str) -> None:
         self.messages = [*request.conversation, {"role": "assistant", "content": reply}]

@@ -1,6 +1,7 @@
 """Explanations and questions. For a question, the model first chooses what to look up."""
 
 import asyncio
+import contextlib
 import json
 import re
 from collections.abc import Sequence
@@ -8,12 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 from orbit_lsp.context.citations import Citations
-from orbit_lsp.context.conversation import Conversation
+from orbit_lsp.context.conversation import OPENING, Conversation
 from orbit_lsp.context.prompts import explain_request
 from orbit_lsp.context.tools.cards import card, excerpt
 from orbit_lsp.context.tools.lookups import Lookups
 from orbit_lsp.context.tools.mcp import mcp_tools
-from orbit_lsp.context.tools.narrowing import plausible
+from orbit_lsp.context.tools.narrowing import narrowed
 from orbit_lsp.context.tools.shell import shell_tool
 from orbit_lsp.context.tools.tool import NONE, Finding, Tool, choice_among
 from orbit_lsp.core.change import Region
@@ -91,7 +92,8 @@ class _Inquiry:
         self._make_room(context_size)
         conversation = self._conversation
         may_recap = bool(images) or not conversation.is_new
-        conversation.offer(self._tools)
+        if not self._is_small:
+            conversation.offer(self._tools)
         await self._refresh()
         conversation.ask(question, (await engine.recall("")).for_question(question), images)
         for _ in range(1 if self._is_small else _MOST_TOOLS):
@@ -101,7 +103,7 @@ class _Inquiry:
                 break
         engine.emit(Progress("Reading"))
         for _ in range(2):
-            request = conversation.answer_request(question)
+            request = conversation.answer_request(question, is_brief=self._is_small)
             if await _answer(engine, record, conversation, request, self._fresh):
                 return
         raise _no_answer()
@@ -131,25 +133,35 @@ class _Inquiry:
         call = await self._choose(self._tools if may_recap else self._tools[1:])
         if call["tool"] == NONE or call in self._calls:
             return False
-        search = {"tool": "search", "query": self._question}
-        if call["tool"] == "search" and self._is_small:  # The user's words beat a retelling.
-            call = call | {"query": f"{self._question} {call['query']}"} if may_recap else search
         if not await self._call(call) and call["tool"] != "search" and self._is_small:
-            await self._call(search)
+            await self._call(self._search)
         return True
 
+    @property
+    def _search(self) -> dict[str, Any]:
+        """The user's words beat a small model's retelling."""
+        return {"tool": "search", "query": self._question}
+
     async def _choose(self, tools: list[Tool]) -> dict[str, Any]:
+        if self._is_small:
+            tools = await asyncio.to_thread(self._narrowed, tools)
+            if len(tools) == 1 and (tools[0].name == "search" or not tools[0].fields):
+                return self._search if tools[0].fields else {"tool": tools[0].name}
+            self._conversation.offer(tools)
         self._engine.emit(Progress("Choosing where to look"))
-        offered = plausible(tools, self._question) if self._is_small else tools
-        request = self._conversation.choice_request()
-        try:
-            call: dict[str, Any] = (
-                await self._session.ask_for(choice_among(offered), request)
-            ).model_dump()
-        except BadReply:
-            call = {"tool": "search", "query": self._question[:200]}
+        request, call = self._conversation.choice_request(), self._search
+        with contextlib.suppress(BadReply):
+            call = (await self._session.ask_for(choice_among(tools), request)).model_dump()
         self._conversation.take(request, json.dumps(call, ensure_ascii=False))
-        return call
+        return self._search if self._is_small and call["tool"] == "search" else call
+
+    def _narrowed(self, tools: list[Tool]) -> list[Tool]:
+        if self._conversation.has_new_images:
+            return tools[:1]
+        said = " ".join(turn["content"] for turn in self._conversation.messages[1:])
+        names = [(e.region.symbol or "").rpartition(".")[2] for e in self._record.shown]
+        files = self._engine.snapshot.files()
+        return narrowed(tools, self._question, said, list(filter(None, names)), files)
 
     async def _call(self, call: dict[str, Any]) -> bool:
         """Whether it found anything."""
@@ -186,28 +198,33 @@ async def _answer(
 ) -> bool:
     """`fresh` is the code that was looked up for it. Without that, no sources are added."""
     citations = Citations(engine.snapshot, [*(fresh or ()), *(e.region for e in record.shown)])
-    told = ""
+    heard = told = ""
 
     def tell(text: str) -> None:
-        nonlocal told
-        if (text := text if told else text.lstrip()) and not told:
-            engine.emit(Progress("Writing the answer"))
-        if text and not (told + text).startswith("{"):
-            engine.emit(Text(text))
-        told += text
+        nonlocal heard, told
+        heard += text
+        if not (so_far := _prose(heard)).startswith("{") and (new := so_far[len(told) :]):
+            if not told:
+                engine.emit(Progress("Writing the answer"))
+            engine.emit(Text(new))
+            told = so_far
 
     reply = await (await engine.session()).ask(request, citations.streaming(tell))
     conversation.take(request, reply.text)
-    if not (answer := citations.checked(reply.text.strip())) or _NO_ANSWER.match(answer):
+    if not (answer := citations.checked(_prose(reply.text).rstrip())) or _NO_ANSWER.match(answer):
         return False
     answer += "" if fresh is None else citations.sources(answer, fresh)
-    if answer.startswith(told) and (rest := answer[len(told) * (told[:1] != "{") :]):
-        engine.emit(Text(rest))
+    if answer.startswith(told) and answer != told:
+        engine.emit(Text(answer[len(told) :]))
     if reply.finish != "stop":
         engine.emit(Notice("The answer was cut off."))
     record.result.answer, record.messages = answer, conversation.messages
     record.result.citations = await asyncio.to_thread(citations.places, answer)
     return True
+
+
+def _prose(reply: str) -> str:
+    return reply.removeprefix(OPENING).lstrip()
 
 
 def _no_answer() -> OrbitError:

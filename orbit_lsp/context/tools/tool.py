@@ -31,7 +31,7 @@ class Tool:
 
     @property
     def example(self) -> str:
-        return json.dumps({"tool": self.name} | dict.fromkeys(self.fields, "..."))
+        return json.dumps({"tool": self.name} | {name: name.upper() for name in self.fields})
 
 
 def choice_among(tools: Sequence[Tool]) -> type[BaseModel]:
