@@ -75,7 +75,7 @@ def test_only_changed_files_are_parsed_again_even_after_reopening(project):
     assert paths(index, "old") == ["c.py", "d.py"]
     (project.root / "c.py").unlink()
     assert paths(Index(project.root, chunker), "old") == ["d.py"]
-    assert parsed == ["a.py", "b.py", "c.py", "d.py", "a.py"]
+    assert sorted(parsed) == ["a.py", "a.py", "b.py", "c.py", "d.py"]
 
 
 def test_a_save_shows_at_once_and_lists_nothing(project, index, monkeypatch):

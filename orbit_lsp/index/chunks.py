@@ -8,6 +8,8 @@ from orbit_lsp.workspace.syntax import Outline
 from orbit_lsp.workspace.text import plain_lines
 
 _WINDOW = 40
+# A longer file is parsed under a deadline, since a slow parse of it could go on for minutes.
+_PARSED_AT_ONCE = 250_000
 # A function this long is often a module in disguise, so those inside it count by themselves.
 _LONG_FUNCTION = 150
 
@@ -22,7 +24,7 @@ class Chunk(NamedTuple):
 
 def split(path: str, text: str) -> list[Chunk]:
     """In the order of the file."""
-    file = Outline(language_of(path), plain_lines(text))
+    file = Outline(language_of(path), plain_lines(text), at_once=len(text) < _PARSED_AT_ONCE)
     extents = file.extents()
     owners = [-1] * len(file.lines)
     taken_until = 0

@@ -1,11 +1,13 @@
 """What the index keeps of one file: where its chunks are and their terms, but none of its text."""
 
+import contextlib
 import hashlib
 import logging
 import threading
 from array import array
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +16,15 @@ from orbit_lsp.index import chunks, postings
 from orbit_lsp.index.chunks import Chunk
 from orbit_lsp.index.kinds import module_of
 from orbit_lsp.index.terms import Field, exact, packed_terms
+from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import encode
 
+T = TypeVar("T")
 Chunker = Callable[[str, str], list[Chunk]]
 
 ROW = np.dtype([("start", "u4"), ("end", "u4"), ("length", "u4"), ("key", "i8")])
+# The parser lets go of the interpreter, so one thread parses while another works out terms.
+_THREADS = 2
 
 log = logging.getLogger(__name__)
 
@@ -55,38 +61,36 @@ def key_of(path: str, chunk: Chunk) -> int:
 
 
 def split_all(
-    texts: Sequence[tuple[str, str]], chunker: Chunker, seconds_a_file: float
-) -> list[list[Chunk]]:
-    """A parser that hangs or fails costs one file its definitions, and nothing more."""
-    found: list[list[Chunk]] = []
-    while len(found) < len(texts):
-        found += _split_until_stuck(texts[len(found) :], chunker, seconds_a_file)
-        if len(found) < len(texts):
-            path, text = texts[len(found)]
-            log.warning("%s cannot be parsed in time, and is indexed by lines", path)
-            found.append(chunks.split_by_lines(text))
-    return found
+    texts: Mapping[str, str],
+    chunker: Chunker,
+    seconds_a_file: float,
+    finish: Callable[[str, list[Chunk]], T],
+) -> list[T]:
+    """Conceal and split each text, and hand its path and chunks to `finish`.
 
-
-def _split_until_stuck(
-    texts: Sequence[tuple[str, str]], chunker: Chunker, seconds_a_file: float
-) -> list[list[Chunk]]:
-    done: list[list[Chunk]] = []
-    abandoned = threading.Event()
+    A parser that hangs or fails costs one file its definitions, and nothing more.
+    """
+    waiting, done = deque(texts), {}
 
     def work() -> None:
-        for path, text in texts:
-            if not abandoned.is_set():
-                done.append(chunker(path, text))
+        with contextlib.suppress(IndexError):
+            while True:
+                path = waiting.popleft()
+                done[path] = finish(path, chunker(path, conceal(texts[path])))
 
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    count = -1
-    while thread.is_alive() and len(done) > count:
-        count = len(done)
-        thread.join(seconds_a_file)
-    abandoned.set()
-    return done.copy()
+    while waiting:
+        threads = [threading.Thread(target=work, daemon=True) for _ in range(_THREADS)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            count = -1
+            while thread.is_alive() and len(done) > count:
+                count = len(done)
+                thread.join(seconds_a_file)
+    for path in texts.keys() - done.copy().keys():
+        log.warning("%s cannot be parsed in time, and is indexed by lines", path)
+        done[path] = finish(path, chunks.split_by_lines(conceal(texts[path])))
+    return [done[path] for path in texts]
 
 
 def _packed(name: str) -> bytes:

@@ -7,7 +7,7 @@ import hashlib
 import json
 import logging
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +20,10 @@ from orbit_lsp.index.chunks import Chunk
 from orbit_lsp.index.contents import Contents
 from orbit_lsp.index.entries import ROW, Chunker, Entry, entry_of, split_all
 from orbit_lsp.index.kinds import is_searched
+from orbit_lsp.index.vectors import Vectors
 from orbit_lsp.index.watcher import open_watcher
 from orbit_lsp.store.database import open_database
 from orbit_lsp.workspace.listing import IgnoreRules, refusal
-from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, read_source
 from orbit_lsp.workspace.syntax import PARSE_SECONDS
 from orbit_lsp.workspace.text import encode
@@ -55,6 +55,7 @@ class Index:
     ) -> None:
         self.root = root
         self.buffers: Mapping[str, str] = {}
+        self._vectors: Vectors | None = None
         self._chunker = chunker
         self._seconds_a_file = seconds_a_file
         self._changes = Changes(root, open_watcher(root) if watch else None)
@@ -95,14 +96,14 @@ class Index:
             return ""
         return text
 
-    def chunks_of(self, paths: list[str]) -> Iterator[tuple[str, list[Chunk]]]:
+    def chunks_of(self, paths: list[str]) -> list[tuple[str, list[Chunk]]]:
         """Reads again those of the files that are still in the index."""
-        paths = [path for path in paths if path in self._known]
-        return self._split({path: self.text_of(path) for path in paths})
+        texts = {path: self.text_of(path) for path in paths if path in self._known}
+        return split_all(texts, self._chunker, self._seconds_a_file, lambda *pair: pair)
 
-    def vectors(self, embedder: str) -> vectors.Vectors:
+    def vectors(self, embedder: str) -> Vectors:
         if not self._vectors or self._vectors.embedder != embedder:
-            self._vectors = vectors.Vectors(self._database, embedder)
+            self._vectors = Vectors(self._database, embedder)
         return self._vectors
 
     @property
@@ -121,7 +122,7 @@ class Index:
         rows = self._database.execute("SELECT path, stamp, digest FROM files")
         self._known = {path: (stamp, digest) for path, stamp, digest in rows}
         self._is_level = False
-        self._vectors: vectors.Vectors | None = None
+        self._vectors = None
         self._changes.forget()
         self._load()
 
@@ -185,7 +186,7 @@ class Index:
                     "UPDATE files SET stamp = ? WHERE path = ?", (state[0], path)
                 )
             self._known[path] = state
-        entries = [entry_of(path, found) for path, found in self._split(changed)]
+        entries = split_all(changed, self._chunker, self._seconds_a_file, entry_of)
         for path, symbols, rows, postings in entries:
             self.contents.remove(path)
             self._database.execute(
@@ -193,10 +194,6 @@ class Index:
                 (path, *self._known[path], json.dumps(symbols), rows.tobytes(), postings.tobytes()),
             )
         return entries
-
-    def _split(self, texts: dict[str, str]) -> Iterator[tuple[str, list[Chunk]]]:
-        safe = [(path, conceal(text)) for path, text in texts.items()]
-        return zip(texts, split_all(safe, self._chunker, self._seconds_a_file), strict=True)
 
     def _forget(self, path: str) -> None:
         if self._known.pop(path, None):

@@ -32,7 +32,8 @@ _CODE = re.compile(
     r"^(\s\s|\t|>>>|\.\.\.|In \[|Out\[|\$ |(from \S+ )?import |class |def |[\w.\[\], ]+ = )|[;{}(]$"
 )
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*")
-_QUOTED = re.compile(r"""(?i:error|exception|warning|panic)\w{0,20}: (.*)|["`]([^"`\n]{12,})["`]""")
+_ANNOUNCED = r"(?i:error|exception|warning|panic|fatal|message|say|log)\w{0,20}: (.*)"
+_QUOTED = re.compile(_ANNOUNCED + r"""|["`]([^"`\n]{12,})["`]""")
 
 
 class Frame(NamedTuple):

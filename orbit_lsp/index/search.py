@@ -24,20 +24,20 @@ Weights = Mapping[str, tuple[float, float]]
 # What each signal is worth in a question and in a report. docs/search.md says what each one adds.
 WEIGHTS: Weights = {
     "text": (3.5, 5.5),
-    "symbol": (0.8, 2.7),
+    "symbol": (0.8, 3),
     "name": (5, 1),
     "frame": (5, 1),
-    "meaning": (5.5, 2),
+    "meaning": (5.5, 1.5),
     "file": (5.5, 2),
     "path": (0.6, 1.1),
     "mention": (6, 3),
     "quote": (4, 4),
-    "reference": (2, 0.7),
+    "reference": (1.2, 0.7),
     "open": (1.5, 1.5),
 }
-_RERANKED = 30
+_RERANKED = 20
 # In pooling a file's chunks, one that is this far behind the best counts 1/e as much.
-_POOLING = 0.5
+_POOLING = 0.3
 # A file's next hit falls this much further behind each time, to leave room for other files.
 _CROWDING = 0.7
 
@@ -152,7 +152,7 @@ def _best(contents: Contents, files: Numbers, scores: Scores, count: int) -> Num
     if len(files) > count > 0:
         files = files[scores[files] >= np.partition(scores[files], -count)[-count] - 1e-6]
     ranked = sorted(
-        files.tolist(), key=lambda file: (-round(scores[file], 6), contents.paths[file])
+        files.tolist(), key=lambda file: (-round(float(scores[file]), 6), contents.paths[file])
     )
     return np.array(ranked[:count], np.intp)
 

@@ -7,17 +7,17 @@ from numpy.typing import NDArray
 
 from orbit_lsp.index.contents import Contents
 from orbit_lsp.index.kinds import Kind, module_of
-from orbit_lsp.index.postings import Numbers
 from orbit_lsp.index.query import Frame, Query
-from orbit_lsp.index.terms import Field, exact, parts, terms
+from orbit_lsp.index.terms import Field, exact, terms
 from orbit_lsp.index.words import Scores
 
 # Tests and manuals repeat the words of the code that they are about.
-_STANDING = {Kind.SOURCE: 1, Kind.TEST: 0.5, Kind.ASIDE: 0.6, Kind.DOCUMENT: 0.5, Kind.OTHER: 0.7}
+_STANDING = {Kind.SOURCE: 1, Kind.TEST: 0.4, Kind.ASIDE: 0.6, Kind.DOCUMENT: 0.4, Kind.OTHER: 0.7}
 _ASKED_FOR = {Kind.TEST: "tests?|tested", Kind.DOCUMENT: "docs|documented|documentation|readme"}
 _MOST_FRAMES = 12
-# A module's name, if this many files or fewer hold it, is taken for an import of it.
-_FEW_FILES = 10
+_MOST_NAMES = 50
+# A name of one word may be mere English, unless as few chunks as this hold it.
+_FEW_CHUNKS = 20
 
 
 def standing(contents: Contents, query: Query) -> Scores:
@@ -89,17 +89,20 @@ def quoting(query: Query, texts: Sequence[str]) -> Scores:
     return found / (1 + found)
 
 
-def users_of(contents: Contents, file: int) -> Numbers:
-    """The other files that import a file or use what it defines, judged by its telling names."""
-    symbols = {symbol for symbol in contents.symbols[contents.chunks_of(file)] if "." not in symbol}
-    names = [name for name in {*symbols, module_of(contents.paths[file])[-1]} if terms(name)]
-    term, chunk, _ = contents.find(Field.TEXT, [terms(name)[0] for name in names])
-    term, user = np.divmod(
-        np.unique(term * len(contents.paths) + contents.file_of[chunk]), len(contents.paths)
-    )
-    is_compound = np.array([len(parts(name)) > 1 for name in names], np.bool_)
-    is_telling = is_compound | (np.bincount(term, minlength=len(names)) <= _FEW_FILES)
-    return np.unique(user[is_telling[term] & (user != file)])
+def users_of(contents: Contents, file: int) -> NDArray[np.bool_]:
+    """By file: it imports `file` or uses what that defines, to judge by the names it holds."""
+    symbols = [
+        symbol for symbol in contents.symbols[contents.chunks_of(file)] if symbol.isidentifier()
+    ]
+    module = module_of(contents.paths[file])[-1]
+    names = list(filter(None, map(terms, {module, *symbols[:_MOST_NAMES]})))
+    term, chunk, _ = contents.find(Field.TEXT, [name[0] for name in names])
+    is_compound = np.array([len(name) > 2 for name in names], np.bool_)
+    is_telling = is_compound | (np.bincount(term, minlength=len(names)) <= _FEW_CHUNKS)
+    users = np.zeros(len(contents.paths), np.bool_)
+    users[contents.file_of[chunk[is_telling[term]]]] = True
+    users[file] = False
+    return users
 
 
 def _files_at(contents: Contents, path: str) -> list[int]:
@@ -135,8 +138,7 @@ def _chunk_at(contents: Contents, file: int, frame: Frame) -> int:
     span = contents.chunks_of(file)
     rows, line = contents.rows[span], (frame.line or 0) - 1
     symbols = contents.symbols[span]
-    is_named = [symbol.rpartition(".")[2] == frame.function for symbol in symbols]
+    is_named = np.array([symbol.rpartition(".")[2] == frame.function for symbol in symbols])
     is_around = (rows["start"] <= line) & (line < rows["end"])
-    return span.start + int(
-        np.lexsort((-abs(line - rows["start"].astype(int)), is_around, is_named))[-1]
-    )
+    nearness = -abs(line - rows["start"].astype(int))
+    return int(span.start + np.lexsort((nearness, is_around, is_named))[-1])

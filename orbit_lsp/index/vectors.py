@@ -18,6 +18,8 @@ _BLOCK = 256
 
 
 class Vectors:
+    _lengths: NDArray[np.float32]
+
     def __init__(self, database: sqlite3.Connection, embedder: str) -> None:
         self.embedder = embedder
         self._database = database

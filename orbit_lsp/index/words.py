@@ -55,7 +55,7 @@ def _rarity(found: Numbers, terms: int, total: int) -> Scores:
 
 
 def _saturated(times: Numbers, lengths: Numbers, holders: Numbers, saturation: float) -> Scores:
-    usual = max(lengths.sum(), 1) / max(np.count_nonzero(lengths), 1)
+    usual = (lengths.sum() + 1) / (np.count_nonzero(lengths) + 1)
     enough = saturation * (1 - _LENGTH_SHARE + _LENGTH_SHARE * lengths / usual)
     shares: Scores = times / (times + enough[holders])
     return shares

@@ -72,13 +72,16 @@ def fragment(language: Language | None, lines: list[str]) -> "Outline":
 
 
 class Outline:
-    """Empty for a language with no grammar, and for a file that takes too long to parse."""
+    """Empty for a language with no grammar, and for a file that takes too long to parse.
 
-    def __init__(self, language: Language | None, lines: list[str]) -> None:
+    With `at_once`, other threads run all through the parse, but it cannot be cut short.
+    """
+
+    def __init__(self, language: Language | None, lines: list[str], at_once: bool = False) -> None:
         self.language = language
         self.lines = lines
         self._source = join_lines(lines).encode(errors="replace")
-        self._root = _parse(language, self._source) if language else None
+        self._root = _parse(language, self._source, at_once) if language else None
 
     @property
     def root(self) -> Node | None:
@@ -274,14 +277,17 @@ def _any_of(language: Language, kinds: str) -> str:
     return f"[{' '.join(known)}] @it"
 
 
-def _parse(language: Language, source: bytes) -> Node | None:
+def _parse(language: Language, source: bytes, at_once: bool) -> Node | None:
+    parser = tree_sitter.Parser(_grammar(language))
+    if at_once:
+        return parser.parse(source).root_node
     # Feeding small pieces lets other threads run meanwhile, and lets the deadline end the input.
     deadline = time.monotonic() + PARSE_SECONDS
 
     def read(offset: int, _: object) -> bytes:
         return source[offset : offset + _CHUNK] if time.monotonic() < deadline else b""
 
-    tree = tree_sitter.Parser(_grammar(language)).parse(read)
+    tree = parser.parse(read)
     return tree.root_node if time.monotonic() < deadline else None
 
 
