@@ -11,7 +11,7 @@ local KEYS = {
   { "a", "follow up" },
   { "<Tab>", "next link" },
   { "<CR>", "jump" },
-  { "<C-c>", "stop" },
+  { "s", "stop" },
   { "q", "close" },
 }
 local namespace = vim.api.nvim_create_namespace("orbit.links")
@@ -144,7 +144,7 @@ local function open()
     window.map(buffer, {
       a = function() require("orbit.requests").follow_up({}) end,
       q = function() stop() window.close_all(buffer) end,
-      ["<C-c>"] = stop,
+      s = stop,
       ["<CR>"] = jump,
       ["<Tab>"] = function() step_link(1) end,
       ["<S-Tab>"] = function() step_link(-1) end,
@@ -184,7 +184,7 @@ end
 
 function M.follow_up(question)
   if turns[#turns] and is_running(turns[#turns]) then
-    return status.complain("Wait for the answer, or stop it with <C-c>.")
+    return status.complain("Wait for the answer, or stop it with `s`.")
   end
   local last = vim.iter(turns):rfind(function(turn)
     return (runs.get(turn.id) or {}).status == "answered"

@@ -11,7 +11,7 @@ local KEYS = {
   { "<CR>", "open" },
   { "o", "details" },
   { "u", "undo" },
-  { "<C-c>", "cancel" },
+  { "s", "stop" },
   { "q", "close" },
 }
 
@@ -176,7 +176,7 @@ function M.open()
       ["<CR>"] = on_row(open_row),
       o = on_row(toggle),
       u = on_row(undo),
-      ["<C-c>"] = on_row(cancel),
+      s = on_row(cancel),
       q = function()
         window.close_all(buffer)
       end,
