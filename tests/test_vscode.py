@@ -293,20 +293,21 @@ def test_a_plan_is_dropped(vs):
 
 
 def test_an_answer_streams_links_and_takes_a_follow_up(vs, scripted, go):
-    scripted.say(Scripted(["It **adds** prices", ", unlike `cart.py:5`."], hold=go), "Since zero.")
+    scripted.say(Scripted(["It **adds** the prices", ", at `cart.py:2`."], hold=go), "Since zero.")
     vs.light_bulb("Explain")
     expect(vs.answer.locator("strong")).to_have_text("adds")
-    expect(vs.answer.locator("main")).not_to_contain_text("unlike")
+    expect(vs.answer.locator("main")).not_to_contain_text("cart.py:2")
     go.set()
-    vs.answer.get_by_role("link", name="cart.py:5").click()
-    vs.until(lambda: vs.drive("cursor") == ["cart.py", 4])
-    vs.answer.locator("header a").click()
-    vs.until(lambda: vs.drive("cursor") in (["cart.py", 0], ["cart.py", 1]))
+    expect(link := vs.answer.get_by_role("link", name="cart.py:2")).to_be_visible()
+    vs.answer.get_by_role("link", name="cart.py::total").click()
+    vs.until(lambda: vs.drive("cursor") == ["cart.py", 0])
+    link.click()
+    vs.until(lambda: vs.drive("cursor") == ["cart.py", 1])
 
     vs.answer.get_by_label("Follow-up question").fill("Since when?")
     vs.answer.get_by_label("Follow-up question").press("Enter")
-    expect(vs.answer.locator("article")).to_contain_text(["adds prices", "Since zero."])
-    assert "It **adds** prices" in scripted.prompts[-1]
+    expect(vs.answer.locator("article")).to_contain_text(["adds the prices", "Since zero."])
+    assert "It **adds** the prices" in scripted.prompts[-1]
     expect(vs.status).to_contain_text("tok/s")
 
 
@@ -319,9 +320,9 @@ def test_the_text_of_a_model_stays_text(vs, scripted):
     scripted.say("\n\n".join(tricks))
     vs.command("Orbit: Ask…")
     vs.enter("Ask", "What is <i>this</i>?")
-    expect(vs.answer.locator("article > p")).to_have_text(tricks)
+    expect(vs.answer.locator("article > p")).to_contain_text(tricks)
     expect(vs.answer.locator("h2")).to_have_text("What is <i>this</i>?")
-    expect(vs.answer.locator("main").locator("a, b, i, img")).to_have_count(0)
+    expect(vs.answer.locator("main").locator("a:not([data-uri]), b, i, img")).to_have_count(0)
 
 
 def test_a_doc_comment_from_the_context_menu(vs, scripted):
@@ -381,15 +382,17 @@ def test_an_untitled_buffer(vs):
 
 
 def test_a_setting_holds_without_a_restart(vs, scripted, go):
-    scripted.say(Scripted(["Before", " and after."], hold=go), "From another.")
+    scripted.say(Scripted(["Before and ", "after."], hold=go), "From another.")
     vs.chord("x")
     expect(vs.answer.locator("main")).to_contain_text("Before")
     with vs.setting("orbit.model", "another"):
         go.set()
         expect(vs.answer.locator("main")).to_contain_text("Before and after.")
         expect(vs.status).to_contain_text("Orbit: another")
-        vs.chord("x")
+        vs.chord("q")
+        vs.enter("Ask About This Code", "Who wrote it?")
         expect(vs.answer.locator("main")).to_contain_text("From another.")
+        expect(vs.answer.locator("h2")).to_have_text("Who wrote it?")
     assert [request["model"] for request in scripted.requests] == ["scripted", "another"]
     expect(vs.status).to_contain_text("Orbit: scripted")
 

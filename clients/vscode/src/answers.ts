@@ -108,9 +108,10 @@ export class Answers {
   private turn(run: Run, isFirst: boolean): string {
     const text = run.answer || this.streamed.get(run.id) || "";
     const subject = isFirst && run.subject ? anchor(run.subject) : "";
+    const question = run.request.replace(subject ? `${run.subject?.text} ` : "", "");
     const heading = isBare(run)
       ? `<h2>Explain ${subject}</h2>`
-      : `<h2>${escape(run.request)}</h2>${subject}`;
+      : `<h2>${escape(question)}</h2>${subject}`;
     const waiting = text ? "" : `${this.runs.progress.get(run.id) ?? "Reading"}…`;
     const remark = { running: waiting, cancelled: "Stopped." }[run.status as string] ?? run.error;
     return (

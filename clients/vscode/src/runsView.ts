@@ -36,7 +36,7 @@ function runRow(run: Run, progress: string | undefined): Row {
     id: run.id,
     // The state comes first, where a narrow view does not cut it off.
     label: state ? `${state}: ${title}` : title,
-    description: progress ?? (run.diff ? lookOf(run).word : undefined),
+    description: progress ?? (run.diff && state !== "Failed" ? lookOf(run).word : undefined),
     iconPath,
     tooltip: [title, run.standing ?? run.error, origin].filter(Boolean).join("\n\n"),
     contextValue: abilities(run).join(" "),
