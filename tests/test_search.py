@@ -65,6 +65,11 @@ def test_a_name_finds_its_definition_before_its_uses(first, query):
     assert first(files, query) == "b.py:Cart.total"
 
 
+def test_a_name_alone_finds_its_definition_even_among_tests(first):
+    files = {"make/order.py": "def make(order): ...\n", "tests/a.py": "def make_order(): ...\n"}
+    assert first(files, "make_order") == "tests/a.py:make_order"
+
+
 def test_two_words_find_the_name_that_they_make(first):
     files = {"a.py": "def one(): other\n", "b.py": "def two(): coredump\n"}
     assert first(files, "core dumps") == "b.py:two"

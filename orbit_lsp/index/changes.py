@@ -56,7 +56,7 @@ class Changes:
 
     def _list(self) -> None:
         self._shapes, self._files = {}, {}
-        walked = list(islice(walk(self._root, self._enter), 2 * MAX_FILES))
+        walked = list(filter(is_searched, islice(walk(self._root, self._enter), 2 * MAX_FILES)))
         self.listed = set(filter(is_searched, list_files(self._root, walked)))
         for path in self.listed:
             self._files.setdefault(path[: path.rfind("/") + 1], []).append(path)

@@ -37,6 +37,7 @@ _SCHEMA = [
 ]
 _MINIFIED_LINE = 1000
 _FILES_AT_ONCE = 200
+_PAGES_BEFORE_A_FLUSH = 4000
 # Once this share of all chunks has come or gone since the tables were built, they are built anew.
 _MOST_CHURN = 0.25
 
@@ -119,6 +120,7 @@ class Index:
             for file in folders.cache().glob(f"index-{folders.short_hash(self.root)}*.sqlite*"):
                 file.unlink()
         self._database = open_database(self._file, [_SCHEMA])
+        self._database.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_BEFORE_A_FLUSH}")
         rows = self._database.execute("SELECT path, stamp, digest FROM files")
         self._known = {path: (stamp, digest) for path, stamp, digest in rows}
         self._is_level = False

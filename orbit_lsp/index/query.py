@@ -13,6 +13,8 @@ _MOST_PHRASES = 40
 
 # What a word counts for in the first line, in a code sample and in a stack trace. Prose counts 1.
 _TITLE, _SAMPLE, _TRACE = 3.0, 0.35, 0.2
+# A name counts this much more when it is the whole query.
+_ALONE = 3.0
 # A report starts with its point, so a word this many characters in counts half.
 _HALF_WAY = 1000
 # As in BM25, a repeated word counts for less each time, and never for more than this.
@@ -73,15 +75,16 @@ class Query:
 
     @cached_property
     def names(self) -> dict[str, float]:
-        """The words that are written as code. In `a.b.c`, `b.c` counts most."""
+        """The words written as code, with their weights. In `a.b.c`, `b.c` counts most."""
         found: dict[str, float] = {}
         for line, weight in self._lines:
             for match in _NAME.finditer(line) if weight > _TRACE else ():
                 steps = re.split(r"\W+", match[0])
                 if len(steps) > 1 or _is_code(match) or match[0] == self.text:
+                    worth = _ALONE if match[0] == self.text else weight / _TITLE
                     for name in (*steps, *map(".".join, pairwise(steps))):
                         share = 1 if name == ".".join(steps[-2:]) else 0.5
-                        found[name] = max(found.get(name, 0), share * weight / _TITLE)
+                        found[name] = max(found.get(name, 0), share * worth)
         return found
 
     @cached_property

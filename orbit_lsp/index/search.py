@@ -96,7 +96,7 @@ def _first_pass(
     of_chunk = of_file[contents.file_of]
     text = _scaled(words.text * of_chunk)
     by_chunk = weight["text"] * text + weight["symbol"] * _scaled(words.symbol * of_chunk)
-    by_chunk += weight["name"] * signals.named(contents, query) * of_chunk
+    by_chunk += weight["name"] * signals.named(contents, query, of_file)
     by_chunk += weight["frame"] * signals.on_stack(contents, query) * of_chunk
     by_file = _pooled(contents, by_chunk)
     if similarity is not None:

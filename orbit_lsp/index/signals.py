@@ -1,4 +1,4 @@
-"""The evidence that is particular to code. Each signal runs from 0 to 1, by chunk or by file."""
+"""The evidence that is particular to code. Each signal runs from 0 to about 1."""
 
 from collections.abc import Callable, Sequence
 
@@ -29,14 +29,15 @@ def standing(contents: Contents, query: Query) -> Scores:
     return worth[contents.kinds]
 
 
-def named(contents: Contents, query: Query) -> Scores:
+def named(contents: Contents, query: Query, standing: Scores) -> Scores:
     """By chunk: it defines a name in the query. The files that do so share the credit."""
     scores = np.zeros(len(contents.symbols))
     definers = contents.defining(list(query.names))
     for weight, chunks in zip(query.names.values(), definers, strict=True):
         if chunks:
-            share = weight / len(set(contents.file_of[chunks].tolist())) ** 0.5
-            scores[chunks] = np.maximum(scores[chunks], share)
+            files = contents.file_of[chunks]
+            shares = standing[files] / standing[files].max() / len(set(files.tolist())) ** 0.5
+            scores[chunks] = np.maximum(scores[chunks], weight * shares)
     return scores
 
 
