@@ -26,6 +26,8 @@ class Judge:
         self.runner = runner
         self.commands = commands
         self.snapshot = runner.sandbox.snapshot
+        self.trusts_test_edits = False
+        """The tests were changed by exact steps alone, which leave them as strict as they were."""
         self._emit = emit
         self._cache = Baselines(runner.sandbox)
         self._baselines: dict[str, Outcome] = {}
@@ -94,7 +96,9 @@ class Judge:
         before, after = await self._both(command, change, timeout)
         draft = Draft(self.snapshot, change)
         check = compare(command, before, after, goal, draft)
-        honest = await asyncio.to_thread(with_old_tests, change, command)
+        honest = change
+        if not self.trusts_test_edits:
+            honest = await asyncio.to_thread(with_old_tests, change, command)
         armed = without_new_exits(change)
         if check.verdict == "failed" and not after.is_green:
             return await self._unless_flaky(check, change, before, after)

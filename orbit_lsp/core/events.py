@@ -8,6 +8,7 @@ from pydantic import BaseModel, field_serializer
 
 Status = Literal["queued", "running", "completed", "answered", "failed", "cancelled"]
 Verdict = Literal["passed", "failed", "unchecked"]
+SiteState = Literal["planned", "changed", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,19 @@ class Check(BaseModel):
     """The hash of the command's stored output."""
 
 
+class Site(BaseModel):
+    """A place that a refactor weighed, as it was before the change. Lines count from 1."""
+
+    path: str
+    line: int
+    state: SiteState
+    reason: str
+
+    @field_serializer("reason", when_used="json")
+    def _without_undecodable_bytes(self, text: str) -> str:
+        return text.encode(errors="replace").decode()
+
+
 class Result(BaseModel):
     id: str
     status: Status
@@ -93,6 +107,7 @@ class Result(BaseModel):
     """The error lies in the request or the set-up."""
     plan: str | None = None
     """A refactor's plan, in the form that users edit."""
+    sites: list[Site] = []
     notes: list[str] = []
     applied: bool = False
     metrics: Metrics = Metrics()
