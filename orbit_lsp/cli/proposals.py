@@ -7,13 +7,14 @@ import subprocess
 import sys
 import tempfile
 from argparse import Namespace
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Metrics, Proposed, Result
-from orbit_lsp.core.plan import Plan
+from orbit_lsp.core.plan import Plan, listing
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workspace import git
@@ -83,6 +84,10 @@ def report(result: Result, terminal: Terminal, *, shows_failed: bool = False) ->
         terminal.result({}, result.answer or "")
     elif shows_failed or (result.status == "completed" or sys.stdout.isatty()):
         terminal.diff(result.diff)
+    if result.sites and not terminal.as_json and result.answer != (result.plan or ""):
+        counts = Counter(site.state for site in result.sites)
+        total = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
+        terminal.note("\n".join([*listing(result.sites), f"Sites: {total}."]))
     if result.check and not terminal.as_json:
         terminal.note(result.check.card if result.error else result.check.summary)
     if result.error:
@@ -202,9 +207,7 @@ async def _review(terminal: Terminal, plan: str) -> str | None:
     while True:
         try:
             tasks = Plan.from_toml(plan).tasks
-            terminal.note(
-                "\n".join(f"{t.action} {t.target}: {t.instruction or t.word} {t.to}" for t in tasks)
-            )
+            terminal.note("\n".join(map(str, tasks)))
         except UsageError as error:
             terminal.note(str(error))
         answer = await terminal.ask("Follow this plan? [Y, n, or e to edit it]")

@@ -1,42 +1,79 @@
 """A plan: the tasks of one run, and the TOML form in which users edit them."""
 
+import json
+import re
 import tomllib
+from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.events import Site
 from orbit_lsp.core.validation import describe
 
 _HELP = """\
 # Change, add or remove tasks as you like. Each has an action and a target:
-#   edit     FILE, FILE:LINE, FILE:FIRST-LAST or FILE::Class.method, with an instruction
-#   replace  the same targets, with word = "OLD" and to = "NEW"; no model is asked
-#   create   FILE, with an instruction
-#   rename   FILE, with to = "NEW FILE"
-#   delete   FILE, if deleting is allowed
-# Targets name the files as they are now.
+#   edit       FILE, FILE:LINE, FILE:FIRST-LAST or FILE::Class.method, with an instruction
+#   annotate, document   a definition;  create  FILE, with an instruction;  delete  FILE
+#   replace    a region, with word = "OLD" and to = "NEW"
+#   rename     FILE::NAME, FILE or FOLDER, with to = "NEW";  move  FILE::NAME, with to = "FILE"
+#   signature  FILE::NAME, with add = "x: int" and value = "0", remove = "x" or order = ["y", "x"]
+# The last three find their own sites. Add leave = ["FILE:LINE"] to spare some.
 """
+_NEEDS = {
+    "edit": ("instruction", "an instruction"),
+    "create": ("instruction", "an instruction"),
+    "rename": ("to", 'to = "NEW NAME"'),
+    "move": ("to", 'to = "FILE"'),
+}
 
 
 class Task(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    action: Literal["edit", "replace", "create", "rename", "delete"] = "edit"
+    action: Literal[
+        "edit", "annotate", "document", "replace", "create", "delete", "rename", "move", "signature"
+    ] = "edit"
     target: str
     instruction: str = ""
     word: str = ""
     to: str = ""
+    add: str = ""
+    """A new parameter, as a signature has it."""
+    value: str = ""
+    """What calls pass for it."""
+    remove: str = ""
+    order: tuple[str, ...] = ()
+    """The parameters that come first."""
+    leave: tuple[str, ...] = ()
+    alone: bool = False
+    """An edit that no other task depends on."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.action in ("edit", "create") and not self.instruction.strip():
-            raise ValueError(f"{self.action} needs an instruction")
-        if self.action == "rename" and not self.to:
-            raise ValueError('rename needs to = "NEW FILE"')
+        key, needed = _NEEDS.get(self.action, ("action", ""))
+        if not getattr(self, key).strip():
+            raise ValueError(f"{self.action} needs {needed}")
         if self.action == "replace" and not (self.word and self.to):
             raise ValueError('replace needs word = "OLD" and to = "NEW"')
+        if self.action == "signature" and not (self.add or self.remove or self.order):
+            raise ValueError("signature needs add, remove or order")
         return self
+
+    @property
+    def is_exact(self) -> bool:
+        """It is worked out from syntax trees, before any other kind of task."""
+        return self.action in ("rename", "move", "signature")
+
+    @property
+    def is_independent(self) -> bool:
+        """If it fails, the others still stand."""
+        return self.action in ("annotate", "document") or (self.alone and self.action == "edit")
+
+    def __str__(self) -> str:
+        details = (self.instruction, self.word, self.to, self.add, self.remove, *self.order)
+        return " ".join(filter(None, (self.action, self.target, *details)))
 
 
 class Plan(BaseModel):
@@ -44,6 +81,8 @@ class Plan(BaseModel):
 
     goal: str = ""
     tasks: list[Task] = []
+    skipped: dict[str, str] = {}
+    """Places that the goal covers but that need nothing, each with the reason."""
 
     @classmethod
     def from_toml(cls, text: str) -> "Plan":
@@ -54,8 +93,28 @@ class Plan(BaseModel):
         except ValidationError as error:
             raise UsageError(f"The plan is not valid: {describe(error, Plan, Task)}") from None
 
-    def to_toml(self) -> str:
-        import tomlkit
+    def to_toml(self, sites: Mapping[Task, Sequence[Site]] | None = None) -> str:
+        """An exact task's sites are listed under it, as comments."""
+        lines = [_HELP, f"goal = {_toml(self.goal)}"]
+        for task in self.tasks:
+            lines += ["", "[[tasks]]", *(f"{key} = {_toml(value)}" for key, value in task if value)]
+            listed = listing(sites[task]) if sites and task.is_exact else []
+            lines += [f"#   {line}" for line in listed]
+        if self.skipped:
+            lines += ["", "[skipped]"]
+            lines += [f"{_toml(place)} = {_toml(why)}" for place, why in self.skipped.items()]
+        return "\n".join(lines) + "\n"
 
-        tasks = [{key: value for key, value in task if value} for task in self.tasks]
-        return _HELP + "\n" + tomlkit.dumps({"goal": self.goal, "tasks": tasks})
+
+def listing(sites: Sequence[Site]) -> list[str]:
+    """A line for the sites that share a file, a state and a reason. Failures come last."""
+    groups: dict[tuple[str, str, str], dict[int, None]] = {}
+    for site in sorted(sites, key=lambda s: (s.state == "failed", s.state, s.path, s.line)):
+        groups.setdefault((site.state, site.path, site.reason), {})[site.line] = None
+    lines = (f"{s} {path}:{','.join(map(str, at))} {why}" for (s, path, why), at in groups.items())
+    return [re.sub(r"[\x00-\x1f\x7f]", " ", line) for line in lines]
+
+
+def _toml(value: object) -> str:
+    """Strings, booleans and lists of them are spelt as in JSON."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -17,7 +17,7 @@ from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.parts import parts_of
 from orbit_lsp.workspace.text import encode, plain_lines
 
-_TASKS_LISTED = 200
+_TASKS_LISTED = 2000
 
 
 def run_object(project: Project, record: Record, *, changes: bool = False) -> dict[str, Any]:
@@ -75,15 +75,18 @@ def _tasks(record: Record) -> Iterator[Place]:
         count = f", {len(parts)} places" * (len(parts) > 1)
         text = f"{_action(file)} {file.path}{count}"
         yield Place(text=text, path=file.path, line=parts[0].new_start + 1)
+    sites = record.result.sites
+    for site in sorted(sites, key=lambda site: (site.state != "failed", site.state != "skipped")):
+        text = _printable(f"{site.state} {site.path}:{site.line} {site.reason}")
+        yield Place(text=text, path=site.path, line=site.line)
     try:
-        tasks = Plan.from_toml(record.result.plan or "").tasks if not record.change else []
+        tasks = [] if record.change or sites else Plan.from_toml(record.result.plan or "").tasks
     except UsageError:  # The run has said so.
         return
     for task in tasks:
         path, _, where = task.target.partition(":")
         line = where.partition("-")[0]
-        text = f"{task.action} {task.target} {task.instruction or task.to}".strip()
-        yield Place(text=text, path=path, line=int(line) if line.isdecimal() else 1)
+        yield Place(text=str(task), path=path, line=int(line) if line.isdecimal() else 1)
 
 
 def _action(file: FileChange) -> str:
