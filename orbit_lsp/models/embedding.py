@@ -1,8 +1,9 @@
 """The embedding model, loaded in the indexer's process alone."""
 
 import asyncio
-import threading
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,9 @@ def open_embedder(
 
 class LocalEmbedder:
     def __init__(self, name: str, present: bool) -> None:
+        # torch keeps compiled code for each shape of batch, which would come to hundreds of MB.
+        for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(variable, "16")
         import torch
         from sentence_transformers import SentenceTransformer
 
@@ -52,14 +56,12 @@ class LocalEmbedder:
                 "Set embedding.model to another, or embedding.enabled to false."
             ) from None
         self._model.max_seq_length = min(self._model.max_seq_length, _TOKENS_READ)
-        self._turn = threading.Lock()
+        # The tokenizer serves one thread at a time, and each thread would keep buffers of its own.
+        self._thread = ThreadPoolExecutor(1)
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
-        return await asyncio.to_thread(self._encode, list(texts))
-
-    def _encode(self, texts: list[str]) -> Sequence[Sequence[float]]:
-        with self._turn:  # The tokenizer serves one thread at a time.
-            vectors: Sequence[Sequence[float]] = self._model.encode(texts, show_progress_bar=False)
+        work = self._thread.submit(self._model.encode, list(texts), show_progress_bar=False)
+        vectors: Sequence[Sequence[float]] = await asyncio.wrap_future(work)
         return vectors
 
 
