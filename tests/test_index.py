@@ -1,5 +1,6 @@
 """The index keeps level with the workspace, and the indexer keeps its vectors."""
 
+import asyncio
 import os
 import shutil
 import threading
@@ -16,6 +17,7 @@ from orbit_lsp.index.index import Index
 from orbit_lsp.index.search import definitions, mentions, search
 from orbit_lsp.index.watcher import Watcher, open_watcher
 from orbit_lsp.models.embedding import embedder_name
+from orbit_lsp.runs import indexer
 from tests.conftest import Project
 
 
@@ -265,6 +267,38 @@ async def test_a_hanging_embedding_server_leaves_search_by_words(project, model)
         model.embeds.clear()
         assert await orbit.search("money") == []
         assert [hit.symbol for hit in await orbit.search("price")] == ["one"]
+
+
+async def test_search_never_waits_for_a_local_model_and_never_fetches_one(project, monkeypatch):
+    class Embedder:
+        async def embed(self, texts):
+            return [[1, "price" in text or "money" in text] for text in texts]
+
+    def load(settings, key, *, download):
+        downloads.append(download)
+        return loaded.wait() and Embedder()
+
+    project.write("a.py", "def one():\n    return price\n\n\ndef two():\n    return clock\n")
+    monkeypatch.setattr(indexer, "open_embedder", load)
+    downloads, loaded = [], threading.Event()
+    call = {
+        "embedding": {"model": "/absent"},
+        "key": None,
+        "buffers": {},
+        "asked": False,
+        "limit": 1,
+    }
+    loaded.set()
+    await indexer.Indexer(project.root).update(call, lambda _: None)
+    loaded.clear()
+    reopened = indexer.Indexer(project.root)
+    try:
+        assert await reopened.search(call | {"query": "money"}, None) == []
+    finally:
+        loaded.set()
+    while not (hits := await reopened.search(call | {"query": "money"}, None)):
+        await asyncio.sleep(0.01)
+    assert (hits[0]["symbol"], downloads) == ("one", [False, False])
 
 
 async def test_secrets_reach_neither_the_index_nor_the_embedder(project, model, home):

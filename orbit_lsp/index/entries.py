@@ -1,6 +1,5 @@
 """What the index keeps of one file: where its chunks are and their terms, but none of its text."""
 
-import contextlib
 import hashlib
 import logging
 import threading
@@ -73,10 +72,12 @@ def split_all(
     waiting, done = deque(texts), {}
 
     def work() -> None:
-        with contextlib.suppress(IndexError):
-            while True:
+        while True:
+            try:
                 path = waiting.popleft()
-                done[path] = finish(path, chunker(path, conceal(texts[path])))
+            except IndexError:
+                return
+            done[path] = finish(path, chunker(path, conceal(texts[path])))
 
     while waiting:
         threads = [threading.Thread(target=work, daemon=True) for _ in range(_THREADS)]

@@ -4,6 +4,7 @@ It parses and embeds at low priority, and pauses embedding while the language mo
 """
 
 import asyncio
+import contextlib
 import logging
 import os
 import sqlite3
@@ -98,13 +99,18 @@ class Indexer:
     async def _embed_missing(
         self, settings: EmbeddingSettings, key: str | None, send: Send, download: bool
     ) -> None:
-        if not await self._use(backlog.waiting_files, embedder_name(settings)):
+        counts = await self._use(_counts, settings)
+        if counts["embedded"] == counts["chunks"]:
+            if counts["chunks"] and _is_model_resting():  # The next search will want it.
+                self._open(settings, key, download=False)
             return
         await _until_the_model_rests()
         send([f"Loading {settings.model}"])
-        if not (embedder := await asyncio.shield(self._open(settings, key, download=download))):
+        opening = self._open(settings, key, download=download)
+        if not (embedder := await asyncio.shield(opening)):
             return
-        name = embedder_name(settings)
+        name = embedder_name(settings)  # A download has given it its revision.
+        self._opening = (settings, key, name), opening
         counts = await self._use(_counts, settings)
         done, total = 0, max(counts["chunks"] - counts["embedded"], 1)
         size = _HTTP_BATCH if settings.base_url else _BATCH
@@ -125,7 +131,9 @@ class Indexer:
         wanted = settings, key, embedder_name(settings)
         if self._opening and self._opening[0] == wanted:
             task = self._opening[1]
-            if not task.done() or (not task.exception() and task.result()):
+            if task.done() and task.exception():
+                log.warning("%s", task.exception())
+            elif not task.done() or task.result():
                 return task
         load = asyncio.to_thread(open_embedder, settings, key, download=download)
         self._opening = wanted, asyncio.create_task(load)
@@ -163,12 +171,14 @@ def _prune(index: Index, name: str) -> None:
 
 
 async def _until_the_model_rests() -> None:
-    while True:
-        try:
-            with busy_lock().acquire(blocking=False):
-                return
-        except Timeout:
-            await asyncio.sleep(0.5)
+    while not _is_model_resting():
+        await asyncio.sleep(0.5)
+
+
+def _is_model_resting() -> bool:
+    with contextlib.suppress(Timeout), busy_lock().acquire(blocking=False):
+        return True
+    return False
 
 
 def main(root: Path) -> None:
