@@ -85,11 +85,19 @@ def regressions(data: Path, work: Path) -> Iterator[Bug]:
         )
 
 
+def releases(data: Path, work: Path) -> dict[str, tuple[Callable[[Path], None], str]]:
+    """The regressions' projects with no bug, by name: how to lay each out, and its check."""
+    return {
+        row["base"].partition("=")[0]: (partial(_lay_release, data, work, row, False), row["check"])
+        for row in _rows(data / "regressions.jsonl")
+    }
+
+
 def planted(data: Path, work: Path, seed: int, count: int) -> Iterator[Bug]:
     """Faults in the regressions' five releases, taken in turn. Each is kept once it is found."""
-    releases = list({row["base"]: row for row in _rows(data / "regressions.jsonl")}.values())
+    rows = list({row["base"]: row for row in _rows(data / "regressions.jsonl")}.values())
     for number in range(count):
-        row, kept = releases[number % len(releases)], work / f"planted-{seed}-{number}.json"
+        row, kept = rows[number % len(rows)], work / f"planted-{seed}-{number}.json"
         if not kept.exists():
             kept.write_text(
                 json.dumps(_find_fault(data, work, row, random.Random(f"{seed} {number}")))

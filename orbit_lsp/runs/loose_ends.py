@@ -4,6 +4,7 @@ import asyncio
 import re
 from pathlib import PurePosixPath
 
+from orbit_lsp.core.change import Change
 from orbit_lsp.core.events import Notice
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.sites import import_at, mentions
@@ -16,9 +17,20 @@ from orbit_lsp.workspace.text import words
 _PLACES_NAMED = 6
 
 
-async def loose_ends(engine: Engine) -> str:
-    """What is certainly broken, if anything. Doubtful places get a notice."""
+async def loose_ends(engine: Engine, settled: Change = ()) -> str:
+    """What is certainly broken, if anything. Doubtful places get a notice.
+
+    `settled` is the part of the draft that exact steps made, having accounted for each mention.
+    """
     broken, gone = await asyncio.to_thread(_compare, engine.draft)
+    if settled:
+        is_all = settled == engine.draft.change
+        told = (
+            gone
+            if is_all
+            else (await asyncio.to_thread(_compare, Draft(engine.snapshot, settled)))[1]
+        )
+        gone = {name: module for name, module in gone.items() if name not in told}
     for name, module in gone.items():
         doubtful = []
         for path in await engine.index.mentions(name):

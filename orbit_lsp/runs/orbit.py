@@ -234,6 +234,7 @@ class Orbit:
                 plan,
                 plan_only,
                 review,
+                budget,
             )
 
         return self._start("refactor", goal, work, check, budget)

@@ -1,15 +1,11 @@
 """Where a name is used: the places that a plan must visit."""
 
 import re
-from collections.abc import Collection
-from pathlib import PurePosixPath
 from typing import Literal
 
 from orbit_lsp.core.change import Region
-from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.events import Hit
 from orbit_lsp.workspace.syntax import Outline, Span, outline
-from orbit_lsp.workspace.text import whole_word, words
+from orbit_lsp.workspace.text import whole_word
 
 Use = Literal["mention", "call", "module"]
 
@@ -17,51 +13,8 @@ _SHORT_FUNCTION = 8
 _LIST_ITEM = re.compile(r"[^()\[\]{}]*,\s*")
 
 
-def rename_lines(
-    definition: Hit, new_name: str, path: str, text: str
-) -> tuple[list[int], set[int]]:
-    """The lines on which a top-level definition's name surely means it, and surely does not."""
-    name, home = definition.symbol or "", PurePosixPath(definition.path)
-    modules = {*home.parent.parts, home.stem}
-    file = outline(path, text)
-    imports = list(filter(None, (import_at(file, line) for line, _ in mentions(file, name))))
-    in_scope = path == definition.path or (imports and all(words(i) & modules for i in imports))
-    shadowed = _functions_with_parameter(file, name)
-
-    def is_certain(line: int, match: re.Match[str]) -> bool:
-        before, after = match.string[: match.start()], match.string[match.end() :]
-        if not file.is_name_at(line, match.start()):
-            statement = file.lines[file.statement_at(line, match.start()).start]
-            return bool(in_scope) and statement.startswith("__all__")
-        if owner := re.search(r"(\w*)(?:\.|::|->)$", before):
-            return owner[1] in modules
-        # Followed by = or :, it may be a keyword argument or an object's key.
-        is_key = re.match(r"=(?!=)|:\s*\S", after)
-        return bool(in_scope) and not is_key
-
-    lines = [
-        line
-        for line, _ in mentions(file, name)
-        if line not in shadowed
-        and all(is_certain(line, match) for match in whole_word(name).finditer(file.lines[line]))
-    ]
-    if in_scope:
-        _refuse_capture(path, file, lines, new_name)
-    return lines, shadowed
-
-
-def _refuse_capture(path: str, file: Outline, lines: list[int], new_name: str) -> None:
-    """The new name must not mean something else already where the old one is used."""
-    for line, column in mentions(file, new_name):
-        if file.is_name_at(line, column) and not file.lines[line][:column].endswith("."):
-            around = file.enclosing(line)
-            scope = next((d for d in around if d.is_function and d.symbol != new_name), None)
-            if not scope or any(scope.start <= other < scope.end for other in lines):
-                raise UsageError(f"{path}:{line + 1} already uses {new_name}. Choose another name.")
-
-
-def sites_of(use: Use, name: str, path: str, text: str, skip: Collection[int] = ()) -> list[Region]:
-    """The smallest whole pieces of code that use `name` in the given way, outside `skip`."""
+def sites_of(use: Use, name: str, path: str, text: str) -> list[Region]:
+    """The smallest whole pieces of code that use `name` in the given way."""
     file = outline(path, text)
     spans: list[Span] = []
     for number, column in mentions(file, name) if file.language else []:
@@ -71,7 +24,7 @@ def sites_of(use: Use, name: str, path: str, text: str, skip: Collection[int] = 
             "call": f"{name}(" in line,
             "module": import_at(file, number) or (spans and f"{name}." in line),
         }
-        if number in file.prose or number in skip or not fits[use]:
+        if number in file.prose or not fits[use]:
             continue
         span = file.statement_at(number, column)
         if span.end - span.start > _SHORT_FUNCTION and _LIST_ITEM.fullmatch(file.lines[number]):
@@ -100,14 +53,3 @@ def import_at(file: Outline, line: int) -> str:
             return file.text_of(span)
     text = file.lines[line].strip()
     return text if file.language and re.match(file.language.imports, text) else ""
-
-
-def _functions_with_parameter(file: Outline, name: str) -> set[int]:
-    """The lines on which `name` is a parameter, and so not the definition of that name."""
-    parameter = re.compile(rf"[(,]\s*(?:[\w<>\[\]]+\s+)?[*&$]*{re.escape(name)}\s*[,:=)]")
-    return {
-        line
-        for item in file.definitions
-        if item.is_function and parameter.search(item.signature)
-        for line in range(item.start, item.end)
-    }

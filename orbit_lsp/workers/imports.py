@@ -59,8 +59,13 @@ def add_imports(file: Outline, statements: list[str], wanted: set[str]) -> list[
             missing += [text] if lacking == _singles(text) else lacking
     if not missing:
         return file.lines
+    first = [text for text in missing if file.language is PYTHON and "__future__" in text]
+    if file.imports and first and first != missing:
+        rest = [text for text in missing if text not in first]
+        return add_imports(Outline(file.language, add_imports(file, rest, wanted)), first, wanted)
     lines = list(file.lines)
-    new = "\n".join(dict.fromkeys(missing)).split("\n")
+    missing = list(dict.fromkeys(missing))
+    new = "\n".join(_merged(missing) if file.language is PYTHON else missing).split("\n")
     if file.imports:
         at = _after_first_imports(file, missing)
     else:
@@ -91,6 +96,15 @@ def _introduces_import(file: Outline, lines: list[str]) -> bool:
     return bool(is_comment and file.language and re.match(file.language.imports, lines[1].strip()))
 
 
+def _merged(singles: list[str]) -> list[str]:
+    """Python's imports in their usual order, with those from one module on one line."""
+    names: dict[str, list[str]] = {}
+    for text in sorted(singles, key=lambda text: (not _is_standard(text), _order(text), text)):
+        head, _, name = text.partition(" import ")
+        names.setdefault(text if name in ("", "*") else head, []).extend({name} - {"", "*"})
+    return [f"{head} import {', '.join(own)}" if own else head for head, own in names.items()]
+
+
 def _is_open(text: str) -> bool:
     return sum(map(text.count, "({")) > sum(map(text.count, ")}")) or text.endswith("\\")
 
@@ -101,7 +115,8 @@ def _missing_in_python(have: list[str], statements: list[str], wanted: set[str])
     for text in statements:
         for name, single in _single_imports(text).items():
             if name not in bound:
-                missing += [single] * (name.partition(".")[0] in wanted or "__future__" in single)
+                is_wanted = name.partition(".")[0] in wanted or name == "*"
+                missing += [single] * (is_wanted or "__future__" in single)
             elif single.split()[0] != bound[name].split()[0]:
                 raise BadReply(f"has `{single}`, which clashes with the file's `{bound[name]}`")
     return missing

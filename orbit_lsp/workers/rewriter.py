@@ -1,12 +1,13 @@
 """Has a model rewrite one region, and asks again within a bound when the reply will not do."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from orbit_lsp.context.prompts import edit_request
 from orbit_lsp.context.view import View
 from orbit_lsp.core.change import Region
-from orbit_lsp.core.chat import Reply
+from orbit_lsp.core.chat import Reply, Request
 from orbit_lsp.core.errors import BadReply, OrbitError
 from orbit_lsp.core.events import Emit, Progress
 from orbit_lsp.models.session import Session
@@ -39,7 +40,14 @@ FIRST = Retry()
 
 
 class Rewriter:
-    def __init__(self, session: Session, attempts: int, emit: Emit) -> None:
+    def __init__(
+        self,
+        session: Session,
+        attempts: int,
+        emit: Emit,
+        request_for: Callable[[View, str, str], Request] = edit_request,
+    ) -> None:
+        self._request_for = request_for
         self._session = session
         self._attempts = attempts
         self._emit = emit
@@ -52,11 +60,11 @@ class Rewriter:
         room = 1
         for attempt in range(self._attempts):
             # Each retry keeps the cached prefix, and does not show the bad reply to be copied.
-            request = edit_request(view, instruction, (complaints or [retry.complaint])[-1])
-            seed = attempt + retry.number * self._attempts
-            temperature = _RETRY_TEMPERATURES[min(attempt + retry.number, 2) - 1] if seed else 0.0
+            request = self._request_for(view, instruction, (complaints or [retry.complaint])[-1])
             request = replace(
-                request, max_tokens=request.max_tokens * room, temperature=temperature, seed=seed
+                varied(request, attempt + retry.number),
+                max_tokens=request.max_tokens * room,
+                seed=attempt + retry.number * self._attempts,
             )
             title = f"Writing {region}" + (f", attempt {attempt + 1}" if attempt else "")
             reply = await self._session.ask(request, _Meter(title, request.draft, self._emit))
@@ -74,6 +82,12 @@ class Rewriter:
                 f"No usable edit for {region} in {tries}: the reply {faults[-1]}. {advice}"
             )
         raise Unchanged(f"The model left {region} unchanged in {tries}. {advice}")
+
+
+def varied(request: Request, attempt: int) -> Request:
+    """The first attempt takes the likeliest reply, and later ones look further afield."""
+    temperature = _RETRY_TEMPERATURES[min(attempt, 2) - 1] if attempt else 0.0
+    return replace(request, temperature=temperature, seed=attempt)
 
 
 def accept(reply: Reply, text: str, region: Region, view: View, instruction: str) -> str:

@@ -9,6 +9,7 @@ _CREATES = re.compile(
     r"\b(create|extract|split|files?|modules?|package|tests)\b|\w\.[a-z]{1,4}\b", re.I
 )
 _CALLERS = re.compile(r"\b(callers?|call.?sites?|calls|usages?|everywhere|references)\b", re.I)
+_CJK = re.compile("[\u3000-\u9fff\uac00-\ud7af]")  # Written with no spaces around a name.
 _FILLER = r"(?:\s+(?:the|file|module|unused|old))*\s+[`'\"]?"
 
 
@@ -16,13 +17,13 @@ class Goal:
     def __init__(self, text: str, workspace_files: list[str]) -> None:
         self.text = text
         self._workspace_files = workspace_files
-        self.words = list(dict.fromkeys(re.findall(r"[^\W\d](?:[\w.]*\w)?", text)))
+        self.words = list(dict.fromkeys(re.findall(r"[^\W\d](?:[\w.]*\w)?", _CJK.sub(" ", text))))
         self.reaches_callers = bool(_CALLERS.search(text))
 
     @cached_property
     def files(self) -> list[str]:
         """Those that the goal names, by path, by name or by folder."""
-        return self._matching(re.findall(r"[\w.-]*[./][\w./-]*", self.text))
+        return self.matching(re.findall(r"[\w.-]*[./][\w./-]*", self.text))
 
     @property
     def may_create(self) -> bool:
@@ -54,9 +55,9 @@ class Goal:
             rf"\b(?:{verbs}){_FILLER}([\w./-]+(?:\W{{1,4}}(?:and\W{{1,2}})?[\w-]+[./][\w./-]*)*)"
         )
         listed = " ".join(re.findall(paths, self.text, re.I))
-        return self._matching(re.findall(r"[\w.-]*[./][\w./-]*", listed))
+        return self.matching(re.findall(r"[\w.-]*[./][\w./-]*", listed))
 
-    def _matching(self, names: list[str]) -> list[str]:
+    def matching(self, names: list[str]) -> list[str]:
         names = [name for name in (name.removeprefix("./").rstrip(".") for name in names) if name]
         return [
             path

@@ -1,21 +1,22 @@
-"""Turns a goal into a plan. The model picks among places that exist; syntax finds a name's uses."""
+"""Has the model plan a goal of no known kind, by choosing among places that exist."""
 
 import asyncio
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Any, Literal, Union
+from typing import Any, Union
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import Field
 
 from orbit_lsp.context.prompts import plan_request
-from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.core.events import Notice, Progress
-from orbit_lsp.core.plan import Plan, Task
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.events import Hit, Notice, Progress
+from orbit_lsp.core.plan import Task
 from orbit_lsp.runs.engine import Engine
-from orbit_lsp.runs.goal import Goal
-from orbit_lsp.runs.refactoring.steps import Steps
-from orbit_lsp.runs.sites import Use, rename_lines, sites_of
-from orbit_lsp.workers.intent import Intent
+from orbit_lsp.runs.refactoring.goal import Goal
+from orbit_lsp.runs.refactoring.sorting import one_of, shape
+from orbit_lsp.runs.refactoring.steps import admit
+from orbit_lsp.runs.sites import Use, sites_of
+from orbit_lsp.workers.exact.script_resolver import SCRIPTS
 from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.syntax import outline
@@ -26,25 +27,19 @@ _MOST_TARGETS = 40
 _SMALL_FILE = 150
 
 
-async def make_plan(engine: Engine, text: str) -> Plan:
-    engine.emit(Progress("Finding the code"))
-    goal = Goal(text, await asyncio.to_thread(engine.snapshot.files))
-    if (rename := Intent(text).plain_rename) and not goal.files:
-        return Plan(goal=text, tasks=await _rename(engine, *rename))
-    named = [hit for hit in await engine.index.definitions(goal.words) if goal.names(hit)]
+async def chosen_tasks(engine: Engine, goal: Goal, named: list[Hit]) -> list[Task]:
+    """`named` are the definitions that the goal means."""
+    text = goal.text
     # Search fills in only for a goal that names nothing: a small model edits all that it is shown.
     hits = named or ([] if goal.files else await engine.index.search(text, _SEARCH_HITS, None))
     places = [f"{hit.path}:{hit.start}" + ("" if hit.symbol else f"-{hit.end}") for hit in hits]
     targets = await asyncio.to_thread(_targets, engine.snapshot, goal.files, places)
-    if len(targets) > _MOST_TARGETS:
-        engine.emit(
-            Notice(f"Only the first {_MOST_TARGETS} of {len(targets)} places were weighed.")
-        )
-    tasks = await _ask_model(engine, goal, dict(list(targets.items())[:_MOST_TARGETS]))
+    listed, tasks, taken = list(targets.items()), list[Task](), set[str]()
+    for start in range(0, len(listed) or 1, _MOST_TARGETS):
+        batch = await _ask_model(engine, goal, dict(listed[start : start + _MOST_TARGETS]))
+        tasks += [task for task in batch if task not in tasks and _is_possible(engine, task, taken)]
     if len(tasks) == 1 and tasks[0].instruction:  # The user's words beat a model's retelling.
         tasks = [tasks[0].model_copy(update={"instruction": text})]
-    for move in [task for task in tasks if task.action == "rename"]:
-        tasks += await _follow_move(engine, move)
     if goal.reaches_callers:
         for name in dict.fromkeys((hit.symbol or "").rpartition(".")[2] for hit in named):
             instruction = f"Update the call to `{name}` for this change: {text}"
@@ -52,37 +47,7 @@ async def make_plan(engine: Engine, text: str) -> Plan:
     planned = {task.target.partition(":")[0] for task in tasks}
     for path in sorted({*goal.files, *(hit.path for hit in named)} - planned)[:_SEARCH_HITS]:
         engine.emit(Notice(f"The goal points at {path}, but the plan leaves it alone."))
-    if not tasks:
-        raise OrbitError("The model planned nothing. Name the files or functions in the goal.")
-    return Plan(goal=text, tasks=sorted(tasks, key=lambda task: task.action != "create"))
-
-
-async def _rename(engine: Engine, name: str, new_name: str) -> list[Task]:
-    """Certain uses are replaced as they stand, and the model judges the rest."""
-    defined = await engine.index.definitions([name])
-    unique = defined[0] if len(defined) == 1 and defined[0].symbol == name else None
-    instruction = f"Rename `{name}` to `{new_name}`."
-    tasks = []
-    for path in await engine.index.mentions(name):
-        text = engine.snapshot.read(path) or ""
-        certain, unrelated = (
-            await asyncio.to_thread(rename_lines, unique, new_name, path, text)
-            if unique
-            else ([], set())
-        )
-        tasks += [
-            Task(action="replace", target=_lines(path, line, line + 1), word=name, to=new_name)
-            for line in certain
-        ]
-        tasks += [
-            Task(target=_lines(path, site.start, site.end), instruction=instruction)
-            for site in await asyncio.to_thread(
-                sites_of, "mention", name, path, text, {*certain, *unrelated}
-            )
-        ]
-    if not tasks:
-        raise UsageError(f"No code in the workspace mentions {name}. Check its spelling.")
-    return tasks
+    return sorted(tasks, key=lambda task: task.action != "create")
 
 
 def _lines(path: str, start: int, end: int) -> str:
@@ -112,46 +77,38 @@ async def _ask_model(engine: Engine, goal: Goal, targets: dict[str, str]) -> lis
     instruction = (str, Field(min_length=4, max_length=400))
     forms: dict[str, dict[str, Any]] = {}
     if targets:
-        forms["edit"] = {"target": _one_of(targets), "instruction": instruction}
+        forms["edit"] = {"target": one_of(targets), "instruction": instruction}
     if goal.may_create or not targets:
         forms["create"] = {"target": path, "instruction": instruction}
     if goal.movable:
-        forms["rename"] = {"target": _one_of(goal.movable), "to": path}
+        forms["rename"] = {"target": one_of(goal.movable), "to": path}
     if goal.deletable:
-        forms["delete"] = {"target": _one_of(goal.deletable)}
-    shapes = tuple(_shape(name, action=_one_of([name]), **fields) for name, fields in forms.items())
+        forms["delete"] = {"target": one_of(goal.deletable)}
+    shapes = tuple(shape(name, action=one_of([name]), **fields) for name, fields in forms.items())
     task: Any = Union[shapes]  # noqa: UP007 (built at run time)
     most = len(targets) + len(goal.movable) + len(goal.deletable) + 4 * ("create" in forms)
-    shape = _shape("plan", tasks=(list[task], Field(min_length=1, max_length=most)))
+    whole = shape("plan", tasks=(list[task], Field(min_length=1, max_length=most)))
     session = await engine.session()
     engine.emit(Progress("Planning"))
     listed = dict.fromkeys(goal.files[:_MOST_TARGETS], "") | targets
-    reply = await session.ask_for(shape, plan_request(listed, list(forms), goal.text))
-    planned = dict.fromkeys(Task(**fields) for fields in reply.model_dump()["tasks"])
-    taken: set[str] = set()
-    return [task for task in planned if _is_possible(engine, task, taken)]
-
-
-def _shape(name: str, /, **fields: Any) -> type[BaseModel]:
-    return create_model(name, __config__={"extra": "forbid"}, **fields)
-
-
-def _one_of(values: Iterable[str]) -> Any:
-    return Literal[tuple(values)], ...
+    reply = await session.ask_for(whole, plan_request(listed, list(forms), goal.text))
+    return list(dict.fromkeys(Task(**fields) for fields in reply.model_dump()["tasks"]))
 
 
 def _is_possible(engine: Engine, task: Task, taken: set[str]) -> bool:
     try:
-        Steps(engine).admit(task, taken)
+        admit(engine, task, taken)
     except UsageError as error:
         engine.emit(Notice(f"A task was left out. {error}"))
         return False
     return True
 
 
-async def _follow_move(engine: Engine, move: Task) -> list[Task]:
+async def follow_move(engine: Engine, move: Task) -> list[Task]:
+    """Edits for a moved file's importers, in a language whose imports Orbit cannot rewrite."""
     old, new = PurePosixPath(move.target), PurePosixPath(move.to)
-    if not language_of(move.target):
+    language = language_of(move.target)
+    if not language or language.name in ("python", *SCRIPTS):
         return []
     instruction = f"The file {old} has moved to {new}. Update the references to it."
     if old.parent == new.parent:

@@ -1,0 +1,192 @@
+"""From the names in a goal to the exact tasks that it asks for."""
+
+import posixpath
+import re
+
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.plan import Task
+from orbit_lsp.runs.refactoring.aims import Aim
+from orbit_lsp.workers.exact.codebase import Codebase
+from orbit_lsp.workers.exact.parameters import parameters_of
+from orbit_lsp.workers.exact.python_modules import Modules
+from orbit_lsp.workers.exact.signatures import functions_of
+from orbit_lsp.workers.exact.steps import can_move
+from orbit_lsp.workers.exact.subject import Subject, is_distinctive, lies_in, resolvers
+from orbit_lsp.workspace.languages import PYTHON, language_of
+from orbit_lsp.workspace.testing import is_test_file
+
+_SORTS = {
+    "function": ("function", "method"),
+    "method": ("method",),
+    "class": ("class",),
+    **dict.fromkeys(("attribute", "field", "property"), ("attribute", "method")),
+    **dict.fromkeys(("variable", "constant"), ("variable", "parameter", "attribute")),
+    **dict.fromkeys(("parameter", "param", "argument", "arg"), ("parameter",)),
+}
+_FILE_SORTS = ("file", "module", "package", "folder", "directory")
+_MOST_NAMED = 8
+
+
+class NotExact(Exception):
+    """The goal is sound, but syntax alone cannot reach it in this language."""
+
+
+def exact_tasks(code: Codebase, aim: Aim) -> list[Task]:
+    if aim.kind == "signature":
+        return _signature(code, aim)
+    path = path_named(code, aim.name)
+    is_file = path and (
+        aim.sort in _FILE_SORTS
+        or aim.name.rstrip("/") == path
+        or "/" in aim.name + aim.to * (aim.kind == "rename")
+    )
+    if path and (is_file or not _targets(code, aim)):
+        return [Task(action="rename", target=path, to=_new_path(code, path, aim))]
+    if aim.kind == "rename":
+        to = re.split(r"\.|::", aim.to)[-1]
+        return [Task(action="rename", target=", ".join(_required(code, aim)), to=to)]
+    (target, *_) = _required(code, aim)
+    source = code.source(target.partition("::")[0])
+    to = _file_for(code, aim.to, source.path)
+    if not can_move(source, to) or "." in target.partition("::")[2]:
+        raise NotExact
+    return [Task(action="move", target=target, to=to)]
+
+
+def path_named(code: Codebase, name: str) -> str | None:
+    """The file or folder that a path, its end or a dotted name stands for."""
+    name = name.removeprefix("./").rstrip("/")
+    folders = {path[: match.start()] for path in code.files for match in re.finditer("/", path)}
+    if name in code.files or name in folders:
+        return name
+    modules = Modules(code.files)
+    if "/" not in name and (stem := modules.find(name, "./")):
+        return stem if stem in folders else modules.files[stem]
+    ends = [path for path in (*code.files, *folders) if path.endswith(f"/{name}")]
+    ends = ends or [
+        p for p in code.files if language_of(p) and posixpath.splitext(p)[0].endswith(f"/{name}")
+    ]
+    return ends[0] if len(ends) == 1 else None
+
+
+def _new_path(code: Codebase, path: str, aim: Aim) -> str:
+    folder, file = posixpath.split(path)
+    into = path_named(code, aim.to)
+    if aim.to.endswith("/") or (aim.kind == "move" and into and into not in code.files):
+        return posixpath.join(into or aim.to, file)
+    is_bare = "/" not in aim.to and (aim.kind == "rename" or "/" not in aim.name)
+    if is_bare and (language_of(aim.to) or "." not in aim.to or not language_of(path)):
+        return posixpath.join(folder, aim.to + posixpath.splitext(file)[1] * ("." not in aim.to))
+    if path not in code.files and "/" in aim.to:
+        return aim.to
+    return (
+        aim.to
+        if language_of(aim.to) or (not language_of(path) and path in code.files)
+        else _file_for(code, aim.to, path)
+    )
+
+
+def _file_for(code: Codebase, name: str, like: str) -> str:
+    """A file, there or not, from a path or a dotted name. `like` is a file of the same project."""
+    if found := path_named(code, name):
+        return found if found in code.files else f"{found}/__init__.py"
+    suffix = posixpath.splitext(like)[1]
+    if not language_of(name):
+        name = (name if "/" in name else name.replace(".", "/")) + suffix
+    folder, file = posixpath.split(name)
+    if not folder:
+        return posixpath.join(posixpath.dirname(like), file)
+    first, _, rest = name.partition("/")
+    top = path_named(code, first)
+    return f"{top}/{rest}" if top and top not in code.files else name
+
+
+def _signature(code: Codebase, aim: Aim) -> list[Task]:
+    (target, *_) = _required(code, aim)
+    (subject, *_) = Subject.named(code, target)
+    if subject.resolver.kind_of(subject.bindings[0]) == "class" and subject.resolver.constructors:
+        target += f".{subject.resolver.constructors[0]}"
+        (subject, *_) = Subject.named(code, target)
+    if not (functions := functions_of(subject)):
+        raise NotExact
+    order, add, value = aim.order, aim.add, aim.value
+    if aim.swaps:
+        names = [p.name for p in parameters_of(functions[0]) if p.name and not p.stars]
+        swapped = dict(zip(order, order[::-1], strict=True))
+        order = tuple(swapped.get(name, name) for name in names if name not in ("self", "cls"))
+    is_python = functions[0].source.language is PYTHON
+    if add and "=" not in add and re.search(r"\b(optional|keyword)\b", aim.text):
+        add += (" = None" if ":" in add else "=None") if is_python else " = undefined"
+    if not is_python:
+        add = re.sub(r"\s*=\s*", " = ", add, count=1)
+    task = Task(
+        action="signature", target=target, add=add, value=value, remove=aim.remove, order=order
+    )
+    bodies = [body for function in functions if (body := function["body"])]
+    users = (
+        [
+            b.parent
+            for b in bodies
+            if any(
+                n.start in b.span and subject.resolver.is_lexical(n)
+                for n in b.source.named(aim.remove)
+            )
+        ]
+        if aim.remove
+        else []
+    )
+    instruction = f"The parameter `{aim.remove}` is gone. Remove or replace its uses in the body."
+    return [
+        task,
+        *(Task(target=f"{f.source.path}:{f.line + 1}", instruction=instruction) for f in users),
+    ]
+
+
+def _required(code: Codebase, aim: Aim) -> list[str]:
+    targets = _targets(code, aim)
+    if not targets:
+        where = f" in {aim.place}" if aim.place else " in the workspace"
+        raise UsageError(f"Nothing{where} defines {aim.name}. Check its spelling.")
+    if len(targets) > 1 and not (aim.kind == "rename" and aim.is_everywhere):
+        listed = ", ".join(targets[:_MOST_NAMED])
+        advice = ', or say "everywhere"' * (aim.kind == "rename")
+        raise UsageError(f"{aim.name} is defined more than once. Name one{advice}: {listed}.")
+    return targets
+
+
+def _targets(code: Codebase, aim: Aim) -> list[str]:
+    """One for each unrelated thing that the aim may mean."""
+    place, _, dotted = aim.name.rpartition("::")
+    if not (folder := path_named(code, place or aim.place) if place or aim.place else None):
+        dotted = ".".join(filter(None, [aim.place, place, dotted]))
+    within = "./" if not folder else folder if folder in code.files else f"{folder}/"
+    name = dotted.rpartition(".")[2]
+    found = {}
+    for resolver in resolvers(code):
+        everyone = resolver.definitions(name)
+        for symbol, (node, *_) in everyone.items():
+            full = f".{symbol.module.replace('/', '.')}.{symbol.dotted}"
+            is_meant = full.endswith(f".{dotted}") or full.replace(".__init__.", ".").endswith(
+                f".{dotted}"
+            )
+            if is_meant and lies_in(node.source.path, within):
+                family = frozenset(resolver.family({symbol}, everyone))
+                found[f"{node.source.path}::{symbol.dotted}"] = resolver.kind_of(node), family
+
+    def narrowed(targets: list[str], *kinds: str) -> list[str]:
+        return [target for target in targets if found[target][0] in kinds] or targets
+
+    targets = narrowed(list(found), *_SORTS.get(aim.sort, ()))
+    definitions = [t for t in targets if found[t][0] in ("function", "method", "class")]
+    is_open = aim.kind == "rename" and "." not in dotted
+    if not (is_open and aim.is_everywhere):
+        definitions = [
+            t for t in definitions if not is_test_file(t.partition("::")[0])
+        ] or definitions
+    distinct = list({found[t][1]: t for t in (definitions or targets)[::-1]}.values())[::-1]
+    tops = [target for target in distinct if "." not in target.partition("::")[2]]
+    is_wide = aim.is_everywhere and is_distinctive(name) and not aim.sort
+    if is_open and (is_wide or not definitions) and len({found[t][1] for t in targets}) > 1:
+        is_one = len(tops) == 1 and not (aim.is_everywhere or is_distinctive(name))
+        return tops if is_one else [f"{within}::*.{name}"]
+    return tops if len(tops) == 1 and not (is_open and aim.is_everywhere) else distinct

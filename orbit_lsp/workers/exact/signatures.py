@@ -1,0 +1,267 @@
+"""Adds, removes and reorders parameters, and makes every call pass what it passed before."""
+
+import builtins
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.plan import Task
+from orbit_lsp.workers.exact.arguments import rearranged
+from orbit_lsp.workers.exact.codebase import BLANK, Codebase, Finding, Question, Step, changed, left
+from orbit_lsp.workers.exact.parameters import Parameter, function_in, parameters_of, positional
+from orbit_lsp.workers.exact.prose import is_history, medium_of
+from orbit_lsp.workers.exact.python_resolver import decorated
+from orbit_lsp.workers.exact.resolver import Thing
+from orbit_lsp.workers.exact.source import Item, Node, Source, Splice, relisted
+from orbit_lsp.workers.exact.subject import Ruling, Subject, resolvers
+from orbit_lsp.workspace.languages import PYTHON
+
+
+def change_signature(code: Codebase, task: Task) -> Step:
+    return Step(list(_Change(Subject.named(code, task.target)[0], task).findings()))
+
+
+def functions_of(subject: Subject) -> list[Node]:
+    """With overrides and overloads. For a class, its constructor."""
+    resolver = subject.resolver
+    return [
+        thing
+        for thing in map(resolver.defined_by, subject.bindings)
+        if thing and thing.kind in resolver.functions
+    ]
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """One function's parameters, before and after."""
+
+    old: list[Parameter]
+    new: list[Parameter]
+    is_method: bool
+
+
+class _Change:
+    def __init__(self, subject: Subject, task: Task) -> None:
+        self._subject, self._resolver, self._task = subject, subject.resolver, task
+        functions = functions_of(subject)
+        if not functions:
+            raise UsageError(f"{task.target} is no Python, JavaScript or TypeScript function.")
+        self._is_python = functions[0].source.language is PYTHON
+        self._added = self._parsed(functions[0].source.path) if task.add else None
+        known = {p.name for function in functions for p in parameters_of(function)}
+        added = self._added.name if self._added else ""
+        if self._added and added in known:
+            raise UsageError(f"{task.target} already has a parameter {added}.")
+        if unknown := set(filter(None, [task.remove, *task.order])) - known - {added}:
+            raise UsageError(f"{task.target} has no parameter {', '.join(sorted(unknown))}.")
+        self._shapes = {function: self._reshaped(function) for function in functions}
+
+    def findings(self) -> Iterator[Finding]:
+        for function, shape in self._shapes.items():
+            items: list[Item] = [
+                (None, (self._task.add,)) if p == self._added else (p.node, (p.node.span,))
+                for p in shape.new
+            ]
+            listed = function["parameters"] or function["parameter"]
+            assert listed
+            yield changed(listed, "has the new signature", _with_items(listed, items))
+        yield from self._uses()
+
+    def _parsed(self, path: str) -> Parameter:
+        frame = "def f({}): pass" if self._is_python else "function f({}) {{}}"
+        function = function_in(path, frame.format(self._task.add))
+        found = parameters_of(function) if function else []
+        if len(found) != 1 or not found[0].name or found[0].stars:
+            raise UsageError(
+                f"{self._task.add!r} is not one parameter. Write it as in a signature."
+            )
+        return found[0]
+
+    def _reshaped(self, function: Node) -> _Shape:
+        old = parameters_of(function)
+        owner = function.inside(*self._resolver.classes, *self._resolver.functions)
+        is_method = bool(self._is_python and owner and owner.kind in self._resolver.classes)
+        is_method = is_method and not decorated(function, "staticmethod")
+        new = [p for p in old if p.name != self._task.remove or not p.name]
+        if added := self._added:
+            if self._resolver.bindings(function.source, added.name).get(function):
+                raise UsageError(
+                    f"{function.source.path}:{function.line + 1} already uses {added.name}."
+                )
+            new.insert(self._place(new, added), added)
+        first = [p for name in self._task.order for p in new[is_method:] if p.name == name]
+        new[is_method:] = first + [p for p in new[is_method:] if p not in first]
+        new = [
+            p
+            for at, p in enumerate(new)
+            if not (p.node.text == "*" and all(rest.stars for rest in new[at + 1 :]))
+            and not (p.node.text == "/" and at == 0)
+        ]
+        needed = [p.is_required for p in positional(new)]
+        if self._is_python and needed != sorted(needed, reverse=True):
+            raise UsageError("A parameter with no default cannot follow one that has a default.")
+        return _Shape(old, new, is_method)
+
+    def _place(self, old: list[Parameter], added: Parameter) -> int:
+        """Where it disturbs the fewest calls."""
+        if not added.is_required:
+            last = "**" if self._is_python else "*"
+            return next((at for at, p in enumerate(old) if p.stars == last), len(old))
+        ends = (at for at, p in enumerate(old) if not p.is_required and p.node.text != "/")
+        return next(ends, len(old))
+
+    def _uses(self) -> Iterator[Finding]:
+        """Under the function's own name, and under each other name that turns out to call it."""
+        resolver, names = self._resolver, [self._subject.name]
+        if is_constructor := names[0] in resolver.constructors:
+            classes = (function.inside(*resolver.classes) for function in self._shapes)
+            names += [*dict.fromkeys(cls.text_of("name") for cls in classes if cls), "cls", "super"]
+        for name in names:
+            for source in filter(resolver.reads, resolver.code.mentioning(name)):
+                for offset in source.offsets(name):
+                    node = source.node_at(offset)
+                    if not node or node.text != name or not (node.is_name or node.kind == "super"):
+                        continue
+                    if call := resolver.call_of(node):
+                        yield from self._at_call(node, call)
+                    elif self._function_behind(node) and not resolver.defined_by(node):
+                        alias = self._alias(node, is_constructor)
+                        names += [alias] if alias and alias not in names else []
+                        if not (
+                            alias
+                            or is_constructor
+                            or resolver.scope_bound(node)
+                            or resolver.twin(node)
+                        ):
+                            yield left(node, "is not called here; whatever calls it must follow")
+        yield from self._in_prose(names[is_constructor])
+
+    def _in_prose(self, name: str) -> Iterator[Finding]:
+        for source in self._resolver.code.mentioning(name):
+            for offset in source.offsets(name):
+                is_call = source.around(offset)[1].startswith(f"{name}(")
+                if (
+                    is_call
+                    and (medium := medium_of(source, offset))
+                    and not is_history(source.path)
+                ):
+                    yield Finding(source, offset, "skipped", f"is a call in a {medium}")
+
+    def _function_behind(self, name: Node) -> Node | None:
+        resolver, is_renamed = self._resolver, name.parent["alias"] or name.parent.parent["alias"]
+        is_import = is_renamed and "import" in is_renamed.parent.kind
+        value = resolver.value(
+            is_renamed if is_import else name.parent if resolver.receiver(name) else name
+        )
+        if isinstance(value, Thing) and value.kind == "class":
+            value = resolver.member(value, self._subject.name)[1]
+            value = value if self._subject.name in resolver.constructors else None
+        return value.node if isinstance(value, Thing) and value.node in self._shapes else None
+
+    def _alias(self, name: Node, is_constructor: bool) -> str:
+        """The other name that this use gives to the function or its class."""
+        whole = (
+            name.parent
+            if self._resolver.receiver(name) or name.parent.kind == "dotted_name"
+            else name
+        )
+        holder = whole.parent
+        if whole.slot in ("assignment.right", "variable_declarator.value", "pair.value"):
+            return holder.children[0].text.rpartition(".")[2]
+        cls = name.inside(*self._resolver.classes)
+        if is_constructor and cls and (body := cls["body"]) and name.start < body.start:
+            return cls.text_of("name")
+        return holder.text_of("alias")
+
+    def _at_call(self, name: Node, call: Node) -> Iterator[Finding]:
+        resolver, subject = self._resolver, self._subject
+        value = resolver.called(call)
+        function = value.node if isinstance(value, Thing) else None
+        if function in self._shapes:
+            ruling = Ruling(True)
+        elif name.text == subject.name and name.text not in resolver.constructors:
+            ruling = subject.rule(name, resolver.meaning(name))
+        else:
+            return
+        shape = (
+            self._shapes[function]
+            if function in self._shapes
+            else next(iter(self._shapes.values()))
+        )
+        if not (arguments := call["arguments"]):
+            yield left(name, "has no list of arguments", "failed")
+            return
+        holder = resolver.value(resolver.receiver(name))
+        is_unbound = (
+            isinstance(holder, Thing)
+            and holder.kind == "class"
+            and not (function and decorated(function, "classmethod"))
+        )
+        skipped = int(shape.is_method and not (is_unbound and name.text == subject.name))
+        old = _arguments(arguments)
+        items = rearranged(old, shape.old[skipped:], shape.new[skipped:], self._value_at(call))
+        if not ruling.is_ours and not ruling.is_guess:
+            yield ruling.at(name.source, name.start, "", [])
+        elif items is None:
+            reason = "unpacks its arguments, so their places are not known"
+            yield left(name, reason, "failed" if ruling.is_ours else "skipped")
+        elif items == [(node, (node.span,)) for node in old]:
+            yield left(name, "is a call that needs no change")
+        else:
+            yield ruling.at(
+                name.source, name.start, "passes the new arguments", [_with_items(arguments, items)]
+            )
+
+    def _value_at(self, call: Node) -> str:
+        """What a call is to pass for the new parameter. Nothing, if its default will do."""
+        if self._task.value or not self._added or not self._added.is_required:
+            return self._task.value
+        name = self._added.name
+        is_recursive = any(node in self._shapes for node in call.upwards())
+        return name if is_recursive or next(self._resolver.visible(call, name), None) else BLANK
+
+
+def argument_question(finding: Finding, task: Task) -> Question:
+    line = "".join(finding.source.around(finding.offset)).strip()[:200]
+    name = task.target.rpartition("::")[2]
+    return Question(
+        f"`{name}` gains the parameter `{task.add}`. What should the call in `{line}` pass for it?",
+        (finding.source.path, finding.offset),
+    )
+
+
+def _arguments(listed: Node) -> list[Node]:
+    return listed.children if listed.kind in ("argument_list", "arguments") else [listed]
+
+
+def _with_items(listed: Node, items: list[Item]) -> Splice:
+    """A lone generator, or an arrow function's lone parameter, needs brackets of its own now."""
+    if listed.kind not in ("generator_expression", "identifier"):
+        return relisted(listed, items)
+    parts = [part for _, new in items for part in (", ", *new)]
+    return listed.becomes("(", *parts[1:], ")")
+
+
+def fault_in_argument(code: Codebase, finding: Finding, value: str) -> str:
+    """Why an expression cannot be passed at a call, if it cannot. It completes "The reply ..."."""
+    source, call = finding.source, finding.source.node_at(finding.offset)
+    root = Source(source.path, f"f({value})").root
+    listed = root and next((node for node in root.walk() if node.kind.startswith("argument")), None)
+    if (
+        not (call and root and listed)
+        or root.raw.has_error
+        or [n.text for n in listed.children] != [value]
+    ):
+        return "was not one expression"
+    resolver = next(resolver for resolver in resolvers(code) if resolver.reads(source))
+    for node in listed.walk():
+        if node.kind == "keyword_argument" and node.parent == listed:
+            return "was not one expression"
+        is_free = (
+            node.kind == "identifier"
+            and resolver.is_lexical(node)
+            and not hasattr(builtins, node.text)
+        )
+        if is_free and not next(resolver.visible(call, node.text), None):
+            return f"used {node.text}, which is not defined there"
+    return ""
