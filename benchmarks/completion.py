@@ -65,9 +65,11 @@ async def measure(client: LanguageClient, root: Path, path: str, number: int) ->
         text, column = cut(lines, number, words)
         row[name] = await through_lsp(client, uri, text, types.Position(number, column))
     row["is_right"] = row["warm"]["text"].partition("\n")[0] == lines[number][column:].rstrip()
-    # A new Orbit remembers no suggestion, so the model is asked even if it foresaw the word.
-    text, column = cut(lines, number, 3)
-    async with Orbit(root, buffers=lambda: {path: text}) as orbit:
+    buffers = {path: text}
+    async with Orbit(root, buffers=lambda: buffers) as orbit:
+        await orbit.complete(path, number + 1, column)
+        orbit._completer._last = None  # The model is to be asked even if it foresaw the word.
+        buffers[path], column = cut(lines, number, 3)
         row["asked"] = (await orbit.complete(path, number + 1, column)).metrics.model_dump()
     return row
 

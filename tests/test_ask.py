@@ -7,8 +7,6 @@ import typing
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from orbit_lsp import Orbit
 from orbit_lsp.context.citations import Citations
@@ -18,7 +16,7 @@ from orbit_lsp.core.change import Region
 from orbit_lsp.core.events import Text
 from orbit_lsp.core.settings import set_trusted
 from orbit_lsp.workspace.snapshot import Snapshot
-from tests.support.checking import needs_sandbox
+from tests.support.checking import KIND, needs_sandbox
 from tests.support.model_server import Scripted
 
 TAX = "RATE = 0.2\n\n\ndef with_vat(price):\n    return price * (1 + RATE)\n"
@@ -41,6 +39,9 @@ def shop(project):
         ("See shop/cart.py:2, shop/cart.py:3.", "See shop/cart.py:2, shop/cart.py."),
         ("See `vat.py:3`.", "See `vat.py`."),
         ("See ../ws2/a.py:1 and .env.py:1", "See ../ws2/a.py and .env.py"),
+        ("`rows[self.offset:10]`, {a.b:10.2f}", "`rows[self.offset:10]`, {a.b:10.2f}"),
+        ("```\nFile vat.py:3\n```", "```\nFile vat.py:3\n```"),
+        ("See shop/tax.py:1.", "See shop/tax.py:1."),
         ("At example.com:80 and http://a.b:1/x", "At example.com:80 and http://a.b:1/x"),
     ],
 )
@@ -48,17 +49,15 @@ def test_a_citation_is_made_true(project, said, checked):
     assert Citations(Snapshot(project.root), [Region("shop/tax.py", 3, 5)]).checked(said) == checked
 
 
-@given(st.lists(st.sampled_from(["a.py", ":", "1", " ", "\n", "x"]), max_size=20))
-def test_streaming_checks_as_the_result_does(pieces):
-    citations, told = Citations(Snapshot(Path("/nowhere")), []), []
-    take = citations.streaming(told.append)
-    for piece in [*pieces, " "]:
-        take(piece)
-    assert "".join(told) == citations.checked("".join(pieces) + " ")
+@pytest.mark.parametrize("path", ["app/[id]/+page.tsx", "my file.py", "Makefile", "tax.py"])
+def test_a_file_that_was_shown_is_cited_by_its_own_name(project, path):
+    project.write(path, "1\n2\n")
+    citations = Citations(Snapshot(project.root), [Region(p, 0, 1) for p in ("shop/tax.py", path)])
+    assert citations.checked(f"({path}:2, {path}:99)") == f"({path}:2, {path}:1)"
 
 
 async def test_an_answer_gets_its_sources_and_keeps_its_evidence(orbit, model):
-    model.say(Scripted(["By `with_", "vat`, in vat.p", "y:9 alone."]))
+    model.say(Scripted(["By `with_", "vat`, in vat.p", "y:9 alone.", '\n{"tool": "none"}']))
     run = orbit.ask(QUESTION)
     streamed = "".join([event.text async for event in run if isinstance(event, Text)])
     result = await run
@@ -143,6 +142,32 @@ async def test_a_command_needs_trust_and_changes_nothing(orbit, model, project, 
     assert len(model.prompts[0]) < 12_000
 
 
+@needs_sandbox
+@pytest.mark.parametrize("kind", sorted({KIND, "copy"}))
+async def test_a_command_sees_only_what_orbit_may_read(orbit, model, project, kind, monkeypatch):
+    monkeypatch.setattr("orbit_lsp.context.tools.shell.find_kind", lambda _: kind)
+    files = {".orbitignore": "private/", ".gitignore": "local.py", ".env": "MARKER_1"}
+    for name, text in (files | {"private/a": "MARKER_2", "shop/local.py": "MARKER_3"}).items():
+        project.write(name, text)
+    project.commit_all()
+    set_trusted(project.root, True)
+    model.tools = [{"tool": "shell", "command": "git show HEAD:.env; cat .env */*"}]
+    model.say("So.")
+    await orbit.ask("Run it.")
+    assert ("RATE = 0.2" in model.prompts[0], "MARKER" in model.prompts[0]) == (True, False)
+
+
+async def test_a_change_under_many_matches_costs_few_tokens(orbit, model, project):
+    project.write("many.py", text := "".join(f"x{n} = RATE\n" for n in range(120)))
+    model.tools = [{"tool": "grep", "text": "RATE"}]
+    model.say("So.")
+    first = await orbit.ask("Who uses RATE?")
+    project.write("many.py", f"# New.\n{text}")
+    await orbit.ask("And now?", first)
+    assert len(model.prompts[1]) - len(model.prompts[0]) < 2000
+    assert "many.py has changed" in model.prompts[1]
+
+
 @pytest.mark.parametrize("allowed", [[], ["look_up"]])
 async def test_an_mcp_tool_needs_the_users_word(project, model, allowed):
     model.tools = [{"tool": "library.look_up", "arguments": {"topic": "life"}}]
@@ -167,6 +192,8 @@ async def test_a_model_that_cannot_choose_still_gets_a_search(orbit, model):
     [
         ("Where is a list of prices rounded?", ["search"]),
         ("How is the price changed?", ["search"]),
+        ("How do I change the tax rate?", ["search"]),
+        ("How is the diff of today's orders computed?", ["search"]),
         ("Sum that up in one sentence.", ["none"]),
         ("Recap our conversation so far.", ["none"]),
         ("Does it work with `round_half_up`?", ["search"]),

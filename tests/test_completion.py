@@ -91,7 +91,7 @@ async def test_a_server_fills_in_if_it_can(turned_on, orbit, project, model, kin
     model.pages["/props"] = {"default_generation_settings": {"n_ctx": 4096}}
     if kind == "Ollama":
         model.be_ollama("scripted")
-    model.say("1\n", Scripted([], status=400, body={"error": "no"}), "2\n")
+    model.say("1\n", Scripted([], status=400, body={"error": "It does not support insert"}), "2\n")
     texts = [(await complete(orbit, project, f"{name} = |\nbelow()\n")).text for name in "abc"]
     filled = ["below()" in str(request) for request in model.requests]
     assert (texts, filled) == (["1", "2", "2"], [True, True, False, False])

@@ -128,7 +128,8 @@ async def test_settings_change_while_running(project, model):
     model.say("So.")
     async with editor_on(project) as editor:
         uri, notify = editor.open("a.py", ONE), editor.client.protocol.notify
-        for settings in ({"model": "other"}, {"modle": "typo"}, {"model": None}):
+        other = {"profile": "a-b", "profiles": {"a-b": {"model": "other", "base_url": model.url}}}
+        for settings in (other, {"modle": "typo"}, {"model": None}):
             notify("orbit/configure", {"settings": settings})
             await editor.command("explain", uri=uri, wait=True)
         assert [request["model"] for request in model.requests] == ["other", "other", "scripted"]
@@ -145,6 +146,7 @@ async def test_settings_change_while_running(project, model):
         ("src/p/a.py", ["tests/test_a.py", "tests/test_b.py"], "tests/test_a.py"),
         ("p/x/a.py", ["tests/y/test_a.py", "tests/x/test_a.py"], "tests/x/test_a.py"),
         ("p/_a.py", ["test/test_b.py"], "test/test_a.py"),
+        ("p/utils.py", ["tests/utils.py"], "tests/test_utils.py"),
         ("p/a.py", [], "tests/test_a.py"),
         ("a.py", [], "test_a.py"),
         ("src/a.ts", ["src/b.test.ts"], "src/a.test.ts"),
@@ -174,6 +176,33 @@ async def test_new_tests_that_fail_are_left_out(orbit, project, model):
     assert "test_wrong" in result.notes[0]
     await orbit.apply(result)
     assert project.read("test_cart.py").endswith(f"== 2\n\n\n{right}")
+
+
+@needs_sandbox
+async def test_new_tests_that_never_ran_have_not_passed(orbit, project, model):
+    write_cart(project)
+    project.write("a.py", ONE)
+    model.say(code("def test_f():\n    assert f() == 5\n"))
+    result = await orbit.tests("a.py::f", check=f"{PYTEST} test_cart.py")
+    assert (result.verdict, "does not run the new" in result.check.summary) == ("unchecked", True)
+
+
+async def test_refining_after_a_merge_finds_its_place(orbit, project, model):
+    project.write("a.py", ONE)
+    model.say(code(TWO), code(TWO.replace("2", "3")))
+    first = await orbit.edit("a.py::f", "Return 2")
+    project.write("a.py", f"def g():\n    return 0\n\n\n{ONE}")
+    await orbit.apply(first)
+    assert "-    return 2\n+    return 3" in (await orbit.refine("Return 3")).diff
+
+
+async def test_undo_in_a_file_that_had_a_byte_order_mark_and_was_closed(project, model):
+    project.write("b.py", "\ufeffLIMIT = 5\n")
+    model.say(code("LIMIT = 9\n"))
+    async with editor_on(project) as editor:
+        await editor.command("edit", uri=project.uri("b.py"), instruction="9", wait=True)
+        await editor.command("undo")
+        assert editor.text("b.py") == "LIMIT = 5\n"
 
 
 async def test_tests_must_assert_something(orbit, project, model):

@@ -33,6 +33,8 @@ async def editor(project, model):
         ("    //Orbit:do it  ", ()),
         ("x = 1  -- orbit: do it", ("x = 1",)),
         ("/* orbit: do it */", ()),
+        ("f(a, /* orbit: do it */ b) + 1;", ("f(a, b) + 1;",)),
+        ("x: &'a str = \"it's\" // orbit: do it", ("x: &'a str = \"it's\"",)),
         ("<!-- orbit: do it -->", ()),
         ("  {/* orbit: do it */}", ()),
     ],
@@ -41,7 +43,18 @@ def test_comment_forms(line, rest):
     assert [(item.instruction, item.rest) for item in comments_in([line])] == [("do it", rest)]
 
 
-@pytest.mark.parametrize("line", ["orbit: 1", 'x = "# orbit: no"', "# orbit:", "# in orbit: no"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "orbit: 1",
+        'x = "# orbit: no"',
+        "# orbit:",
+        "# in orbit: no",
+        'x = "a # orbit: no"',
+        "x = f'a # orbit: no'",
+        "/* orbit: goes on",
+    ],
+)
 def test_what_is_no_instruction(line):
     assert comments_in([line]) == []
 

@@ -57,7 +57,7 @@ class Judge:
             return Check(verdict="unchecked", summary=f"No test command was found. {summary}")
         return checks[0].model_copy(update={"summary": summary})
 
-    async def _known(self, command: str) -> Outcome | None:
+    async def known(self, command: str) -> Outcome | None:
         if command not in self._baselines and (
             kept := await asyncio.to_thread(self._cache.get, command)
         ):
@@ -77,7 +77,7 @@ class Judge:
         self, command: str, change: Change, timeout: float | None = None
     ) -> tuple[Outcome, Outcome]:
         async def before() -> Outcome:
-            if not await self._known(command):
+            if not await self.known(command):
                 self._baselines[command] = await self._run(command, _undone(change), "before")
             return self._baselines[command]
 
@@ -103,14 +103,14 @@ class Judge:
         if check.verdict == "failed" and not after.is_green:
             return await self._unless_flaky(check, change, before, after)
         if check.verdict == "failed" and goal is None and (honest != change or armed == change):
-            return _doubted(check, "some of its tests no longer run")
+            return doubted(check, "some of its tests no longer run")
         if check.verdict != "passed":
             return check
         if honest != change:
             control = await self.runner.run(command, honest, "old tests", timeout=timeout)
             holds = compare(command, before, control, goal, draft).verdict == "passed"
             if not holds or control.failures.keys() - after.failures.keys():
-                return _doubted(check, "it passes only with the change's own edits to the tests")
+                return doubted(check, "it passes only with the change's own edits to the tests")
         if armed != change and not (before.report and before.report.whole):
             control = await self.runner.run(command, armed, "no exits", timeout=timeout)
             if compare(command, before, control, goal, draft).verdict != "passed":
@@ -123,7 +123,7 @@ class Judge:
         command = self.commands.tests
         if not command or "pytest" not in command:
             return None
-        known = await self._known(command)
+        known = await self.known(command)
         if known and known.seconds < _QUICK_SECONDS:
             return None
         if not (files := await asyncio.to_thread(related_tests, self.snapshot, change)):
@@ -156,7 +156,7 @@ class Judge:
         for chosen in dict.fromkeys([tuple(check.failures) or tuple(only), tuple(only)]):
             if await self._recurs(check, change, chosen):
                 return check
-        return _doubted(
+        return doubted(
             check, f"{listed(check.failures) or 'it'} fails on some runs and not on others"
         )
 
@@ -179,6 +179,6 @@ def _undone(change: Change) -> Change:
     return (*files, *(FileChange(file.path, None, None) for file in change if file.moved_from))
 
 
-def _doubted(check: Check, reason: str) -> Check:
+def doubted(check: Check, reason: str) -> Check:
     summary = f"`{check.command}` proved nothing; {reason}."
     return check.model_copy(update={"verdict": "unchecked", "summary": summary})

@@ -27,7 +27,10 @@ async def memory(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
 
 def _list(orbit: Orbit, terminal: Terminal) -> None:
     entries, snapshot = orbit.memory.entries(), orbit.snapshot()
-    paths = [path for path in snapshot.files() if PurePosixPath(path).name == RULES_FILE]
+    # One may be a link, or ignored by git, and so not be among the files.
+    holders = {"."} | {str(up) for path in snapshot.files() for up in PurePosixPath(path).parents}
+    candidates = sorted(str(PurePosixPath(folder, RULES_FILE)) for folder in holders)
+    paths = [path for path in candidates if (orbit.root / path).exists()]
     written = [{"path": path, "text": rule} for path in paths for rule in rules_in(snapshot, path)]
     lines = [f"{entry.id}  {entry.kind:<8}  {account(entry)}" for entry in entries]
     lines += [f"{rule['path']}: {rule['text']}" for rule in written]

@@ -3,19 +3,20 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from orbit_lsp.core.change import Region
-from orbit_lsp.core.chat import OnText
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Place
+from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.text import plain_lines, words
 
-_LINE = re.compile(r"(?<![\w/.:@-])([\w./-]+\.[A-Za-z]\w*):(\d{1,9})(?:-\d+)?(?!\w)")
+_PATH = r"[\w./-]+\.[A-Za-z]\w*"
 _NAME = re.compile(r"`([^\W\d][\w.]*)(?:\([^`\n]*\))?`")
-_HOST = re.compile(r"\.(com|org|net|io|dev|local|test|example|internal)$")
-_UNFINISHED = re.compile(r"(?<!\S)\S*\Z")
+_FENCED = re.compile(r"(```.*?(?:```|\Z))", re.S)
+_OTHER_SUFFIXES = (".md", ".toml", ".json", ".yaml", ".yml", ".txt", ".html", ".css", ".sh")
 _MOST_SOURCES = 3
 
 
@@ -26,6 +27,9 @@ class Citations:
         self._snapshot = snapshot
         self._shown = shown
         self._paths = list(dict.fromkeys(region.path for region in shown))
+        names = "|".join([*map(re.escape, self._paths), _PATH])
+        self._pattern = re.compile(rf"(?<![\w/.:@-])({names}):(\d{{1,9}})(?:-\d+)?(?!\w|\.\d)")
+        self._locate = cache(self._located)
 
     def checked(self, text: str) -> str:
         """With each `file:line` made whole and true, or else left without its line."""
@@ -33,26 +37,15 @@ class Citations:
         def check(match: re.Match[str]) -> str:
             if place := self._place(match):
                 return f"{place.path}:{place.line}"
-            return match[0] if _HOST.search(match[1]) else match[1]
+            is_file = language_of(match[1]) or match[1].endswith(_OTHER_SUFFIXES)
+            return match[1] if is_file else match[0]  # It may be a slice, or a host and port.
 
-        return _LINE.sub(check, text)
-
-    def streaming(self, on_text: OnText) -> OnText:
-        """Passes on whole words, checked. The last one is left for the result."""
-        held = ""
-
-        def take(piece: str) -> None:
-            nonlocal held
-            held += piece
-            if cut := next(_UNFINISHED.finditer(held)).start():
-                on_text(self.checked(held[:cut]))
-                held = held[cut:]
-
-        return take
+        parts = _FENCED.split(text)
+        return "".join(p if n % 2 else self._pattern.sub(check, p) for n, p in enumerate(parts))
 
     def sources(self, answer: str, fresh: Sequence[Region]) -> str:
         """A line that names where an answer is from, if it names no place itself."""
-        if any(map(self._place, _LINE.finditer(answer))):
+        if any(map(self._place, self._pattern.finditer(answer))):
             return ""
         said = words(answer)
 
@@ -65,20 +58,26 @@ class Citations:
 
     def places(self, answer: str) -> list[Place]:
         """Each `file:line`, and each quoted name that one of the files shown defines."""
-        found = [*filter(None, map(self._place, _LINE.finditer(answer))), *self._names(answer)]
+        found = [
+            *filter(None, map(self._place, self._pattern.finditer(answer))),
+            *self._names(answer),
+        ]
         return list({place.text: place for place in reversed(found)}.values())[::-1]
 
     def _place(self, match: re.Match[str]) -> Place | None:
-        # Models shorten paths, and guess at lines.
-        name = next((path for path in self._paths if f"/{path}".endswith(f"/{match[1]}")), match[1])
-        with contextlib.suppress(UsageError):
-            path, line = self._snapshot.resolve(name), int(match[2])
-            seen = [region for region in self._shown if region.path == path]
-            if seen and not any(region.start < line <= region.end for region in seen):
-                line = seen[0].start + 1
-            if 0 < line <= len(plain_lines(self._snapshot.read(path) or "")):
-                return Place(text=match[0], path=path, line=line)
-        return None
+        path, length = self._locate(match[1])
+        line = int(match[2])
+        if not 0 < line <= length:  # Models guess at lines.
+            line = next((region.start + 1 for region in self._shown if region.path == path), 0)
+        return Place(text=match[0], path=path, line=line) if 0 < line <= length else None
+
+    def _located(self, name: str) -> tuple[str, int]:
+        """The file and its length. Models shorten paths."""
+        for candidate in (name, *(path for path in self._paths if path.endswith(f"/{name}"))):
+            with contextlib.suppress(UsageError):
+                if text := self._snapshot.read(path := self._snapshot.resolve(candidate)):
+                    return path, len(plain_lines(text))
+        return "", 0
 
     def _names(self, answer: str) -> Iterator[Place]:
         names = list(dict.fromkeys(_NAME.findall(answer)))

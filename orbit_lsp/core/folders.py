@@ -28,6 +28,12 @@ def cache() -> Path:
     return _folder("cache", platformdirs.user_cache_path)
 
 
+def shown() -> Path:
+    """Answers, plans and diffs, as files for an editor to open."""
+    (folder := cache().resolve() / "shown").mkdir(exist_ok=True)
+    return folder
+
+
 def sockets() -> Path:
     folder = cache() / "run"
     if len(os.fsencode(folder)) > _LONGEST_SOCKET_FOLDER:

@@ -11,7 +11,7 @@ from typing import Any
 from orbit_lsp.context.citations import Citations
 from orbit_lsp.context.conversation import OPENING, Conversation
 from orbit_lsp.context.prompts import explain_request
-from orbit_lsp.context.tools.cards import card, excerpt
+from orbit_lsp.context.tools.cards import card, excerpt, is_current
 from orbit_lsp.context.tools.lookups import Lookups
 from orbit_lsp.context.tools.mcp import mcp_tools
 from orbit_lsp.context.tools.narrowing import narrowed
@@ -28,7 +28,8 @@ from orbit_lsp.store.runs import Record, RunStore
 from orbit_lsp.workspace.secrets import conceal
 
 _MOST_TOOLS = 4
-_NO_ANSWER = re.compile(r'\s*(```\w*\s*)?\{\s*"tool"')
+_MOST_REREAD = 3
+_STRAY_CHOICE = re.compile(r'(\A\s*```\w*\s*|^ *)\{"tool":( "[\w.-]+".*| *\Z)', re.S | re.M)
 
 
 async def explain(engine: Engine, record: Record, target: str, question: str) -> None:
@@ -94,7 +95,7 @@ class _Inquiry:
         may_recap = bool(images) or not conversation.is_new
         if not self._is_small:
             conversation.offer(self._tools)
-        await self._refresh()
+        await asyncio.to_thread(self._refresh)
         conversation.ask(question, (await engine.recall("")).for_question(question), images)
         for _ in range(1 if self._is_small else _MOST_TOOLS):
             if not await self._look_up(may_recap or bool(self._calls)):
@@ -116,17 +117,18 @@ class _Inquiry:
             said = (self._earlier.result.answer or "")[: self._budget * 3]
             self._conversation.take(replace(asked, tail=conceal(self._earlier.request[:500])), said)
 
-    async def _refresh(self) -> None:
+    def _refresh(self) -> None:
         """What the conversation holds of a file that has since changed would mislead."""
-        snapshot, shown = self._engine.snapshot, self._record.shown
-        for old in list(shown):
-            now = await asyncio.to_thread(self._lookups.as_it_is_now, old.region)
-            if now and excerpt(snapshot, old.region) == old:
-                continue
-            shown.remove(old)
-            self._conversation.show(f"{old.region} {'has changed' if now else 'is gone'}.\n")
+        snapshot, record = self._engine.snapshot, self._record
+        stale = [old for old in record.shown if not is_current(snapshot, old)]
+        record.shown = [old for old in record.shown if old not in stale]
+        for path in dict.fromkeys(old.region.path for old in stale):
+            self._conversation.show(f"{path} has changed since it was shown.\n")
+        # Of many, the definitions and the latest matter most.
+        wanted = sorted(stale[::-1], key=lambda old: not old.region.symbol)[:_MOST_REREAD]
+        for now in dict.fromkeys(self._lookups.as_it_is_now(old.region) for old in wanted):
             if now:
-                self._show(f"read {now}", await asyncio.to_thread(self._lookups.code, [now]), 2)
+                self._show(f"read {now}", self._lookups.code([now]), _MOST_REREAD)
 
     async def _look_up(self, may_recap: bool) -> bool:
         """False once the model wants nothing more."""
@@ -200,18 +202,20 @@ async def _answer(
     citations = Citations(engine.snapshot, [*(fresh or ()), *(e.region for e in record.shown)])
     heard = told = ""
 
-    def tell(text: str) -> None:
+    def tell(piece: str) -> None:
+        """Whole words only, as half a citation cannot be checked."""
         nonlocal heard, told
-        heard += text
-        if not (so_far := _prose(heard)).startswith("{") and (new := so_far[len(told) :]):
+        heard += piece
+        whole = re.sub(r"(?<!\S)\S*\Z", "", heard)
+        if (so_far := citations.checked(_prose(whole))).startswith(told) and so_far != told:
             if not told:
                 engine.emit(Progress("Writing the answer"))
-            engine.emit(Text(new))
+            engine.emit(Text(so_far[len(told) :]))
             told = so_far
 
-    reply = await (await engine.session()).ask(request, citations.streaming(tell))
+    reply = await (await engine.session()).ask(request, tell)
     conversation.take(request, reply.text)
-    if not (answer := citations.checked(_prose(reply.text).rstrip())) or _NO_ANSWER.match(answer):
+    if not (answer := citations.checked(_prose(reply.text))):
         return False
     answer += "" if fresh is None else citations.sources(answer, fresh)
     if answer.startswith(told) and answer != told:
@@ -224,7 +228,7 @@ async def _answer(
 
 
 def _prose(reply: str) -> str:
-    return reply.removeprefix(OPENING).lstrip()
+    return _STRAY_CHOICE.sub("", reply.removeprefix(OPENING)).strip()
 
 
 def _no_answer() -> OrbitError:

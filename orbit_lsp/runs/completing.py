@@ -18,6 +18,7 @@ from orbit_lsp.workspace.text import indentation, plain_lines
 
 # What an editor puts after the cursor by itself. With more than that, the user is not appending.
 _CLOSERS = re.compile(r"[\s)\]}>'\"`;:,]*")
+_CONTROL = re.compile("[\\x00-\\x08\\x0b-\\x1f\\x7f-\\x9f\\u202a-\\u202e\\u2066-\\u2069\\ufffd]")
 
 
 class Completer:
@@ -89,11 +90,7 @@ def _fitted(reply: Reply, gap: Gap, rest: str) -> Suggestion:
     text = "\n".join(
         [first.rstrip(), *_rest_of_block(gap, first, more if not rest.strip() else [])]
     )
-    if (
-        not first.strip()
-        or STAND_IN.search(text)
-        or not text.replace("\n", "").expandtabs().isprintable()
-    ):
+    if not first.strip() or STAND_IN.search(text) or _CONTROL.search(text):
         return Suggestion()
     if not gap.typed.strip() and first.strip() == _next_line(gap):
         return Suggestion()

@@ -7,9 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from orbit_lsp.core import folders
-from orbit_lsp.core.change import Change
+from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
 from orbit_lsp.core.events import Check
+from orbit_lsp.runs.engine import followed
 from orbit_lsp.runs.remembering import Memory
 from orbit_lsp.store.runs import Evidence, Record, RunStore
 from orbit_lsp.workspace import git
@@ -111,6 +112,7 @@ class History:
                     check = _not_as_checked(record.change, written)
                 diff = unified_diff(written, lambda: git.prefix(self._root))
                 stored.propose(written, diff, check)
+                stored.region = _region_in(written, record)
             stored.result.applied, stored.applied_at, stored.rejected = True, time.time(), False
 
         self._amend(record, edit)
@@ -131,6 +133,7 @@ class History:
         def edit(stored: Record) -> None:
             if stored.applied_at and stored.change != record.change:
                 record.propose(stored.change, stored.result.diff, stored.result.check)
+                record.region = stored.region
             record.result.applied, record.applied_at = stored.result.applied, stored.applied_at
             record.rejected = stored.rejected
             vars(stored).update(vars(record))
@@ -158,6 +161,14 @@ def expire(record: Record, snapshot: Snapshot) -> None:
         if now != record.change:
             record.result.verdict = "unchecked"
             record.result.check = _not_as_checked(record.change, now)
+
+
+def _region_in(written: Change, record: Record) -> Region | None:
+    """Where a proposal's region stands in what became of it."""
+    proposed, taken = ({f.path: f.after or "" for f in c} for c in (record.change, written))
+    if not (region := record.region) or region.path not in proposed.keys() & taken.keys():
+        return None
+    return followed(region, proposed[region.path], taken[region.path])
 
 
 def _not_as_checked(proposed: Change, written: Change) -> Check:

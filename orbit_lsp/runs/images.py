@@ -11,10 +11,14 @@ MAX_IMAGE_BYTES = 20_000_000
 _SIGNATURES = {b"\x89PNG": ".png", b"\xff\xd8\xff": ".jpg", b"GIF8": ".gif"}
 
 
+def images_folder(root: Path) -> Path:
+    return folders.data() / "images" / folders.short_hash(root)
+
+
 def keep_images(names: list[Path], root: Path) -> list[str]:
     if len(names) > MAX_IMAGES:
         raise UsageError(f"A question can have up to {MAX_IMAGES} images.")
-    return [_kept(name, folders.data() / "images" / folders.short_hash(root)) for name in names]
+    return [_kept(name, images_folder(root)) for name in names]
 
 
 def _kept(file: Path, folder: Path) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+from orbit_lsp.checks.judge import Judge, doubted
 from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import BadReply, UsageError
 from orbit_lsp.core.events import Check, Notice
@@ -26,7 +27,7 @@ async def write_tests(trial: Trial, subject: Region, wish: str) -> None:
         raise UsageError(f"{subject.path} is no code to test. Choose a function or a class.")
     files = await asyncio.to_thread(trial.engine.snapshot.files)
     writer = _Writer(trial, subject, files, wish)
-    await trial.rounds(writer.attempt, writer.path, salvage=writer.passing_part)
+    await trial.rounds(writer.attempt, writer.path, _weigh, salvage=writer.passing_part)
     if writer.dropped and trial.record.result.verdict != "failed":
         trial.engine.emit(
             Notice(
@@ -34,6 +35,17 @@ async def write_tests(trial: Trial, subject: Region, wish: str) -> None:
                 f"{subject} is. The run's evidence has their output."
             )
         )
+
+
+async def _weigh(judge: Judge, change: Change) -> Check:
+    """A check that passes says nothing of tests that it did not run."""
+    check = await judge.weigh(change)
+    if check.verdict != "passed" or not check.command:
+        return check
+    before = await judge.known(check.command)
+    if before and before.report and (check.passed or 0) <= before.report.passed:
+        return doubted(check, "it does not run the new tests")
+    return check if check.passed else doubted(check, "it does not say which tests ran")
 
 
 class _Writer:

@@ -1,24 +1,27 @@
 """Turns what becomes of runs into lessons, and lets the user read and delete them."""
 
+import shutil
 from pathlib import Path
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Check
+from orbit_lsp.runs.images import images_folder
 from orbit_lsp.store.memory import Entry, Kind, MemoryStore
 from orbit_lsp.store.runs import Record, RunStore
 from orbit_lsp.workspace.parts import parts_of
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import plain_lines
 
-MAX_RULE = 1000
+MAX_RULE = 400
 _BRIEF = 160
 
 
 class Memory:
     def __init__(self, root: Path, runs: RunStore) -> None:
         self._store = MemoryStore(root)
+        self._root = root
         self._runs = runs
         self.prompt_history = folders.data() / f"questions-{folders.short_hash(root)}.txt"
 
@@ -34,6 +37,8 @@ class Memory:
         """Delete an entry, or a run with all that was learned from it. Returns how many."""
         entries = [entry for entry in self.entries() if name and name in (entry.id, entry.run)]
         runs = [self._runs.get(name)] if self._runs.holds(name) else []
+        if talk := runs and runs[0].conversation:  # Each later answer holds all that came before.
+            runs = [record for record in self._runs.newest_first() if record.conversation == talk]
         if not entries and not runs:
             raise UsageError(f"Nothing is remembered as {name}. See `orbit memory list`.")
         return self._delete(entries, runs)
@@ -41,6 +46,7 @@ class Memory:
     def forget_all(self) -> int:
         """Conversations go too. Proposals stay, for undo, and no prompt is made from them."""
         self.prompt_history.unlink(missing_ok=True)
+        shutil.rmtree(images_folder(self._root), ignore_errors=True)
         talks = [record for record in self._runs.newest_first() if record.conversation]
         return self._delete(self.entries(), talks)
 
@@ -59,8 +65,9 @@ class Memory:
         self, record: Record, change: Change, check: Check, *, is_given: bool
     ) -> None:
         """`is_given` says that the user named the command for this run."""
-        if check.verdict == "passed" and is_given and check.command:
-            self._store.add(Entry("recipe", check.command, run=record.result.id))
+        command = check.command
+        if check.verdict == "passed" and is_given and command and conceal(command) == command:
+            self._store.add(Entry("recipe", command, run=record.result.id))
         elif check.verdict == "failed" and check.failures:
             error = _brief(check.card.rpartition("\n")[2])
             self.learn(
@@ -77,6 +84,8 @@ class Memory:
         self._store.forget(entries)
         for record in runs:
             self._runs.delete(record.result.id)
+            for page in folders.shown().glob(f"{record.result.id}.*"):
+                page.unlink()
         for image in _images(runs) - _images(
             list(self._runs.newest_first()) if _images(runs) else []
         ):

@@ -128,10 +128,14 @@ class Commands:
             argument,
             lambda p: p.orbit.history.find(argument.id, lambda r: r.region and r.change, "refine"),
         )
-        self._delivery.forget(old.result.id)
+
+        async def then(result: Result) -> None:
+            if result.status == "completed":
+                self._delivery.forget(old.result.id)
+
         orbit = self._on_comment(project, argument).of(project.orbit)
         run = orbit.refine(argument.text, old.result, check=argument.check)
-        return await self._delivery.follow(project, run, wait=argument.wait)
+        return await self._delivery.follow(project, run, wait=argument.wait, then=then)
 
     async def _refactor(self, argument: Argument) -> Any:
         project, plan = self._project_for(argument), argument.plan
@@ -151,7 +155,9 @@ class Commands:
                     project, result
                 ):
                     await self._refactor(Argument(id=run.id, check=argument.check))
-            elif result.bad_input and argument.id:  # The user can mend the plan, and try again.
+            elif (
+                result.status != "completed" and argument.id
+            ):  # The user can mend the plan, and try again.
                 self.state.plans[argument.id] = origin.text
 
         self._delivery.forget(argument.id)
@@ -254,8 +260,10 @@ class Commands:
 
     def _on_comment(self, project: Project, argument: Argument) -> Aim:
         """For work on a whole project, which the comment may or may not be in."""
-        is_there = argument.comment and self.projects.of(argument.uri) is project
-        return self._aim(argument) if is_there else Aim("")
+        with contextlib.suppress(UsageError):
+            if argument.comment and self.projects.of(argument.uri) is project:
+                return self._aim(argument)
+        return Aim("")
 
     async def _remove_comment(self, argument: Argument) -> None:
         """A question leads to no edit that could take its comment away."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from orbit_lsp.workspace.text import indentation
 
 _COMMENT = re.compile(
-    r"(?:^|(?<=\s))(?:#+|//+|--+|;+|%+|\{?/\*+|<!--|\(\*)[ \t]*[oO]rbit:(?P<text>.*)"
+    r"(?:^|(?<=\s))(?P<opener>#+|//+|--+|;+|%+|\{?/\*+|<!--|\(\*)[ \t]*[oO]rbit:(?P<text>.*)"
 )
-_CLOSERS = ("*/}", "*/", "-->", "*)")
+_CLOSERS = {"{/*": "*/}", "/*": "*/", "<!--": "-->", "(*": "*)"}
+_STRING = re.compile(r"""(["`]|(?<![\w&<])'|(?<=\b[bfr])')(?:\\.|(?!\1).)*(?P<end>\1)?""")
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,14 @@ class Comment:
     end: int
     """Its lines, from 0 and without the end. Several in a row are one instruction."""
     code: str
-    """What stands before it on its first line."""
+    tail: str = ""
+    """What stands before it on its first line, and after it on its last."""
 
     @property
     def rest(self) -> tuple[str, ...]:
         """The lines that remain when it goes."""
-        return (self.code.rstrip(),) if self.code.strip() else ()
+        line = (self.code + self.tail.lstrip()).rstrip()
+        return (line,) if line else ()
 
 
 def might_hold_one(text: str) -> bool:
@@ -33,16 +36,31 @@ def might_hold_one(text: str) -> bool:
 def comments_in(lines: list[str]) -> list[Comment]:
     found: list[Comment] = []
     for number, line in enumerate(lines):
-        if not (match := might_hold_one(line) and _COMMENT.search(line)):
+        if not (new := might_hold_one(line) and _comment_on(line, number)):
             continue
-        text, code = match["text"].strip(), line[: match.start()]
-        text = next((text.removesuffix(c).strip() for c in _CLOSERS if text.endswith(c)), text)
-        if found and found[-1].end == number and not code.strip():
-            last = found.pop()
-            found.append(Comment(f"{last.instruction} {text}", last.start, number + 1, last.code))
-        elif text:
-            found.append(Comment(text, number, number + 1, code))
+        last = found[-1] if found else None
+        if last and last.end == number and not (last.tail + new.code).strip():
+            instruction = f"{last.instruction} {new.instruction}"
+            found[-1] = Comment(instruction, last.start, new.end, last.code, new.tail)
+        else:
+            found.append(new)
     return found
+
+
+def _comment_on(line: str, number: int) -> Comment | None:
+    """Not inside a string, nor in a block comment that goes on below."""
+    if not (match := _COMMENT.search(line)):
+        return None
+    code, text, tail = line[: match.start()], match["text"], ""
+    if closer := next((_CLOSERS[key] for key in _CLOSERS if match["opener"].startswith(key)), ""):
+        text, closer, tail = text.partition(closer)
+        text *= bool(closer)
+    is_quoted = any(not string["end"] for string in _STRING.finditer(code))
+    return (
+        Comment(text.strip(), number, number + 1, code, tail)
+        if text.strip() and not is_quoted
+        else None
+    )
 
 
 def comment_at(lines: list[str], first: int, last: int) -> Comment | None:

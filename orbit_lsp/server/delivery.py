@@ -162,7 +162,8 @@ class Delivery:
             return
         if answer is None:
             editor.tell(f'"Apply" {_LATER} {verdict}')
-        elif answer == 0:
+        elif answer == 0:  # Its check may have failed since the question was put.
+            latest = project.orbit.history.to_apply(run_id)
             await self.apply(project, latest, latest.change, confirm=False)
         else:
             self.drop(project, latest)
@@ -198,9 +199,12 @@ class Delivery:
                 if asks:
                     self._publish(project, shown)
                 try:
-                    return await self._applier.apply(
+                    written = await self._applier.apply(
                         project, change, f"Orbit: {label}", run_id if asks else None
                     )
+                    if asks and not written and self._editor.previews:
+                        project.orbit.history.mark_rejected(record)
+                    return written
                 except Outrun as outrun:
                     if not (outrun.wants_it_again or await self._is_wanted_again()):
                         return ()

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Callable
-from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -16,6 +16,7 @@ from orbit_lsp.server.documents import Documents
 from orbit_lsp.workspace.text import decode, encode
 
 ANNOTATIONS = "workspace.workspace_edit.change_annotation_support"
+_PAGE_SECONDS = 7 * 24 * 3600
 
 
 class Editor:
@@ -35,7 +36,7 @@ class Editor:
         self.previews = self.can(ANNOTATIONS) and name not in ("neovim", "helix", "zed")
         # Helix does so without announcing it.
         self.opens_documents = self.can("window.show_document.support") or self.is_helix
-        self.asks = self.can("window.show_message")
+        self.asks = self.can("window.show_message") or self.is_helix
         self.encoding: str = server.workspace.position_encoding or "utf-16"
 
     def shows(self, kind: str) -> bool:
@@ -98,8 +99,9 @@ class Editor:
         """Open some text as a file, if the editor can."""
         if not self.opens_documents:
             return False
-        file = _shown_file(name)
+        file = folders.shown() / name
         file.write_bytes(encode(text))
+        await asyncio.to_thread(_drop_old_pages)
         params = types.ShowDocumentParams(file.as_uri(), take_focus=focus)
         with contextlib.suppress(JsonRpcException):
             return (await asyncio.shield(self._server.window_show_document_async(params))).success
@@ -107,13 +109,14 @@ class Editor:
 
     def shown_text(self, name: str) -> str | None:
         """What the user has made of a text that was shown, saved or not."""
-        file = _shown_file(name)
+        file = folders.shown() / name
         if document := self._documents.under(file.parent).get(name):
             return document.text
         return decode(file.read_bytes()) if file.exists() else None
 
 
-def _shown_file(name: str) -> Path:
-    folder = folders.cache().resolve() / "shown"
-    folder.mkdir(exist_ok=True)
-    return folder / name
+def _drop_old_pages() -> None:
+    for page in folders.shown().iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - page.stat().st_mtime > _PAGE_SECONDS:
+                page.unlink()

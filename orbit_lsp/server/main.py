@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import JsonRPCNotification, default_converter
 
 from orbit_lsp.core import VERSION
 from orbit_lsp.server.actions import KINDS, State, code_actions
@@ -28,7 +29,9 @@ _COMMANDS = (
 class OrbitServer(LanguageServer):
     def __init__(self, options: dict[str, Any]) -> None:
         # With incremental sync, pygls corrupts text that holds a form feed or U+2028.
-        super().__init__("orbit", VERSION, types.TextDocumentSyncKind.Full)
+        super().__init__(
+            "orbit", VERSION, types.TextDocumentSyncKind.Full, converter_factory=_converter
+        )
         self._options = options
         self._initialization: dict[str, Any] = {}
         self._loading: asyncio.Task[Commands] | None = None
@@ -63,7 +66,7 @@ class OrbitServer(LanguageServer):
 
         @self.feature("orbit/configure")
         async def configure(params: Any) -> None:
-            (await self.commands()).configure(_plain(getattr(params, "settings", None)))
+            (await self.commands()).configure(isinstance(params, dict) and params.get("settings"))
 
         @self.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(KINDS))
         def code_action(params: types.CodeActionParams) -> list[types.CodeAction]:
@@ -114,11 +117,11 @@ def serve(options: dict[str, Any]) -> None:
     server.start_io(requests, replies)
 
 
-def _plain(value: Any) -> Any:
-    """pygls turns the objects in a message that it does not know into named tuples."""
-    if hasattr(value, "_asdict"):
-        return {key: _plain(item) for key, item in value._asdict().items()}
-    return value
+def _converter() -> Any:
+    """pygls would make named tuples of what it does not know, and rename keys such as `a-b`."""
+    converter = default_converter()  # type: ignore[no-untyped-call]
+    converter.register_structure_hook(JsonRPCNotification, lambda fields, kind: kind(**fields))
+    return converter
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:

@@ -54,12 +54,11 @@ class Projects:
     def folders(self) -> list[Path]:
         workspace = self._server.workspace
         uris = [folder.uri for folder in workspace.folders.values()] or [workspace.root_uri or ""]
-        return [path_of(uri) for uri in uris if is_file(uri)]
+        return [path_of(uri) for uri in uris if is_file(uri) and path_of(uri).is_dir()]
 
     def all(self) -> list[Project]:
-        present = filter(Path.is_dir, self.folders())
         unfiled = [self.documents.unfiled] if self.documents.unfiled in self.open else []
-        return list(map(self.at, dict.fromkeys([*(list(present) or self.open), *unfiled])))
+        return list(map(self.at, dict.fromkeys([*(self.folders() or self.open), *unfiled])))
 
     def of(self, uri: str | None) -> Project:
         """Where work on one document belongs."""

@@ -19,15 +19,17 @@ def file_of_tests(path: str, files: Sequence[str]) -> str:
     name = language.name if language else ""
     if name == "rust":
         return path
+    is_script = name in ("javascript", "typescript", "tsx")
     stem = source.parent.name if source.stem == "__init__" else source.stem
     tests = [
         file
         for file in map(PurePosixPath, filter(is_test_file, files))
         if file.suffix == source.suffix and (name != "go" or file.parent == source.parent)
+        # Only some runners take every file in a folder of tests. For the others, this is a helper.
+        if is_script or is_test_file(file.name)
     ]
     if same := [file for file in tests if _subject(file) == stem.strip("_")]:
         return str(max(same, key=lambda file: len(set(file.parts) & set(source.parts))))
-    is_script = name in ("javascript", "typescript", "tsx")
     new = _NAMES.get(name, "{}.test" if is_script else "{}Test").format(stem.strip("_"))
     folder = _usual_folder(tests) or (
         "tests" if name == "python" and source.parent.name else str(source.parent)

@@ -11,7 +11,7 @@ from orbit_lsp.core.change import Change, FileChange, Patch
 from orbit_lsp.core.errors import Conflict, UsageError
 from orbit_lsp.workspace.diff import merge, restyle
 from orbit_lsp.workspace.listing import IgnoreRules, list_files, refusal
-from orbit_lsp.workspace.text import decode, plain_lines
+from orbit_lsp.workspace.text import BOM, decode, plain_lines
 
 MAX_FILE_BYTES = 2_000_000
 
@@ -83,6 +83,9 @@ class Snapshot:
         current = self.read(file.old_path)
         if file.moved_from and self.read(file.path) is not None:
             raise Conflict(f"{file.path} has appeared since the proposal was made.")
+        if current and not current.startswith(BOM):  # An editor's buffer has no mark.
+            before, after = (text and text.removeprefix(BOM) for text in (file.before, file.after))
+            file = replace(file, before=before, after=after) if before != file.before else file
         after = file.after
         if current not in (file.before, file.after):
             if current is not None and file.before is not None and after is not None:

@@ -27,7 +27,11 @@ _MOST_AT_ONCE = 4
 
 
 class Sandbox:
-    def __init__(self, snapshot: Snapshot, settings: SandboxSettings, kind: walls.Kind) -> None:
+    def __init__(
+        self, snapshot: Snapshot, settings: SandboxSettings, kind: walls.Kind, *, bare: bool = False
+    ) -> None:
+        """A `bare` one holds only the files that Orbit may read, and installed dependencies."""
+        self._is_bare = bare
         self.snapshot = snapshot
         self.settings = settings
         self.kind = kind
@@ -49,7 +53,10 @@ class Sandbox:
     @cached_property
     def survey(self) -> tree.Survey:
         named = [*self.settings.read, *self.settings.write]
-        return tree.survey(self._root, access.opened(self._root, named))
+        found = tree.survey(self._root, access.opened(self._root, named))
+        if self._is_bare:
+            found.hidden = tree.all_but(self._root, self.snapshot.files(), found.installed)
+        return found
 
     async def run(
         self, command: str, change: Change, timeout: float, env: Mapping[str, str] | None = None
@@ -114,7 +121,9 @@ class Sandbox:
         ]
         layout = walls.Layout(self._root, files, readable, writable, borrowed, self._go_cache)
         gone = [path for path in gone if not any(path.startswith(f"{name}/") for name in borrowed)]
-        return layout, [shlex.join(["rm", "-f", "--", *gone])] * bool(gone)
+        return layout, [shlex.join(["rm", "-rf" if self._is_bare else "-f", "--", *gone])] * bool(
+            gone
+        )
 
     def _tools(self, command: str) -> list[Path]:
         if command not in self._toolchains:
@@ -131,7 +140,7 @@ class Sandbox:
             if self.kind == "none" or name.endswith("node_modules"):
                 found[name] = self._new_folder() / Path(name).name
                 shutil.copytree(self._root / name, found[name], symlinks=True)
-        if self._contained and (self._root / ".git").is_dir():
+        if self._contained and (self._root / ".git").is_dir() and not self._is_bare:
             (empty := self._new_folder() / "empty").touch()
             found[".git"] = self._root / ".git"
             found |= {path: empty for path in self.survey.hidden if path.startswith(".git/")}

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from orbit_lsp.core.change import Change
 from orbit_lsp.workspace.secrets import is_secret_file
@@ -45,6 +45,15 @@ def survey(root: Path, opened: list[Path]) -> Survey:
         is_build = "CACHEDIR.TAG" in files
         folders[:] = [name for name in folders if name not in _REBUILT and not is_build]
     return found
+
+
+def all_but(root: Path, readable: list[str], installed: list[str]) -> list[str]:
+    """The topmost files and folders that hold nothing of `readable` or `installed`."""
+    kept = {*readable, *installed}
+    holders = {str(parent) for path in kept for parent in PurePosixPath(path).parents} | {"."}
+    present = (root / folder for folder in holders if (root / folder).is_dir())
+    entries = (item.relative_to(root).as_posix() for folder in present for item in folder.iterdir())
+    return sorted(path for path in entries if path not in kept and path not in holders)
 
 
 def _git_settings(folder: Path) -> list[str]:

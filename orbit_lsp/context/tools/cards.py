@@ -7,6 +7,7 @@ from orbit_lsp.context.relevance import topics
 from orbit_lsp.context.tools.tool import Finding
 from orbit_lsp.core.change import Excerpt, Region
 from orbit_lsp.core.chat import estimate_tokens
+from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.text import dedent, encode, plain_lines
@@ -22,8 +23,10 @@ def card(
 ) -> tuple[str, list[Region]]:
     """The text, within about `budget` tokens, and the regions that it shows."""
     if not finding.regions:
-        lines = finding.output.strip().splitlines() or ["(nothing)"]
-        return "\n".join(_shortened(lines, question, budget)) + "\n\n", []
+        rows = conceal(finding.output).strip().splitlines() or ["(nothing)"]
+        lines = [row[at : at + _WIDTH] for row in rows for at in range(0, len(row), _WIDTH)]
+        text = "\n".join(_shortened(lines, question, budget)) + "\n\n"
+        return text, [line for line in finding.quoted if f"{line.path}:{line.end}: " in text]
     text, shown = "", []
     for number, region in enumerate(finding.regions):
         if (left := budget - estimate_tokens(text)) < _LEAST_TOKENS:
@@ -56,6 +59,13 @@ def _concealed_lines(text: str) -> list[str]:
 def excerpt(snapshot: Snapshot, region: Region) -> Excerpt:
     text = "\n".join(lines_of(snapshot, region))
     return Excerpt(region, hashlib.sha256(encode(text)).hexdigest()[:16])
+
+
+def is_current(snapshot: Snapshot, shown: Excerpt) -> bool:
+    try:
+        return excerpt(snapshot, shown.region) == shown
+    except OrbitError:
+        return False
 
 
 def _shortened(lines: list[str], question: str, budget: int) -> list[str]:

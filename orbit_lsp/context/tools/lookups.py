@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import platform
+import re
 import shutil
 import time
 from collections import Counter
@@ -24,15 +25,17 @@ from orbit_lsp.workspace.diff import unified_diff
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot, read_source
 from orbit_lsp.workspace.syntax import outline
-from orbit_lsp.workspace.targets import around, find_region
+from orbit_lsp.workspace.targets import find_region
 from orbit_lsp.workspace.testing import is_test_file
-from orbit_lsp.workspace.text import plain_lines
+from orbit_lsp.workspace.text import join_lines, plain_lines
 
 Words: Any = Annotated[str, Field(min_length=1, max_length=200)]
 
 _HITS = 5
 _MOST_MATCHES = 200
 _MOST_DIFFS = 20
+# Lines that are no definition may have moved or grown.
+_SLACK = 10
 
 
 class Lookups:
@@ -79,16 +82,19 @@ class Lookups:
         return await asyncio.to_thread(self.code, regions)
 
     def grep(self, text: str) -> Finding:
-        matches = islice(self._matches(text), _MOST_MATCHES)
+        matches = list(islice(self._matches(text), _MOST_MATCHES))
         rows = [f"{path}:{line + 1}: {said.strip()[:200]}" for path, line, said in matches]
         count = f"{len(rows)}{' or more' * (len(rows) == _MOST_MATCHES)} lines hold {text}"
-        return Finding("\n".join([count, *rows]), is_empty=not rows)
+        quoted = [Region(path, line, line + 1) for path, line, _ in matches]
+        return Finding("\n".join([count, *rows]), is_empty=not rows, quoted=quoted)
 
     def read(self, target: str) -> Finding:
         name, colon, place = target.partition(":")
         files = self._snapshot.files()
-        if name not in files:
-            name = next((path for path in files if path.endswith(f"/{name}")), name)
+        path = self._snapshot.resolve(name)
+        name = path if path in files else next((p for p in files if p.endswith(f"/{path}")), "")
+        if not name:
+            raise UsageError(f"The project has no file {path}.")
         return self.code([find_region(self._snapshot, name + colon + place)])
 
     def listed(self, folder: str) -> Finding:
@@ -102,15 +108,20 @@ class Lookups:
         return Finding("\n".join([title, *rows]), is_empty=not rows)
 
     def changes(self) -> Finding:
-        snapshot, change = self._snapshot, []
-        paths = sorted({*git.uncommitted(snapshot.root), *snapshot.unsaved})
-        readable = [path for path in paths if self._text(path) is not False]
-        for path in readable[:_MOST_DIFFS]:
-            texts = git.committed_text(snapshot.root, path), snapshot.read(path)
-            before, after = (text and conceal(text) for text in texts)
-            change.append(FileChange(path, before, after))
-        title = f"Changed since the last commit: {', '.join(readable) or 'nothing'}"
-        return Finding(f"{title}\n{unified_diff(tuple(change))}")
+        snapshot, names = self._snapshot, []
+        change: list[FileChange] = []
+        on_disk = git.uncommitted(snapshot.root)
+        for path in sorted({*on_disk, *snapshot.unsaved}):
+            with contextlib.suppress(OrbitError):
+                if snapshot.resolve(path) == path and path in on_disk:
+                    names.append(path)
+                if len(change) < _MOST_DIFFS:
+                    texts = git.committed_text(snapshot.root, path), snapshot.read(path)
+                    before, after = map(_comparable, texts)
+                    change += [FileChange(path, before, after)] * (before != after)
+        listed = ", ".join(dict.fromkeys([*names, *(file.path for file in change)]))
+        diff = unified_diff(tuple(change))
+        return Finding(f"Changed since the last commit: {listed or 'nothing'}\n{diff}")
 
     def system(self) -> Finding:
         memory, disk = psutil.virtual_memory(), shutil.disk_usage(self._snapshot.root)
@@ -127,17 +138,16 @@ class Lookups:
 
     def as_it_is_now(self, region: Region) -> Region | None:
         """Where some code has gone since it was shown."""
-        if not (text := self._text(region.path)):
+        try:
+            file = outline(region.path, self._snapshot.read(region.path) or "")
+        except OrbitError:
             return None
-        file = outline(region.path, str(text))
         same = [d for d in file.definitions if d.symbol == region.symbol]
         if nearest := min(same, key=lambda d: abs(d.start - region.start), default=None):
             return Region(region.path, nearest.start, nearest.end, nearest.symbol)
-        if region.symbol:
+        if region.symbol or region.start >= len(file.lines):
             return None
-        if region.start >= len(file.lines):
-            return around(region.path, file, len(file.lines) - 1)
-        return Region(region.path, region.start, min(region.end + 20, len(file.lines)))
+        return Region(region.path, region.start, min(region.end + _SLACK, len(file.lines)))
 
     def code(self, regions: list[Region]) -> Finding:
         texts = [
@@ -153,9 +163,10 @@ class Lookups:
                 lines = plain_lines(conceal(text)) if text and wanted in text else []
                 yield from ((path, at, line) for at, line in enumerate(lines) if wanted in line)
 
-    def _text(self, path: str) -> str | bool | None:
-        """False for a file that Orbit may not read."""
-        try:
-            return self._snapshot.read(path)
-        except OrbitError:
-            return False
+
+def _comparable(text: str | None) -> str | None:
+    """An editor, the disk and git each have their own line ends and marks."""
+    if text is None or "\0" in text:
+        return None
+    readable = re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), text)
+    return conceal(join_lines(plain_lines(readable)))

@@ -14,10 +14,11 @@ from orbit_lsp.context.tools.tool import NONE, Tool
 from orbit_lsp.workspace.text import words
 
 _HINTS = {
-    "changes": r"\b(uncommitted|diff|my changes|git status|(files?|i|we) (\w+ ){0,2}"
-    r"(changed?|modif(y|ied)|edit(ed)?)\b|what('s| has)? changed|(changed|modified) files)",
-    "system": r"\b((my|this) (machine|computer|laptop|system|os)|ram|cpus?|cores|today"
-    r"|operating system|disk space)\b",
+    "changes": r"\b(uncommitted|(my|our) (changes|diff|edits)|git (status|diff)"
+    r"|(changed|modified) files|(what|files?)('s| has| have| were| are| got)? (changed|modified|edited)"
+    r"|(have (i|we)|(i|we) have|i've) (changed|modified|edited)|did (i|we) (change|modify|edit))\b",
+    "system": r"\b((my|this) (machine|computer|laptop|os)|how (much|many) (ram|cpus?|cores|disk)"
+    r"|(what|which) (os|operating system|day|date) (am|is)|today's date)\b",
     "shell": r"^(run|execute)\b|\b(do|does) the tests? pass",
     "grep": r"\b(grep|occur|mention|(every|all( the)?) (line|place|use)|(who|what) calls|todos?\b)",
     "list": r"^list\b|\b((what|which|many) (\w+ )?(files|folders|modules) (are|does)|layout)\b",

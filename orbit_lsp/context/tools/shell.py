@@ -12,14 +12,14 @@ from orbit_lsp.core.settings import SandboxSettings
 from orbit_lsp.workspace.snapshot import Snapshot
 
 _SECONDS = 30
-_CLOSED = {"write": [], "env": [], "ports": [], "network": False}
+_CLOSED = {"read": [], "write": [], "env": [], "ports": [], "network": False}
 
 
 def shell_tool(snapshot: Snapshot, settings: SandboxSettings) -> Tool:
     async def run(command: str) -> Finding:
         if (kind := await asyncio.to_thread(find_kind, snapshot.root)) == "none":
             raise OrbitError("No sandbox works here. `orbit doctor` says how to get one.")
-        sandbox = Sandbox(snapshot, settings.model_copy(update=_CLOSED), kind)
+        sandbox = Sandbox(snapshot, settings.model_copy(update=_CLOSED), kind, bare=True)
         try:
             runner = Runner(sandbox, lambda *_: "")
             done = await runner.run(command, (), "tool", timeout=min(_SECONDS, settings.timeout))

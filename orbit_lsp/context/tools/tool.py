@@ -19,6 +19,8 @@ class Finding:
     regions: Sequence[Region] = ()
     """Code to show, best first, in place of the output."""
     is_empty: bool = False
+    quoted: Sequence[Region] = ()
+    """Lines that the output gives as `file:line: text`."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Completions from a server: filled in where it offers that, and otherwise a plain continuation."""
 
+import re
 from typing import Any
 
 import httpx2
@@ -10,7 +11,7 @@ from orbit_lsp.models.http.transport import Transport, finish_of
 
 _STOP = ["\n\n"]
 # What each server answers when the model has no tokens for filling in.
-_CANNOT_FILL = (400, 501)
+_CANNOT_FILL = re.compile(r"infill is not supported|does not support insert", re.I)
 
 
 class Gaps:
@@ -26,7 +27,7 @@ class Gaps:
         try:
             url, body = self._request(gap)
             response = await transport.client.post(url, json=body)
-            if self._fills and response.status_code in _CANNOT_FILL:
+            if self._fills and response.is_error and _CANNOT_FILL.search(response.text):
                 self._fills = False
                 return await self.complete(gap)
             return _reply(response.raise_for_status().json())
