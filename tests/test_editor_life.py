@@ -169,12 +169,13 @@ def test_module_names():
 @needs_sandbox
 async def test_new_tests_that_fail_are_left_out(orbit, project, model):
     write_cart(project, CART + "\n\ndef half(n):\n    return n / 2\n")
-    wrong = "def test_wrong():\n    assert half(4) == 3\n"
+    wrong = "def half(n):\n    return 2\n\n\ndef test_wrong():\n    assert half(4) == 3\n"
     model.say(code(f"{wrong}\n\n" + (right := "def test_half():\n    assert half(4) == 2\n")))
     result = await orbit.tests("cart.py::half", check=PYTEST)
     assert (result.verdict, result.check.passed) == ("passed", 3)
     assert "test_wrong" in result.notes[0]
     await orbit.apply(result)
+    assert "def half" not in project.read("test_cart.py")
     assert project.read("test_cart.py").endswith(f"== 2\n\n\n{right}")
 
 

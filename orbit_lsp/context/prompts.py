@@ -36,7 +36,7 @@ def edit_request(view: View, instruction: str = "", complaint: str = "") -> Requ
         _messages(template, view),
         conceal(template.tail(view, instruction, complaint)),
         estimate_tokens(view.code) * 3 // 2 + (_EDIT_TOKENS if view.code else _NEW_CODE_TOKENS),
-        opening=opening,
+        opening=f"{opening}\n{view.lead}" if view.lead else opening,
         stop=f"\n{view.fence}",
         draft=conceal(f"{opening}\n{expected}{view.fence}") if view.code else "",
     )

@@ -36,6 +36,8 @@ class View:
     signatures: list[str] = field(default_factory=list)
     related: list[tuple[str, str]] = field(default_factory=list)
     """Places, and the code there."""
+    lead: str = ""
+    """How new code should begin."""
     recall: Recall = field(default_factory=Recall)
 
     @cached_property

@@ -125,7 +125,7 @@ class _Inquiry:
         for path in dict.fromkeys(old.region.path for old in stale):
             self._conversation.show(f"{path} has changed since it was shown.\n")
         # Of many, the definitions and the latest matter most.
-        wanted = sorted(stale[::-1], key=lambda old: not old.region.symbol)[:_MOST_REREAD]
+        wanted = sorted(stale, key=lambda old: bool(old.region.symbol))[-_MOST_REREAD:]
         for now in dict.fromkeys(self._lookups.as_it_is_now(old.region) for old in wanted):
             if now:
                 self._show(f"read {now}", self._lookups.code([now]), _MOST_REREAD)

@@ -57,6 +57,7 @@ class _Writer:
         self.path = engine.snapshot.resolve(file_of_tests(subject.path, files))
         self.dropped: list[str] = []
         self._old = outline(self.path, engine.snapshot.read(self.path) or "")
+        self._is_unittest = any("TestCase" in item.signature for item in self._old.definitions)
         self._source = outline(subject.path, engine.snapshot.read(subject.path) or "")
 
     async def attempt(self, retry: Retry) -> Region:
@@ -68,11 +69,17 @@ class _Writer:
         view = await engine.view(place)
         code = dedent(self._source.lines[subject.start : subject.end])
         view.signatures, view.related = [], [*self._example(), (str(subject), "\n".join(code))]
+        view.lead = "def test" if self._old.language is PYTHON and not self._is_unittest else ""
         region = await engine.rewrite_in(view, place, self._instruction(), engine.emit, retry)
-        added = plain_lines(engine.draft.read(self.path) or "")[region.start : region.end]
+        text = engine.draft.read(self.path) or ""
+        file, names = outline(self.path, text), self._names()
+        # Tests of a copy would pass whatever became of the code itself.
+        new = [d for d in file.definitions if d.start >= region.start]
+        engine.draft.write(self.path, _without(text, file, [d for d in new if d.symbol in names]))
+        added = plain_lines(engine.draft.read(self.path) or "")[region.start :]
         if not _ASSERTION.search("\n".join(added)):
             raise BadReply("The model's tests assert nothing. Say what to test, and ask again.")
-        return region
+        return Region(self.path, region.start, region.start + len(added))
 
     def passing_part(self, check: Check) -> Change:
         """The new tests without those that fail, if some remain."""
@@ -82,12 +89,9 @@ class _Writer:
         wrong = [test for test in new if test.name in failing]
         if not 0 < len(wrong) < len(new):
             return ()
-        lines = list(file.lines)
-        for test in reversed(wrong):
-            lines[test.start :] = trimmed(lines[test.end :])
         self.dropped = [test.name for test in wrong]
         draft = Draft(self._engine.snapshot, self._engine.draft.change)
-        draft.write(self.path, restyle(text, trimmed(lines)))
+        draft.write(self.path, _without(text, file, wrong))
         return draft.change
 
     def _names(self) -> list[str]:
@@ -117,14 +121,22 @@ class _Writer:
         subject, language = self._subject, self._old.language
         how = ""
         if language is PYTHON:
-            is_unittest = "unittest" in self._old.imported_words
-            how = " in a new unittest.TestCase class" if is_unittest else " as pytest functions"
+            how = (
+                " in a new unittest.TestCase class" if self._is_unittest else " as pytest functions"
+            )
         elif language and language.name == "rust":
             how = " in a new #[cfg(test)] module"
         elif language and language.name in ("javascript", "typescript", "tsx"):
             how = f", importing it from {script_module(subject.path, self.path)!r}"
         name = subject.symbol or ", ".join(self._names()) or subject.path
         return f"Write three short tests of `{name}`{how}. Do not repeat its code. {self._wish}"
+
+
+def _without(text: str, file: Outline, definitions: list[Definition]) -> str:
+    lines = list(file.lines)
+    for item in reversed(definitions):
+        lines[item.start :] = trimmed(lines[item.end :])
+    return restyle(text, trimmed(lines)) if definitions else text
 
 
 def _tests(file: Outline) -> list[Definition]:

@@ -15,7 +15,8 @@ from orbit_lsp.workspace.text import words
 
 _HINTS = {
     "changes": r"\b(uncommitted|(my|our) (changes|diff|edits)|git (status|diff)"
-    r"|(changed|modified) files|(what|files?)('s| has| have| were| are| got)? (changed|modified|edited)"
+    r"|(changed|modified) files"
+    r"|(what|files?)('s| has| have| were| are| got)? (changed|modified|edited)"
     r"|(have (i|we)|(i|we) have|i've) (changed|modified|edited)|did (i|we) (change|modify|edit))\b",
     "system": r"\b((my|this) (machine|computer|laptop|os)|how (much|many) (ram|cpus?|cores|disk)"
     r"|(what|which) (os|operating system|day|date) (am|is)|today's date)\b",
