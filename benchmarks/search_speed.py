@@ -72,8 +72,7 @@ class Steps:
     async def meaning(self) -> Row:
         """Copies of a project take their vectors from the cache, but for one file's."""
         if self._copies > 1:
-            (index := Index(self._root)).refresh({})
-            CachedEmbedder(EmbeddingSettings().model, self._work).fill(index)
+            await asyncio.to_thread(self._fill_from_cache)
             self._save(self._code[0], "load_the_model")
         async with Orbit(self._root) as orbit:
             row = {"embed_s": await _seconds(orbit.index())} | await orbit.index()
@@ -118,6 +117,10 @@ class Steps:
             assert (await orbit.search(name))[0].symbol == name
             saves.append(time.perf_counter() - started)
         return row | _spread("save_and_search", saves) | {"peak_mb": _indexer_peak_mb()}
+
+    def _fill_from_cache(self) -> None:
+        (index := Index(self._root)).refresh({})
+        CachedEmbedder(EmbeddingSettings().model, self._work).fill(index)
 
     def _save(self, path: str, name: str) -> None:
         with (self._root / path).open("a") as file:
