@@ -10,6 +10,7 @@ from tests.support.humanize import (
     DOCUMENT,
     EDIT,
     I18N,
+    NUMBER,
     RENAME,
     TYPO,
     assert_all_was_done,
@@ -47,3 +48,29 @@ async def test_search_by_meaning(project):
         assert (await orbit.index())["embedded"] == 2
         best = [(await orbit.search(query))[0].symbol for query in ("resize image", "email")]
     assert best == ["shrink", "send"]
+
+
+async def test_a_question_is_answered_from_the_right_file_and_followed_up(humanize):
+    async with Orbit(humanize.root) as orbit:
+        first = await orbit.ask("What does intcomma do with a negative number?")
+        recap = await orbit.ask("Sum that up in one sentence.", first)
+    assert (NUMBER in {place.path for place in first.citations}, recap.tools) == (True, [])
+    assert recap.metrics.cached_tokens >= 0.9 * first.metrics.prompt_tokens
+
+
+async def test_a_refinement_changes_the_next_edit(project, smollm):
+    project.write(
+        "a.py",
+        "def mean(xs):\n    return sum(xs) / len(xs)\n\n\ndef first(xs):\n    return xs[0]\n",
+    )
+    async with Orbit(project.root, model=smollm) as orbit:
+        before = await orbit.edit("a.py::first", guard := "Handle an empty list")
+        await orbit.refine("Raise LookupError there", await orbit.edit("a.py::mean", guard))
+        after = await orbit.edit("a.py::first", guard)
+    assert ["LookupError" in result.diff for result in (before, after)] == [False, True]
+
+
+async def test_a_word_is_completed_from_its_middle(project, smollm):
+    project.write("a.py", 'def add(a, b):\n    """The sum."""\n    ret\n')
+    async with Orbit(project.root, model=smollm) as orbit:
+        assert (await orbit.complete("a.py", 3, 7)).text == "urn a + b"

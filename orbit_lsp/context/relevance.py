@@ -2,19 +2,14 @@
 
 import re
 
-from orbit_lsp.workspace.text import words
+from orbit_lsp.index.terms import FILLER, terms
 
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
-_EMPTY = words(
-    "the and for not with from that this self are was does how what where which when why who its "
-    "has have can all any into than then there their you your our use used uses code def return"
-)
+_SHORT = re.compile(r"\b\w{1,2}\b")
+_EMPTY = frozenset(terms(" ".join([*FILLER, "all any than use code"])))
 
 
-def topics(text: str) -> set[str]:
-    """The parts of words and names, cut short so that their endings do not matter."""
-    parts = {part.lower() for part in _PART.findall(text) if len(part) > 2}
-    return {part.removesuffix("s")[:5] for part in parts - _EMPTY}
+def topics(text: str) -> set[int]:
+    return set(terms(_SHORT.sub(" ", text))) - _EMPTY
 
 
 def likeness(first: str, second: str) -> float:
