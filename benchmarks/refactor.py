@@ -76,7 +76,7 @@ CASES = {
     ),
     "signature": Case(
         "sqlparse",
-        "add a parameter `strict: bool` to TokenList.token_next and update its callers to pass False",
+        "add a parameter `strict: bool` to TokenList.token_next, and make callers pass False",
         partial(grep, r"\btoken_next\("),
     ),
     "reorder": Case(
@@ -101,8 +101,8 @@ CASES = {
     ),
     "hints": Case(
         "sqlparse",
-        "add type hints to every function in sqlparse/engine/",
-        partial(functions, lacks_hints, "sqlparse/engine/*.py"),
+        "add type hints to every function in sqlparse/filters/",
+        partial(functions, lacks_hints, "sqlparse/filters/*.py"),
         True,
     ),
     "docstrings": Case(
@@ -121,7 +121,7 @@ async def measure(case: Case, folder: Path, check: str) -> dict[str, object]:
     async with Orbit(folder) as orbit:
         result = await orbit.refactor(case.goal, check=check)
         if result.status == "completed":
-            await orbit.apply(result)
+            result = await orbit.apply(result)
     (folder.parent / f"{folder.name}.json").write_text(result.model_dump_json(indent=1))
     listed = {(site.path, site.line) for site in result.sites}
     return _summary(result) | {

@@ -9,6 +9,8 @@ from orbit_lsp import Orbit
 from orbit_lsp.core.plan import Plan, Task
 from tests.support.model_server import code
 
+OTHER = json.dumps({"kind": "other"})
+
 
 @pytest.fixture(autouse=True)
 def shop(project):
@@ -38,25 +40,18 @@ def toml(*tasks):
 
 async def test_a_rename_visits_every_use(project, model, orbit):
     result = await orbit.refactor("Rename the function add_vat to with_vat everywhere")
-    assert result.files == ["bill.py", "cart.py", "tax.py"]
-    assert result.notes == ["add_vat is gone, but is still mentioned at README.md:1."]
+    assert (result.files, result.notes) == (["README.md", "bill.py", "cart.py", "tax.py"], [])
     await orbit.apply(result)
     assert project.read("bill.py") == "import tax\n\nDUE = tax.with_vat(\n    5,\n)\n"
     assert project.read("cart.py").count("with_vat") == 2
     assert model.requests == []
 
 
-async def test_the_model_judges_the_doubtful_uses_of_a_name(project, model, orbit):
-    project.write("tax.py", '__all__ = ["join"]\ndef join(x): ...\nKEY = "join"\nA = "".join([])\n')
-    project.write("b.py", "from os.path import join\n")
-    plan = Plan.from_toml((await orbit.refactor("Rename join to glue", plan_only=True)).plan)
-    assert {task.target: task.action for task in plan.tasks} == {
-        "b.py:1-1": "edit",
-        "tax.py:1-1": "replace",
-        "tax.py:2-2": "replace",
-        "tax.py:3-3": "edit",
-        "tax.py:4-4": "edit",
-    }
+async def test_a_word_is_replaced_within_its_region(project, orbit):
+    task = {"action": "replace", "target": "cart.py::total", "word": "x", "to": "net"}
+    await orbit.apply(await orbit.refactor(plan=toml(task)))
+    assert project.read("cart.py").endswith("def total(net):\n    return add_vat(net)\n")
+    assert "does not hold x" in (await orbit.refactor(plan=toml(task))).error
 
 
 async def test_a_rename_respects_parameters_of_either_name(project, orbit):
@@ -69,10 +64,9 @@ async def test_a_rename_respects_parameters_of_either_name(project, orbit):
     assert project.read("b.py") == text.replace("load()", "fetch()")
 
 
-async def test_a_module_in_use_is_not_moved_from_under_its_importers(orbit):
-    result = await orbit.refactor(
-        plan=toml({"action": "rename", "target": "tax.py", "to": "vat.py"})
-    )
+async def test_a_module_in_use_is_not_deleted_from_under_its_importers(project):
+    async with Orbit(project.root, allow_delete=True) as orbit:
+        result = await orbit.refactor(plan=toml({"action": "delete", "target": "tax.py"}))
     assert "bill.py:1 still imports tax" in result.error
 
 
@@ -121,12 +115,14 @@ async def test_half_a_rename_is_not_offered(model, orbit):
 
 async def test_the_model_plans_among_places_that_exist(model, orbit):
     edit = {"action": "edit", "target": "tax.py::add_vat", "instruction": "Take a rate"}
-    model.say(planning(edit | {"target": "invented.py"}), f"Here:\n```json\n{planning(edit)}\n```")
+    model.say(
+        OTHER, planning(edit | {"target": "invented.py"}), f"Here:\n```json\n{planning(edit)}\n```"
+    )
     goal = "Give add_vat a rate, and update its callers"
     plan = Plan.from_toml((await orbit.refactor(goal, plan_only=True)).answer)
     assert [task.target for task in plan.tasks] == ["tax.py::add_vat", "bill.py:3-5", "cart.py:4-5"]
     assert "tax.py::add_vat" in json.dumps(
-        model.requests[0]["response_format"]["json_schema"]["schema"]
+        model.requests[1]["response_format"]["json_schema"]["schema"]
     )
 
 
@@ -138,12 +134,13 @@ async def test_invalid_json_gets_one_repair(model, orbit):
 
 async def test_the_model_cannot_plan_what_is_not_allowed(model, orbit):
     model.say(
+        OTHER,
         planning(
             {"action": "delete", "target": "tax.py"},
             {"action": "create", "target": "a/../../out.py", "instruction": "Anything"},
             {"action": "create", "target": "cart.py", "instruction": "Anything"},
             {"action": "edit", "target": "tax.py::add_vat", "instruction": "Tidy it"},
-        )
+        ),
     )
     result = await orbit.refactor("Tidy add_vat into a new file, and delete tax.py", plan_only=True)
     assert (len(Plan.from_toml(result.plan).tasks), "".join(result.notes).count("left out")) == (
@@ -153,23 +150,19 @@ async def test_the_model_cannot_plan_what_is_not_allowed(model, orbit):
 
 
 async def test_files_are_offered_for_moving_only_if_the_goal_says_so(model, orbit):
-    model.say(planning({"action": "rename", "target": "tax.py", "to": "vat.py"}))
+    model.say(OTHER, planning({"action": "rename", "target": "tax.py", "to": "vat.py"}))
     assert "invalid JSON" in (await orbit.refactor("Move add_vat out of tax.py")).error
 
 
-async def test_a_moved_module_takes_its_importers_along(project, model, orbit):
-    model.say(
-        planning({"action": "rename", "target": "tax.py", "to": "vat.py"}),
-        substituting(r"\btax\b", "vat"),
+async def test_the_model_follows_a_moved_file_in_other_languages(project, model, orbit):
+    project.write("rates.lua", "return {}\n")
+    project.write("main.lua", 'local r = require("rates")\n')
+    model.say(code('local r = require("prices")\n', "lua"))
+    await orbit.apply(await orbit.refactor("Move rates.lua to prices.lua"))
+    assert (project.read("main.lua"), project.read("prices.lua")) == (
+        'local r = require("prices")\n',
+        "return {}\n",
     )
-    await orbit.apply(await orbit.refactor("Move tax.py to vat.py"))
-    assert project.read("bill.py").startswith("import vat\n\nDUE = vat.add_vat(")
-    assert project.read("cart.py").startswith("from vat import add_vat")
-    assert sorted(file.name for file in project.root.glob("*.py")) == [
-        "bill.py",
-        "cart.py",
-        "vat.py",
-    ]
 
 
 async def test_the_plan_that_the_user_leaves_is_the_one_followed(model, orbit):

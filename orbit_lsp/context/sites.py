@@ -53,7 +53,7 @@ def hints_request(view: View, goal: str, signature: str, begun: str, complaint: 
         for code, reply in _SIGNATURES[language]
     ]
     request = _request(
-        template_named("site").annotate(language, goal), examples, view, _SIGNATURE, complaint
+        template_named("site").annotate(language, goal), examples, view, _SIGNATURE, goal, complaint
     )
     fence = f"```{language}\n"
     return replace(
@@ -70,7 +70,7 @@ def comment_request(view: View, goal: str, name: str, complaint: str, *, is_brie
         for called, code, reply in _SENTENCES * is_brief
     ]
     system = template_named("site").document(is_brief, goal)
-    request = _request(system, examples, view, _DESCRIBE.format(name), complaint)
+    request = _request(system, examples, view, _DESCRIBE.format(name), goal, complaint)
     if is_brief:
         return replace(request, max_tokens=_SENTENCE_TOKENS, stop="\n")
     return replace(request, max_tokens=_COMMENT_TOKENS, opening='"""', stop='"""')
@@ -80,13 +80,18 @@ def sweep_request(view: View, instruction: str = "", complaint: str = "") -> Req
     """An edit's request, with its instruction in front."""
     system = template_named("site").edit(instruction)
     ours = _request(
-        system, [], view, f"Rewrite the code with this change: {instruction}", complaint
+        system,
+        [],
+        view,
+        f"Rewrite the code with this change: {instruction}",
+        instruction,
+        complaint,
     )
     return replace(edit_request(view, instruction), messages=ours.messages, tail=ours.tail)
 
 
 def question_request(view: View, question: str, complaint: str = "") -> Request:
-    return _request(template_named("site").choose(), [], view, question, complaint)
+    return _request(template_named("site").choose(), [], view, question, "", complaint)
 
 
 def goal_request(goal: str) -> Request:
@@ -101,10 +106,15 @@ def _example(label: str, code: str, request: str) -> str:
 
 
 def _request(
-    system: str, examples: list[tuple[str, str]], view: View, request: str, complaint: str
+    system: str,
+    examples: list[tuple[str, str]],
+    view: View,
+    request: str,
+    goal: str,
+    complaint: str,
 ) -> Request:
     messages: list[Message] = [{"role": "system", "content": conceal(system)}]
     for asked, answered in examples:
         messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]
-    tail = template_named("site").shown(view, request, complaint)
+    tail = template_named("site").shown(view, request, goal, complaint)
     return Request([*messages, {"role": "user", "content": ""}], conceal(tail), _ANSWER_TOKENS)

@@ -116,7 +116,7 @@ def _comment(source: Source, item: Definition, lines: list[str]) -> Splice:
     lines = _wrapped(
         [line.replace("*/", "* /").rstrip("\\") for line in lines], _WIDTH - len(margin) - 7
     )
-    if language.name == "go" and not lines[0].startswith(item.name):
+    if language.name == "go" and not lines[0].startswith(f"{item.name} "):
         lines[0] = f"{item.name}: {lines[0]}"
     if language.name == "csharp":
         lines = ["<summary>", *lines, "</summary>"]

@@ -128,7 +128,7 @@ def _types_in(reply: str, function: Node) -> dict[str, str]:
     if not start:
         return {}
     text = reply[start.end() :].partition("```")[0]
-    ends = [m.start() for m in re.finditer(r"(?::|\{|=>|;)?[ \t]*(?:#.*)?$|:|\{", text, re.M)]
+    ends = [m.start() for m in re.finditer(r"(?::|\{|=>|;)?[ \t]*(?:#.*)?$|:|\{|=>", text, re.M)]
     for end in ends[:200]:
         code = f"def f{text[:end]}: pass" if is_python else f"function f{text[:end]} {{}}"
         if found := function_in(function.source.path, code):

@@ -10,9 +10,9 @@ from typing import Any
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers.exact.parameters import Parameter
 from orbit_lsp.workers.exact.python_resolver import IMPORTS, PythonResolver, decorated
-from orbit_lsp.workers.exact.resolver import Thing
 from orbit_lsp.workers.exact.source import Node
 from orbit_lsp.workers.imports import standard_import
+from orbit_lsp.workers.python_classes import classes_of
 
 _RESULTS = {
     name: hint
@@ -34,6 +34,7 @@ _NAME = re.compile(r"""(?<![\w.'"])[^\W\d][\w.]*""")
 class PythonHints:
     def __init__(self, resolver: PythonResolver, function: Node) -> None:
         self._resolver, self._function, self._source = resolver, function, function.source
+        self._classes = classes_of(resolver, self._source)
         self._is_postponed = b"from __future__ import annotations" in self._source.data[:20_000]
         self._is_modern = self._is_postponed or b" | None" in self._source.data
         self._body = list(function.walk(*resolver.functions, *resolver.classes))
@@ -50,6 +51,9 @@ class PythonHints:
         for key, parameter in wanted.items():
             if parameter and parameter.default and parameter.default.kind in ("true", "false"):
                 found[key] = "bool"
+            elif parameter and not (parameter.stars or parameter.default):
+                if name := self._classes.fitting(self._taken_from(parameter.name)):
+                    found[key] = self.checked(name, parameter, is_lenient=True)
             elif not parameter and (result := self._evident_result()):
                 found[key] = result
         return found
@@ -81,6 +85,13 @@ class PythonHints:
             filter(None, (self._import_for(name) for name in names if not self._binding(name)))
         )
 
+    def _taken_from(self, name: str) -> set[str]:
+        """The members that the body uses, unless it first asks what the parameter is."""
+        if re.search(rf"\b(isinstance|hasattr)\({name}\b|\b{name} (= |is )", self._function.text):
+            return set()
+        attributes = (node for node in self._body if node.kind == "attribute")
+        return {n.text_of("attribute") for n in attributes if n.text_of("object") == name}
+
     def _evident_result(self) -> str:
         name, body = self._function.text_of("name"), self._function["body"]
         if name.startswith("__") and name.strip("_") in _RESULTS:
@@ -108,11 +119,12 @@ class PythonHints:
 
     def _spelt(self, name: str, is_lenient: bool) -> str:
         """A name as this file can write it."""
-        if binding := self._binding(name):
-            value = self._resolver.value(binding)
-            is_function = isinstance(value, Thing) and value.kind != "class"
-            if not is_function or hasattr(builtins, name):
-                return name
+        binding = self._binding(name)
+        if binding and self._classes.may_be_type(self._function, name):
+            return name
+        last = name.rpartition(".")[2]
+        if last not in typing.__all__ and (own := self._classes.spellings.get(last)):
+            return own
         name = _SPELLINGS.get(name, name.removeprefix("typing."))
         if name in _BUILT_IN and self._is_modern:
             return name.lower()

@@ -57,7 +57,8 @@ _REMOVES = re.compile(
     rf"(?:remove|drop|delete)\s+{_NAMED_PARAMETER}\s+(?:from|of|in)\s+{_FUNCTION}(.*)", re.I
 )
 _REORDERS = re.compile(
-    rf"(?:reorder|change the order of)\s+(?:the\s+)?{_PARAMETER}s\s+of\s+{_FUNCTION}\s+(?:to|as)\s+(.+)",
+    rf"(?:reorder|change the order of)\s+(?:the\s+)?{_PARAMETER}s\s+of\s+{_FUNCTION}"
+    r"\s+(?:to|as)\s+(.+)",
     re.I,
 )
 _SWAPS = re.compile(
@@ -69,13 +70,12 @@ _NEXT = (
     "rename|move|add|remove|drop|delete|document|annotate|update|fix|adjust|use|make|change|pass"
     "|have|keep|return|replace"
 )
-_BREAK = re.compile(
-    rf"(?:[;,.]\s+(?:and\s+)?|\s+and\s+)(?:then\s+|also\s+)?"
-    rf"(?=(?:{_NEXT})\s|{_Q}[\w.]+{_Q} to {_Q}\w)",
-    re.I,
-)
+_AND = r"(?:[;,.]\s+(?:and\s+)?|\s+and\s+)(?:then\s+|also\s+)?"
+_BREAK = re.compile(rf"{_AND}(?=(?:{_NEXT})\s)", re.I)
+_NEXT_PAIR = re.compile(rf"{_AND}(?=\S+ to \S)")
 _FOLLOWS = re.compile(
-    r"(update|fix|adjust|change|make|have|keep)\s+(up\s+)?((all|every|each|the|its|their|any|of|existing)\s+)*"
+    r"(update|fix|adjust|change|make|have|keep)\s+(up\s+)?"
+    r"((all|every|each|the|its|their|any|of|existing)\s+)*"
     r"(call\w*|import\w*|references?|uses?|usages?|users|tests|everything|code)\b|pass\s",
     re.I,
 )
@@ -131,25 +131,24 @@ class Aim:
 def aims_of(goal: str) -> list[Aim]:
     """A goal in which no clause has a known form stays whole."""
     aims: list[Aim] = []
-    for clause in _BREAK.split(
-        re.sub(r"^please\s+", "", " ".join(goal.split()), flags=re.I).rstrip(".!")
-    ):
+    text = re.sub(r"^please\s+", "", " ".join(goal.split()), flags=re.I).rstrip(".!")
+    for clause in _BREAK.split(text):
         last = aims[-1].kind if aims else ""
         if last in ("rename", "move", "signature") and _FOLLOWS.match(clause):
             if last == "signature" and (passing := _PASSING.search(clause)):
                 aims[-1] = replace(aims[-1], value=passing[1].strip("`"))
             continue
-        is_elliptic = last in ("rename", "move") and _moved(f"{last} {clause}")
-        aims += (
-            is_elliptic
-            or _moved(clause)
-            or _signature(clause)
-            or _swept(clause)
-            or [Aim("other", clause)]
-        )
+        aims += _all_moved(clause) or _signature(clause) or _swept(clause) or [Aim("other", clause)]
     if all(aim.kind in ("other", "each") for aim in aims):
         return [replace(aims[0], text=goal)]
     return aims
+
+
+def _all_moved(clause: str) -> list[Aim]:
+    """Such as "rename a to b, c to d and e to f"."""
+    first, *rest = _NEXT_PAIR.split(clause)
+    each = [_moved(first), *(_moved(f"{first.partition(' ')[0]} {pair}") for pair in rest)]
+    return [aim for aims in each for aim in aims] if all(each) else _moved(clause)
 
 
 def _moved(clause: str) -> list[Aim]:

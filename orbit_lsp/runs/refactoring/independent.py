@@ -22,9 +22,10 @@ from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.snapshot import Draft
 from orbit_lsp.workspace.text import dedent, join_lines, plain_lines
 
-_MOST_LINES = 60
+_MOST_LINES = 40
 """Of a definition that is only read. Beyond these, the model sees just what it returns."""
-_MOST_RETURNS = 6
+_MOST_RETURNS = 4
+_IDLE = re.compile(r"\s*($|# |// )")
 _MOST_OUTAGES = 3
 _LINES_A_REPLY_IS_WORTH = 25
 _DOING = {"annotate": "Annotating", "document": "Documenting", "edit": "Writing"}
@@ -34,9 +35,9 @@ class Independent:
     def __init__(self, engine: Engine, goal: str) -> None:
         self._engine, self._goal = engine, goal
         self._base = engine.draft.change
-        self._sources: dict[str, Source] = {}
+        self._rules: dict[str, list[str]] = {}
         self._rewritten: set[tuple[str, int]] = set()
-        self._resolver = PythonResolver(Codebase(engine.snapshot))
+        self._resolver = PythonResolver(Codebase(engine.snapshot, self._base))
 
     async def work(self, steps: list[tuple[Task, Region]], deadline: float | None) -> list[Finding]:
         """A finding for each step. The draft is left as it is."""
@@ -44,7 +45,7 @@ class Independent:
         pace, findings = Pace(sizes, self._engine.emit), list[Finding]()
         outages, stopped = 0, ""
         for task, planned in steps:
-            source = self._source(planned.path)
+            source = self._resolver.code.source(planned.path)
             region = followed(planned, self._engine.snapshot.read(source.path) or "", source.text)
             failure = Finding(source, source.start_of(region.start), "failed", stopped)
             if deadline and time.monotonic() > deadline:
@@ -78,11 +79,6 @@ class Independent:
             draft.write(path, text)
         return draft.change
 
-    def _source(self, path: str) -> Source:
-        if path not in self._sources:
-            self._sources[path] = Source(path, self._engine.draft.read(path) or "")
-        return self._sources[path]
-
     async def _do(self, task: Task, source: Source, region: Region, pace: Pace) -> Finding:
         engine, at = self._engine, source.start_of(region.start)
         if task.action == "edit":
@@ -92,6 +88,7 @@ class Independent:
                 d
                 for d in source.outline.definitions
                 if (d.start, d.end) == (region.start, region.end)
+                and region.symbol in (None, d.symbol)
             ),
             None,
         )
@@ -99,21 +96,32 @@ class Independent:
             return Finding(source, at, "failed", f"{task.target} is not one definition")
         if reason := needless(task.action, source, item):
             return Finding(source, at, "skipped", f"{item.symbol} {reason}")
-        view, goal = await self._abridged(source, region), task.instruction or self._goal
+        view, goal = (
+            await self._abridged(source, region, task.action),
+            task.instruction or self._goal,
+        )
         session, attempts = await engine.session(), engine.settings.attempts
         if task.action == "annotate" and (function := function_of(source, item)):
             return await annotate(function, self._resolver, view, goal, session, attempts)
         return await document(source, item, view, goal, session, attempts)
 
-    async def _abridged(self, source: Source, region: Region) -> View:
+    async def _view(self, region: Region, *, echoed: bool) -> View:
+        """A file's sites all get the rules of its first, as those come early in the prompt."""
+        view = await self._engine.view(region, echoed=echoed)
+        view.rules = self._rules.setdefault(region.path, view.rules)
+        return view
+
+    async def _abridged(self, source: Source, region: Region, action: str) -> View:
+        """Reading is most of a site's time, so the model gets only what bears on its reply."""
+        lines = [line for line in source.lines[region.start : region.end] if not _IDLE.match(line)]
+        results = [line for line in lines[_MOST_LINES:] if re.match(r"\s*(return|yield) ", line)]
         end = min(region.end, region.start + _MOST_LINES)
-        view = await self._engine.view(replace(region, end=end), echoed=False)
-        results = [
-            line
-            for line in source.lines[end : region.end]
-            if re.match(r"\s*(return|yield)\b", line)
-        ]
-        view.code = join_lines(dedent(source.lines[region.start : end] + results[-_MOST_RETURNS:]))
+        view = await self._view(replace(region, end=end), echoed=False)
+        view.code = join_lines(dedent(lines[:_MOST_LINES] + results[-_MOST_RETURNS:]))
+        if action == "document":
+            view.imports, view.signatures, view.related = [], [], []
+        typed = (text for text in view.signatures if re.search(":|->", text))
+        view.signatures = list(dict.fromkeys(typed))
         return view
 
     async def _edit(self, task: Task, source: Source, region: Region, pace: Pace) -> Finding:
@@ -123,7 +131,9 @@ class Independent:
             raise BadReply(f"{region} overlaps another task's region.")
         rewriter = Rewriter(await engine.session(), engine.settings.attempts, pace, sweep_request)
         new = plain_lines(
-            await rewriter.rewrite(source.text, region, await engine.view(region), task.instruction)
+            await rewriter.rewrite(
+                source.text, region, await self._view(region, echoed=True), task.instruction
+            )
         )
         self._rewritten |= lines
         finding = Finding(

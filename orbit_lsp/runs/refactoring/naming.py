@@ -188,5 +188,6 @@ def _targets(code: Codebase, aim: Aim) -> list[str]:
     is_wide = aim.is_everywhere and is_distinctive(name) and not aim.sort
     if is_open and (is_wide or not definitions) and len({found[t][1] for t in targets}) > 1:
         is_one = len(tops) == 1 and not (aim.is_everywhere or is_distinctive(name))
-        return tops if is_one else [f"{within}::*.{name}"]
+        every = f"{within}::*.{name}" if len(targets) == len(found) else ", ".join(targets)
+        return tops if is_one else [every]
     return tops if len(tops) == 1 and not (is_open and aim.is_everywhere) else distinct

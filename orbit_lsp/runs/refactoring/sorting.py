@@ -14,6 +14,8 @@ from orbit_lsp.runs.refactoring.goal import Goal
 from orbit_lsp.workers.exact.subject import is_distinctive
 
 _MOST_WORDS = 40
+_NAME = "nam|nom|na[zw]|nenn|hei[sß]|called|call it|known as|spel|llam|cham|chiam|appel|名|имен"
+_PARAMETER = "par[aáâ]m|arg|option|flag|take|accept|参数|引数|параметр|аргумент"
 
 
 def shape(name: str, /, **fields: Any) -> type[BaseModel]:
@@ -28,17 +30,23 @@ async def sorted_aim(engine: Engine, goal: Goal, defined: list[str]) -> Aim:
     """`defined` are the goal's words that name a definition. Only possible kinds are offered."""
     text = goal.text
     paths = list(
-        dict.fromkeys(re.findall(r"[\w./-]*\w\.[a-z]{1,4}\b(?![.(]\w)|[\w./-]+/", text, re.A))
+        dict.fromkeys(re.findall(r"[\w./-]*\w\.[a-z]{1,4}\b(?![.(]\w)|[\w./-]+/(?!\w)", text, re.A))
     )
-    words = [word for word in goal.words if not any(word in path for path in paths)]
-    known = [w for w in words if w in defined or is_distinctive(w) or f"`{w}`" in text]
+    words = [w for w in goal.words if not any(w in re.findall(r"[\w.]+", path) for path in paths)]
+    marked = [w for w in words if is_distinctive(w) or re.search(rf"[`'\"]{w}\b|\b{w}[=:(]", text)]
+    known = [word for word in words if word in defined or word in marked]
     fresh = [word for word in words if word not in defined and "." not in word]
+    # A small model takes any plain word for a new name, so the goal must at least speak of one.
+    of_name, of_parameter = (re.search(stems, text, re.I) for stems in (_NAME, _PARAMETER))
+    fresh_marked = [word for word in fresh if word in marked]
     forms: dict[str, dict[str, list[str]]] = {}
     if len(words) > 2 or paths or not text.isascii():
-        forms["rename"] = {"name": known, "to": fresh}
+        to = fresh if of_name else [] if of_parameter else fresh_marked
+        forms["rename"] = {"name": known, "to": [word for word in to if word in marked] or to}
         forms["move"] = {"name": defined + [p for p in paths if goal.matching([p])], "to": paths}
-        for kind in ("add parameter", "remove parameter"):
-            forms[kind] = {"function": defined, "parameter": fresh}
+        parameters = fresh_marked or (fresh if of_parameter else [])
+        forms["add parameter"] = {"function": defined, "parameter": parameters}
+        forms["remove parameter"] = {"function": defined, "parameter": fresh}
         forms["add type hints"] = forms["add docstrings"] = {}
     if not defined or goal.files:
         forms["change each use"] = {"name": known}

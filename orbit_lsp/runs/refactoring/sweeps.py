@@ -25,10 +25,10 @@ _EXCEPT = re.compile(
 )
 _ALL = re.compile(r"\b(every\w*|each|all|any|functions|methods|classes|missing)\b", re.I)
 _AFTER_PLACE = (
-    r"\b(?:in|of|under|inside|within|to|for|on|and)\s+(?:the\s+)?"
+    r"(?:\b(?:in|of|under|inside|within|to|for|on|and)|,)\s+(?:the\s+)?"
     r"(?:(?:class|package|module|folder)\s+)?`?([\w./:-]*[\w/])"
 )
-_VOCABULARY = words("a the to in for and add type types hints function method")
+_FILLER = words("a the to in for and type types hints function method")
 
 
 def sweep(code: Codebase, aim: Aim) -> Plan:
@@ -92,41 +92,26 @@ class _Scope:
 
     def __init__(self, code: Codebase, text: str, aim: Aim) -> None:
         self._text, goal = text, Goal(text, list(code.files))
-        places = re.findall(_AFTER_PLACE, text)
+        places = [name for name in re.findall(_AFTER_PLACE, text) if not _ALL.fullmatch(name)]
+        is_listing = not _ALL.search(text)
+        listed = goal.words[aim.text.startswith(text) :] if is_listing else places
+        listed = [name.rpartition("::")[2] for name in listed if name not in (aim.name, *_FILLER)]
+        listed = [
+            name for name in listed if not any(name in file.split("/") for file in goal.files)
+        ]
+        self.names = [name for name in listed if _is_defined(code, name, goal.files)]
         paths = {
             name: path_named(code, name.partition("::")[0])
             for name in places
-            if not _ALL.fullmatch(name)
+            if name not in self.names or self.says("package|module|folder|directory")
         }
-        self.files = goal.files or goal.matching(
-            [f"{p}/" if p not in code.files else p for p in paths.values() if p]
-        )
-        self.unknown = [
-            n
-            for n, path in paths.items()
-            if not path and not goal.matching([n]) and ("/" in n or language_of(n))
-        ]
-        listed = places if _ALL.search(text) else goal.words[1:]
-        listed = [
-            name.rpartition("::")[2] for name in listed if "::" in name or not paths.get(name)
-        ]
-        listed = [name for name in listed if name != aim.name and not goal.matching([name])]
-        sources = (
-            s for name in listed for s in code.mentioning(name.rpartition(".")[2]) if s.language
-        )
-        symbols = {
-            f".{d.symbol}"
-            for s in sources
-            if not self.files or s.path in self.files
-            for d in s.outline.definitions
-        }
-        self.names = [
-            n
-            for n in listed
-            if n not in _VOCABULARY and any(symbol.endswith(f".{n}") for symbol in symbols)
-        ]
-        if text and not (self.files or self.names or _ALL.search(text) or aim.name):
-            self.unknown += [name for name in listed if is_distinctive(name)]
+        folders = [path if path in code.files else f"{path}/" for path in paths.values() if path]
+        self.files = goal.files or goal.matching(folders)
+        self.names = [name for name in self.names if not paths.get(name)]
+        missing = [name for name in paths if not (paths[name] or goal.matching([name]))]
+        self.unknown = [name for name in missing if "/" in name or language_of(name)]
+        if not (self.files or self.names or aim.name):
+            self.unknown += filter(is_distinctive, listed)
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(rf"(?<![\w/.])({pattern})(?![\w/]|\.\w)", self._text, re.I))
@@ -136,6 +121,13 @@ class _Scope:
 
     def holds(self, item: Definition) -> bool:
         return any(f".{name}." in f".{item.symbol}" for name in self.names)
+
+
+def _is_defined(code: Codebase, name: str, files: list[str]) -> bool:
+    mentioning = code.mentioning(name.rpartition(".")[2])
+    sources = (source for source in mentioning if not files or source.path in files)
+    symbols = (item.symbol for source in sources for item in source.outline.definitions)
+    return any(f".{symbol}".endswith(f".{name}") for symbol in symbols)
 
 
 def _covered(source: Source, aim: Aim, wanted: _Scope, spared: _Scope) -> Iterator[Definition]:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Site, SiteState
 from orbit_lsp.workers.exact.source import Node, Source, Splice
@@ -84,9 +85,10 @@ class Step:
 
 
 class Codebase:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, change: Change = ()) -> None:
+        """A file that `change` moves keeps its old name here."""
         self.snapshot = snapshot
-        self.draft = Draft(snapshot)
+        self.draft = Draft(snapshot, change)
         self.files = {path: path for path in snapshot.files()}
         """Each file's name now, with the name that the draft knows it by."""
         self.unread: dict[str, str] = {}

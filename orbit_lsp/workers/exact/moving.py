@@ -129,12 +129,8 @@ class Move(ABC):
         return [
             node
             for node in nodes
-            if (
-                node.text == name and resolver.is_lexical(node)
-                if node.is_name
-                else node.inside("type")
-            )
-            or node.kind == "shorthand_property_identifier"
+            if (node.text == name and resolver.is_variable(node))
+            or (not node.is_name and node.inside("type"))
             if next(resolver.visible(node, name), None) == self.root
         ]
 

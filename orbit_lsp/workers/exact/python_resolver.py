@@ -346,17 +346,18 @@ class PythonResolver(Resolver):
         is_union = "|" in re.sub(r"\[.*\]", "", hint) or re.search(r"\]\|", hint)
         if is_union or not re.fullmatch(r"[\w.]+", name):
             return None
-        value = self._chain(place, name)
+        value = self.chain(place, name)
         is_vague = value is FOREIGN and (
-            _SAYS_NOTHING.fullmatch(name) or self._is_variable(place, name)
+            _SAYS_NOTHING.fullmatch(name) or self._is_alias(place, name)
         )
         return None if is_vague else self.instance_of(value)
 
-    def _is_variable(self, place: Node, name: str) -> bool:
+    def _is_alias(self, place: Node, name: str) -> bool:
         """An alias or a type variable."""
         return isinstance(self.looked_up(place, name), Symbol)
 
-    def _chain(self, place: Node, dotted: str) -> Value:
+    def chain(self, place: Node, dotted: str) -> Value:
+        """What a dotted name would stand for, if it were written there."""
         first, *rest = dotted.split(".")
         value = self._named_value(place, first)
         for part in rest:
@@ -401,7 +402,7 @@ class PythonResolver(Resolver):
     def _in_hint(self, string: Node, offset: int, name: str) -> Meaning:
         path = re.search(r"([\w.]+)\.$", string.source.around(offset)[0])
         if path:
-            return self.member(self._chain(string, path[1]), name)[0]
+            return self.member(self.chain(string, path[1]), name)[0]
         return self.looked_up(string, name)
 
 

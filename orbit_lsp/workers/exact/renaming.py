@@ -14,6 +14,7 @@ from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.text import encode
 
 _DONE = "renamed"
+_BEFORE_CODE = re.compile(r"(`~?|\.\. auto\w+:: )[\w.]*$|(>>>|\.\.\.) .*$|[:@]param (\{.*\} )?$")
 
 
 def rename(code: Codebase, target: str, new: str) -> Step:
@@ -46,7 +47,7 @@ def _in_code(subject: Subject, node: Node, new: str) -> Finding:
     ruling = subject.rule(node, subject.resolver.meaning(node))
     spelling = new
     if twin := subject.resolver.twin(node):
-        other = subject.rule(node, twin.other)
+        other = subject.rule(node, twin.other, as_member=twin.is_member)
         if other.is_ours != ruling.is_ours:
             own, its = (new if side.is_ours else node.text for side in (ruling, other))
             spelling = twin.form.format(own=own, other=its)
@@ -56,7 +57,7 @@ def _in_code(subject: Subject, node: Node, new: str) -> Finding:
 
 def _in_text(subject: Subject, source: Source, offset: int, medium: str) -> Ruling:
     resolver, name = subject.resolver, subject.name
-    before, after = source.around(offset)
+    before = source.around(offset)[0]
     node = source.node_at(offset)
     if is_history(source.path):
         return Ruling(False, "tells of the past")
@@ -70,33 +71,29 @@ def _in_text(subject: Subject, source: Source, offset: int, medium: str) -> Ruli
         return Ruling(is_ours, "" if is_ours else f"means {meaning.dotted} of {meaning.module}")
     if medium in ("string", "data file"):
         return Ruling(False, f"is in a {medium}, which may be data", medium == "string")
-    is_marked = re.search(r"`~?[\w.]*$|(>>>|\.\.\.) .*$|[:@]param (\{.*\} )?$", before) or (
-        after.startswith(f"{name}(")
-    )
-    if subject.symbols >= subject.everyone.keys() and not subject.is_local:
-        is_common = name in resolver.standard_members
-        is_meant = is_distinctive(name) or bool(is_marked and not is_common)
-    else:
-        is_documented = re.search(rf"^\W*{re.escape(name)}\s*[:(]", before + after)
-        is_meant = bool(is_distinctive(name) or is_marked or is_documented) and (
-            _is_nearby(subject, source, offset, path[1] if path else "")
-            or (is_distinctive(name) and subject.symbols >= subject.everyone.keys())
-        )
-    return (
-        Ruling(True)
-        if is_meant
-        else Ruling(False, f"is in a {medium}, and may mean something else", True)
-    )
+    if _is_meant(subject, source, offset, path[1] if path else ""):
+        return Ruling(True)
+    return Ruling(False, f"is in a {medium}, and may mean something else", True)
 
 
-def _is_nearby(subject: Subject, source: Source, offset: int, qualifier: str) -> bool:
-    """Whether a comment names the subject's class, or stands in the subject's own definition."""
+def _is_meant(subject: Subject, source: Source, offset: int, qualifier: str) -> bool:
+    """In prose, a name must look like code, and be the nearest or the only thing so called."""
+    name, (before, after) = subject.name, source.around(offset)
+    is_call = after.startswith(f"{name}(") and not re.search(r"\b(def|function) $", before)
+    is_listed = not before.strip(" \t*-") and re.match(rf"{re.escape(name)}(:| \()", after)
+    if not (is_distinctive(name) or is_call or is_listed or _BEFORE_CODE.search(before)):
+        return False
     around = {item.symbol for item in source.outline.enclosing(source.line_at(offset))}
     module = subject.resolver.module_of(source.path)
-    return any(
-        (symbol.owner and symbol.owner == qualifier.rpartition(".")[2])
-        or (symbol.module == module and around & {symbol.owner, symbol.dotted})
-        for symbol in subject.symbols
+    named = {s for s in subject.everyone if s.owner and s.owner == qualifier.rpartition(".")[2]}
+    near = {s for s in subject.everyone if s.module == module and around & {s.owner, s.dotted}}
+    if closest := named or near:
+        return bool(closest & subject.symbols)
+    if is_distinctive(name) and subject.symbols >= subject.everyone.keys():
+        return True
+    known = {symbol for symbol in subject.everyone if not subject.is_local(symbol)}
+    return (
+        bool(known) and known <= subject.symbols and name not in subject.resolver.standard_members
     )
 
 
@@ -121,7 +118,7 @@ def _clashes(subject: Subject, new: str) -> dict[Symbol, Node]:
     found: dict[Symbol, Node] = {}
     for source in filter(resolver.reads, resolver.code.mentioning(old)):
         for node in filter(
-            resolver.is_lexical, source.named(new) and source.named(old) + source.named(new)
+            resolver.is_variable, source.named(new) and source.named(old) + source.named(new)
         ):
             symbol = resolver.looked_up(node, old)
             if not isinstance(symbol, Symbol) or symbol not in subject.symbols:

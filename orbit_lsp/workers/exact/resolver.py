@@ -57,6 +57,8 @@ class Twin:
     other: Meaning
     form: str
     """How to spell the two apart, with `{own}` and `{other}`."""
+    is_member: bool = False
+    """The other meaning is a member of some object."""
 
 
 class Resolver(ABC):
@@ -93,6 +95,10 @@ class Resolver(ABC):
 
     @abstractmethod
     def _meaning(self, name: Node) -> Meaning: ...
+
+    def is_variable(self, name: Node) -> bool:
+        """Whether it reads or sets a variable, whatever else it does."""
+        return name.is_name and self.is_lexical(name)
 
     def module_of(self, path: str) -> str:
         return path

@@ -108,6 +108,9 @@ class ScriptResolver(Resolver):
             return bool(is_local) or _is_import_binding(name)
         return not self.receiver(name) and not name.kind.endswith("property_identifier")
 
+    def is_variable(self, name: Node) -> bool:
+        return name.kind in _SHORTHANDS or super().is_variable(name)
+
     def receiver(self, name: Node) -> Node | None:
         is_member = name.parent.kind in ("member_expression", "nested_type_identifier")
         return name.parent.children[0] if is_member and name.parent.children[0] != name else None
@@ -148,7 +151,7 @@ class ScriptResolver(Resolver):
     # Meanings.
 
     def _meaning(self, name: Node) -> Meaning:
-        if self.is_lexical(name) or name.kind in _SHORTHANDS:
+        if self.is_variable(name):
             return self.looked_up(name, name.text)
         if receiver := self.receiver(name):
             return self.member(self.value(receiver), name.text)[0]
@@ -167,9 +170,9 @@ class ScriptResolver(Resolver):
 
     def twin(self, name: Node) -> Twin | None:
         if name.kind == "shorthand_property_identifier" and (scope := self.scope_bound(name)):
-            return Twin(self.defined_in(scope, name.text), "{other}: {own}")
+            return Twin(self.defined_in(scope, name.text), "{other}: {own}", True)
         if name.kind in _SHORTHANDS and (pattern := name.inside("object_pattern")):
-            return Twin(self.member(self._unpacked(pattern), name.text)[0], "{other}: {own}")
+            return Twin(self.member(self._unpacked(pattern), name.text)[0], "{other}: {own}", True)
         if name.parent.kind == "import_specifier" and not name.parent["alias"]:
             return Twin(self._specified(name), "{other} as {own}")
         return None

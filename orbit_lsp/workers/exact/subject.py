@@ -4,7 +4,6 @@ import builtins
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import PurePosixPath
 
 from orbit_lsp.core.errors import UsageError
@@ -80,31 +79,29 @@ class Subject:
             n for symbol, nodes in self.everyone.items() if symbol in self.symbols for n in nodes
         ]
 
-    @cached_property
-    def is_local(self) -> bool:
-        return all(map(self._is_local, self.symbols))
+    def is_local(self, symbol: Symbol) -> bool:
+        """Whether it cannot be named outside one function, other than as a keyword."""
+        is_reachable = self._kinds.get(symbol) in ("method", "attribute", "class")
+        return bool(symbol.owner) and not is_reachable
 
-    def rule(self, node: Node, meaning: Meaning) -> Ruling:
+    def rule(self, node: Node, meaning: Meaning, *, as_member: bool = False) -> Ruling:
         if isinstance(meaning, Symbol):
             if meaning in self.symbols:
                 return Ruling(True)
             kind = self._kinds.get(meaning, "name")
             return Ruling(False, f"means another {kind}, of {_label(meaning)}")
-        if meaning is FOREIGN and not self._is_unbound(node):
+        if meaning is FOREIGN and (as_member or not self._is_unbound(node)):
             return Ruling(
                 False, "comes from outside the workspace", bool(self.resolver.receiver(node))
             )
         if call := self.resolver.keyword_of(node):
             return self._guess_keyword(node, call)
-        return self._guess(node)
+        return self._guess(node, as_member or not self.resolver.is_variable(node))
 
     def _is_unbound(self, node: Node) -> bool:
         resolver = self.resolver
-        is_free = node.is_name and resolver.is_lexical(node) and not hasattr(builtins, self.name)
+        is_free = resolver.is_variable(node) and not hasattr(builtins, self.name)
         return is_free and not next(resolver.visible(node, self.name), None)
-
-    def _is_local(self, symbol: Symbol) -> bool:
-        return bool(symbol.owner) and self._kinds.get(symbol) in ("variable", "parameter")
 
     def _guess_keyword(self, node: Node, call: Node) -> Ruling:
         callee = re.split(r"\W+", call.text_of("function"))[-1]
@@ -119,15 +116,19 @@ class Subject:
             return Ruling(False, "is passed to a function that cannot be traced", True)
         return self._ask(node, ours, [s for s in named if s not in ours], call["function"])
 
-    def _guess(self, node: Node) -> Ruling:
+    def _guess(self, node: Node, is_member: bool) -> Ruling:
         """For a use that cannot be traced: by which definitions exist, then by its surroundings."""
         receiver = self.resolver.receiver(node)
-        is_member = not (node.is_name and self.resolver.is_lexical(node))
+        reaches_all = not (is_member or self.resolver.classes)  # As a bare name does in Java.
         rivals = [
             symbol
             for symbol, kind in self._kinds.items()
-            if not self._is_local(symbol)
-            and (symbol in self.symbols or not is_member or kind in ("method", "attribute"))
+            if not self.is_local(symbol)
+            and (
+                reaches_all
+                or is_member == (kind in ("method", "attribute"))
+                or (is_member and symbol in self.symbols)
+            )
         ]
         ours, others = (
             [s for s in rivals if (s in self.symbols) == side] for side in (True, False)
