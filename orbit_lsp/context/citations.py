@@ -52,9 +52,12 @@ class Citations:
         def is_named(region: Region) -> bool:
             return region.path in answer or (region.symbol or "").rpartition(".")[2] in said
 
-        regions = [*filter(is_named, fresh), *fresh[:1]] or list(filter(is_named, self._shown))
-        places = list(dict.fromkeys(f"{region.path}:{region.start + 1}" for region in regions))
-        return f"\n\nSources: {', '.join(places[:_MOST_SOURCES])}" if places else ""
+        regions = [*filter(is_named, fresh), *fresh] or list(filter(is_named, self._shown))
+        first_in: dict[str, int] = {}
+        for region in regions:
+            first_in.setdefault(region.path, region.start + 1)
+        places = [f"{path}:{line}" for path, line in first_in.items()][:_MOST_SOURCES]
+        return f"\n\nSources: {', '.join(places)}" if places else ""
 
     def places(self, answer: str) -> list[Place]:
         """Each `file:line`, and each quoted name that one of the files shown defines."""

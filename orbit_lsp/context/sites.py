@@ -1,5 +1,6 @@
 """Requests for one site of many. The instruction comes first, so all sites share its reading."""
 
+import re
 from dataclasses import replace
 
 from orbit_lsp.context.prompts import edit_request, template_named
@@ -90,8 +91,19 @@ def sweep_request(view: View, instruction: str = "", complaint: str = "") -> Req
     return replace(edit_request(view, instruction), messages=ours.messages, tail=ours.tail)
 
 
-def question_request(view: View, question: str, complaint: str = "") -> Request:
-    return _request(template_named("site").choose(), [], view, question, "", complaint)
+def question_request(view: View, question: str) -> Request:
+    return _request(template_named("site").choose(), [], view, question, "", "")
+
+
+def argument_request(
+    view: View, function: str, parameter: str, line: str, complaint: str
+) -> Request:
+    name = re.findall(r"[\w$]+", parameter)[0]
+    asked = f"Give the value of `{name}` for the call in `{line}`, as `{name} = VALUE`."
+    request = _request(
+        template_named("site").argument(function, parameter), [], view, asked, "", complaint
+    )
+    return replace(request, opening=f"```{view.label}\n{name} =", stop="\n")
 
 
 def goal_request(goal: str) -> Request:

@@ -32,6 +32,7 @@ from orbit_lsp.workspace.text import join_lines, plain_lines
 Words: Any = Annotated[str, Field(min_length=1, max_length=200)]
 
 _HITS = 5
+_HITS_IN_A_FILE = 2
 _MOST_MATCHES = 200
 _MOST_DIFFS = 20
 # Lines that are no definition may have moved or grown.
@@ -77,8 +78,11 @@ class Lookups:
         ]
 
     async def search(self, query: str) -> Finding:
-        hits = await self._index.search(query, _HITS, self._embedding)
-        regions = [Region(hit.path, hit.start - 1, hit.end, hit.symbol) for hit in hits]
+        hits = await self._index.search(query, 4 * _HITS, self._embedding)
+        regions: list[Region] = []
+        for hit in hits:  # The best file may be the wrong one, so it does not get every card.
+            if len(regions) < _HITS and sum(r.path == hit.path for r in regions) < _HITS_IN_A_FILE:
+                regions.append(Region(hit.path, hit.start - 1, hit.end, hit.symbol))
         return await asyncio.to_thread(self.code, regions)
 
     def grep(self, text: str) -> Finding:
