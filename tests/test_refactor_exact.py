@@ -131,6 +131,23 @@ async def test_commonjs_and_methods(check):
     )
 
 
+async def test_replacing_a_name_with_a_new_one_is_a_rename(check):
+    await check(
+        "replace userId with user_id throughout pkg/",
+        {"pkg/a.py": "def f(«userId|user_id»): ...\n", "b.py": "userId = 1\n"},
+    )
+
+
+async def test_an_exported_object_is_a_module(check):
+    await check(
+        "rename kState to kMode",
+        {
+            "keys.js": "const keys = { «kState|kMode»: 1 }\nmodule.exports = keys\n",
+            "a.js": "const { «kState|kMode» } = require('./keys')\nthis[«kState|kMode»] = 1\n",
+        },
+    )
+
+
 async def test_other_languages_go_by_their_definitions(check):
     n = "«TaxRule|VatRule»"
     await check(
@@ -300,10 +317,14 @@ async def test_a_plan_lists_the_sites_and_can_spare_one(project, orbit):
         ("Move the class Cart from shop.py to cart.py and fix the imports", "move Cart to cart.py"),
         ("give send a timeout parameter, defaulting to 5", "signature send with timeout=5"),
         ("add a parameter n of type int (default 0) to f", "signature f with n: int = 0"),
+        ("change f to take a keyword-only argument n, and pass it on", "signature f with *, n"),
         ("drop the unused verbose flag from run", "signature run without verbose"),
         ("add type hints and docstrings to a.py", "annotate; document"),
         ("remove the type hints from a.py", "other"),
-        ("replace print with logging everywhere", "change each print"),
+        ("replace print with logging everywhere", "change each print to logging"),
+        ("move a, b and c from x.py to y.py", "move a to y.py; move b to y.py; move c to y.py"),
+        ("rename a to b everywhere and speed it up", "other"),
+        ("move all functions of a.py to b.py", "other"),
         ("rename f so that it reads well, and add tests", "other"),
     ],
 )
@@ -349,6 +370,7 @@ def test_a_call_binds_what_it_bound_before(tmp_path_factory, data):
     change = data.draw(
         st.sampled_from(
             [{"add": "z", "value": "9"}, {"add": "z=8", "value": "9"}, {"add": "z=9"}]
+            + [{"add": "*, z", "value": "9"}]
             + [{"add": "z", "value": "9", "order": ("z",)}]
             + [{"remove": name} for name in names]
             + [{"order": order} for order in (("b",), ("c", "b"), ("a", "c"))]

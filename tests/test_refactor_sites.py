@@ -179,7 +179,7 @@ async def test_the_check_overrules_the_models_guess(project, model, orbit):
 async def test_the_model_writes_only_the_arguments_that_take_judgement(project, model, orbit):
     project.write("a.py", "def vat(x):\n    return x\ndef f(rate):\n    return vat(1)\n")
     project.write("test_a.py", "from a import vat\nR = 2\ndef test():\n    assert vat(1) == 1\n")
-    model.say(*(json.dumps({"answer": value}) for value in ("unknown", "R")))
+    model.say(*(code(f"rate = {value}\n") for value in ("unknown", "1 / 0", "R")))
     result = await orbit.refactor(
         "add a parameter rate to vat and update its callers", check=PYTEST
     )

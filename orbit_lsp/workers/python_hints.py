@@ -113,6 +113,13 @@ class PythonHints:
         given = "bytes" if default and given == "str" and default.text[0] in "bB" else given
         if hint in _PLAIN and given not in ("", hint) and (given, hint) != ("int", "float"):
             return f"but its default is of type {given}"
+        base = getattr(builtins, hint.partition("[")[0].lower(), None)
+        is_one = isinstance(base, type) and base is not type and hint.partition("[")[0] != "object"
+        taken = (
+            self._taken_from(parameter.name) if parameter and is_one and "|" not in hint else set()
+        )
+        if foreign := sorted(taken - set(dir(base))):
+            return f"which has no {foreign[0]}"
         if hint == "None" and (parameter or self._returns):
             return "but it has a value"
         return ""

@@ -19,7 +19,14 @@ _NOUN = rf"(?:\s+(?:{_KINDS}|file|module|package|folder|helper))?"
 _PLACE = rf"(?:\s+(?:of|in|on|from|out of|inside)\s+{_DESCRIBED}{_THING}{_NOUN})?"
 _EVERYWHERE = r"\b(everywhere|throughout|across|globally|wherever|(in )?(all|every)\b)"
 _WHOLE = r"in the (?:whole |entire )?(?:project|repo\w*|code ?base|workspace)"
-_WIDELY = rf"(?:,?\s+(?:{_EVERYWHERE}|{_WHOLE}|including|updating)[\w\s',./-]*)?"
+_ALSO = r"(?:(?:the|its|all) )*(?:tests?|doc\w*|comments?|imports?|callers|examples)\b"
+_WIDELY = (
+    rf"(?:,?\s+(?:{_EVERYWHERE}|{_WHOLE}|including|updating)(?!.*\band (?!{_ALSO}))[\w\s',./-]*)?"
+)
+_NO_PLACE = "project repo repository codebase code workspace file files module modules places"
+_SEVERAL = re.compile(
+    r"(move(?: the \w+s)?) ((?:\S+, )*\S+?),? and (\S+)( (?:from|to|into) .*)", re.I
+)
 _MOVES = re.compile(
     rf"(rename|move|relocate|change the name of)\s+({_DESCRIBED}){_THING}({_NOUN}){_PLACE}"
     rf"\s+(?:to|as|into|->|→)\s+(?:(?:a|the|its|own|new|file|module|package|folder|called|named),?\s+)*"
@@ -40,17 +47,20 @@ _NAMED_PARAMETER = (
 )
 _FUNCTION = rf"(?:the signature of\s+)?{_DESCRIBED}{_THING}{_NOUN}{_PLACE}"
 _VALUE = r"(`[^`]+`|\"[^\"]*\"|'[^']*'|[-\w.]*\w(?:\(\))?|\[\]|\{\})"
+_NO_WORD = r"(?!(?:in|it|its|the|their|them|an?|one|some\w*|this|that|what\w*|along|through)\b)"
 _DEFAULT = re.compile(
     rf",?\s*\(?(?:with |that |which )?(?:a |the )?default(?:s|ing)?(?: value)?"
     rf"(?: of| to| is|:)?\s+{_VALUE}\)?,?",
     re.I,
 )
 _TYPE = re.compile(r",?\s+of type\s+`?([\w.]+(?:\[.*?\])?)`?,?", re.I)
-_PASSING = re.compile(rf"\bpass(?:es|ing)?\s+(?:in\s+)?(?:\w+=)?{_VALUE}", re.I)
+_PASSING = re.compile(rf"\bpass(?:es|ing)?\s+(?:in\s+)?{_NO_WORD}(?:\w+=)?{_VALUE}", re.I)
 _ADDS = (
     re.compile(rf"add\s+{_NAMED_PARAMETER},?\s+(?:to|on|in)\s+{_FUNCTION}(.*)", re.I),
     re.compile(
-        rf"(?:give|make|let)\s+{_FUNCTION}\s+(?:take\s+|accept\s+)?{_NAMED_PARAMETER}(.*)", re.I
+        rf"(?:give|make|let|change)\s+{_FUNCTION}\s+(?:(?:to\s+)?(?:take|accept)\s+)?"
+        rf"{_NAMED_PARAMETER}(.*)",
+        re.I,
     ),
 )
 _REMOVES = re.compile(
@@ -68,7 +78,7 @@ _SWAPS = re.compile(
 )
 _NEXT = (
     "rename|move|add|remove|drop|delete|document|annotate|update|fix|adjust|use|make|change|pass"
-    "|have|keep|return|replace"
+    "|have|keep|return|replace|simplify|convert|extract|inline|split|create|write|sort|tidy"
 )
 _AND = r"(?:[;,.]\s+(?:and\s+)?|\s+and\s+)(?:then\s+|also\s+)?"
 _BREAK = re.compile(rf"{_AND}(?=(?:{_NEXT})\s)", re.I)
@@ -125,7 +135,7 @@ class Aim:
 
     @property
     def is_everywhere(self) -> bool:
-        return bool(re.search(_EVERYWHERE, self.text, re.I))
+        return bool(re.search(f"{_EVERYWHERE}|{_WHOLE}", self.text, re.I))
 
 
 def aims_of(goal: str) -> list[Aim]:
@@ -145,7 +155,10 @@ def aims_of(goal: str) -> list[Aim]:
 
 
 def _all_moved(clause: str) -> list[Aim]:
-    """Such as "rename a to b, c to d and e to f"."""
+    """Also "rename a to b, c to d and e to f", and "move a, b and c to d"."""
+    if several := _SEVERAL.fullmatch(clause):
+        names = [*several[2].split(", "), several[3]]
+        return [aim for name in names for aim in _moved(f"move {name}{several[4]}")]
     first, *rest = _NEXT_PAIR.split(clause)
     each = [_moved(first), *(_moved(f"{first.partition(' ')[0]} {pair}") for pair in rest)]
     return [aim for aims in each for aim in aims] if all(each) else _moved(clause)
@@ -155,20 +168,15 @@ def _moved(clause: str) -> list[Aim]:
     if not (match := _MOVES.fullmatch(clause)):
         return []
     verb, before, name, after, place, to, later_place = match.groups("")[:7]
+    if re.search(r"(functions|methods|classes) of", before):
+        return []
     sort = re.findall(
         rf"{_KINDS}|file|module|package|folder|directory", f"{before} {after}".lower()
     )
-    is_whole = later_place.lower() in (
-        "project",
-        "repo",
-        "repository",
-        "codebase",
-        "workspace",
-        "files",
-        "file",
-    )
+    if later_place.lower() in _NO_PLACE.split() or not later_place:
+        later_place = "".join(re.findall(r"\s(\S+/\S*)", clause[match.end(6) :])[:1])
     kind: Literal["move", "rename"] = "move" if verb.lower() in ("move", "relocate") else "rename"
-    return [Aim(kind, clause, name, place or later_place * (not is_whole), to, "".join(sort[-1:]))]
+    return [Aim(kind, clause, name, place or later_place, to, "".join(sort[-1:]))]
 
 
 def _signature(clause: str) -> list[Aim]:
@@ -209,6 +217,8 @@ def with_parameter(aim: Aim, spec: str) -> Aim:
         spec = spec.replace(name, f"{name}: {hint[1]}", 1)
     if "=" not in spec and (default := _DEFAULT.search(aim.text)):
         spec += (" = " if ":" in spec else "=") + default[1].strip("`")
+    if re.search("keyword.only", aim.text, re.I):
+        spec = f"*, {spec}"
     passing = _PASSING.search(aim.text)
     is_first = re.search(rf"\bfirst (position|{_PARAMETER})|\bas the first\b", aim.text, re.I)
     return replace(
@@ -230,8 +240,11 @@ def _swept(clause: str) -> list[Aim]:
         return [Aim("annotate", clause)] * hints + [Aim("document", clause)] * docs
     replaced = _REPLACES.match(clause)
     if replaced and (says(_EVERYWHERE) or says(r"\bin \S*(/|\.\w+\b)")):
-        return [Aim("each", clause, replaced[1] or replaced[2])]
-    return [Aim("each", clause)] if _EACH.search(clause) else []
+        as_rename = _moved(re.sub(r"^\w+(.*?) (?:with|by|to) ", r"rename\1 to ", clause))
+        place, to = (as_rename[0].place, as_rename[0].to) if as_rename else ("", "")
+        return [Aim("each", clause, replaced[1] or replaced[2], place, to)]
+    is_in_place = not says(r"^(move|merge|rename|split|extract|sort|inline|delete)\b")
+    return [Aim("each", clause)] if is_in_place and _EACH.search(clause) else []
 
 
 def _first(match: re.Match[str], start: int, end: int) -> str:

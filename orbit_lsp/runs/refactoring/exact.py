@@ -1,11 +1,11 @@
 """Takes a plan's exact steps, and has the model settle what syntax leaves open."""
 
 import asyncio
+import re
 from dataclasses import replace
 
-from pydantic import Field
-
-from orbit_lsp.context.sites import question_request
+from orbit_lsp.context.sites import argument_request, question_request
+from orbit_lsp.context.view import View
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Notice, Progress, Site
@@ -14,7 +14,7 @@ from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.refactoring.pace import Pace
 from orbit_lsp.runs.refactoring.sorting import one_of, shape
 from orbit_lsp.workers.exact.codebase import BLANK, Codebase, Finding, Question
-from orbit_lsp.workers.exact.signatures import argument_question, fault_in_argument
+from orbit_lsp.workers.exact.signatures import fault_in_argument
 from orbit_lsp.workers.exact.steps import step_for
 from orbit_lsp.workers.rewriter import varied
 
@@ -48,7 +48,7 @@ class Exact:
         return sites
 
     def overrule(self, places: set[tuple[str, int]]) -> bool:
-        """Reverse the guesses on these lines from now on. False if that changes nothing."""
+        """Reverse or ask again for the guesses on these lines. False if that changes nothing."""
         new = places & self._guessed - self._overruled
         self._overruled |= new
         return bool(new)
@@ -63,7 +63,12 @@ class Exact:
         for finding in findings:
             place = finding.source.path, finding.line
             self._guessed |= {place} if finding.is_guess and finding.splices else set()
-            if finding.is_guess and finding.splices and place in self._overruled:
+            if (
+                finding.is_guess
+                and finding.splices
+                and not _has_blank(finding)
+                and place in self._overruled
+            ):
                 finding.state = "skipped" if finding.state == "changed" else "changed"
                 finding.reason = "the check failed here when it was the other way"
         blank = [f for f in findings if f.state == "changed" and _has_blank(f)]
@@ -80,13 +85,9 @@ class Exact:
     async def _decide(
         self, code: Codebase, task: Task, finding: Finding, question: Question
     ) -> None:
-        choices = [*question.yes, *question.no]
         if (task, question.topic) not in self._answers and not self._is_alone:
-            text = f"{question.text} Choose from: {', '.join(choices)}."
             try:
-                self._answers[task, question.topic] = await self._ask(
-                    code, finding, text, one_of(choices)
-                )
+                self._answers[task, question.topic] = await self._choice(code, finding, question)
             except OrbitError as error:
                 self._is_alone = isinstance(error, UsageError)
                 self._engine.emit(
@@ -97,42 +98,43 @@ class Exact:
             finding.reason += f"; the model takes it for a part of {answer}"
 
     async def _argument(self, code: Codebase, task: Task, finding: Finding) -> str:
-        question, complaint = argument_question(finding, task), ""
-        for attempt in range(self._engine.settings.attempts):
-            if (task, question.topic) in self._answers:
+        place, attempts = (finding.source.path, finding.line), self._engine.settings.attempts
+        self._guessed.add(place)
+        key = task, (finding.source.path, finding.offset, is_retry := place in self._overruled)
+        complaint = "made the tests fail" * is_retry
+        function, line = task.target.rpartition("::")[2], finding.source.lines[finding.line].strip()
+        for attempt in range(is_retry, is_retry + attempts):
+            if key in self._answers:
                 break
-            text = f"{question.text} Answer with one expression."
-            value = await self._ask(
-                code, finding, text, (str, Field(min_length=1, max_length=120)), complaint, attempt
+            request = argument_request(
+                await self._view(code, finding), function, task.add, line, complaint
             )
-            value = value.strip("` ").removeprefix(task.add.partition(":")[0] + "=")
+            reply = await (await self._engine.session()).ask(varied(request, attempt))
+            said = re.search(r"(?m)^[^=\n]*=\s*([^`\n]*?)\s*(?:[`;]|  #|$)", reply.text)
+            value = said[1] if said else ""
             if not (complaint := fault_in_argument(code, finding, value)):
-                self._answers[task, question.topic] = value
-        if (task, question.topic) not in self._answers:
+                self._answers[key] = value
+        if key not in self._answers:
             raise OrbitError(
                 f"No argument for the call at {finding.source.path}:{finding.line + 1}: the reply "
                 f"{complaint}. Say what calls should pass, or give the parameter a default."
             )
-        return self._answers[task, question.topic]
+        return self._answers[key]
 
-    async def _ask(
-        self,
-        code: Codebase,
-        finding: Finding,
-        text: str,
-        answer: object,
-        complaint: str = "",
-        attempt: int = 0,
-    ) -> str:
-        source, line = finding.source, finding.line
-        start = max(
-            [line - _LINES_ABOVE, 0, *(item.start for item in source.outline.enclosing(line))]
+    async def _choice(self, code: Codebase, finding: Finding, question: Question) -> str:
+        choices = [*question.yes, *question.no]
+        text = f"{question.text} Choose from: {', '.join(choices)}."
+        request = question_request(await self._view(code, finding), text)
+        reply = await (await self._engine.session()).ask_for(
+            shape("answer", answer=one_of(choices)), request
         )
-        region = Region(code.files[source.path], start, min(line + _LINES_BELOW, len(source.lines)))
-        request = question_request(await self._engine.view(region, echoed=False), text, complaint)
-        session = await self._engine.session()
-        reply = await session.ask_for(shape("answer", answer=answer), varied(request, attempt))
         return str(reply.model_dump()["answer"])
+
+    async def _view(self, code: Codebase, finding: Finding) -> View:
+        source, line = finding.source, finding.line
+        start = max([line - _LINES_ABOVE, 0, *(d.start for d in source.outline.enclosing(line))])
+        end = min(line + _LINES_BELOW, len(source.lines))
+        return await self._engine.view(Region(code.files[source.path], start, end), echoed=False)
 
 
 def _has_blank(finding: Finding) -> bool:

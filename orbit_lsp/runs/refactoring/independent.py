@@ -102,7 +102,8 @@ class Independent:
         )
         session, attempts = await engine.session(), engine.settings.attempts
         if task.action == "annotate" and (function := function_of(source, item)):
-            return await annotate(function, self._resolver, view, goal, session, attempts)
+            found = await annotate(function, self._resolver, view, goal, session, attempts)
+            return replace(found, offset=at)
         return await document(source, item, view, goal, session, attempts)
 
     async def _view(self, region: Region, *, echoed: bool) -> View:

@@ -48,9 +48,18 @@ def exact_tasks(code: Codebase, aim: Aim) -> list[Task]:
     (target, *_) = _required(code, aim)
     source = code.source(target.partition("::")[0])
     to = _file_for(code, aim.to, source.path)
+    if source.path == to and code.draft.change:
+        return []  # It went along with an earlier definition.
     if not can_move(source, to) or "." in target.partition("::")[2]:
         raise NotExact
     return [Task(action="move", target=target, to=to)]
+
+
+def is_plain_rename(code: Codebase, aim: Aim) -> bool:
+    """Whether "replace a with b" is about a name of the workspace, and one that is new to it."""
+    if not (aim.to.isidentifier() and is_distinctive(aim.to) and _targets(code, aim)):
+        return False
+    return not any(source.named(aim.to) for source in code.mentioning(aim.to))
 
 
 def path_named(code: Codebase, name: str) -> str | None:
@@ -164,12 +173,13 @@ def _targets(code: Codebase, aim: Aim) -> list[str]:
     found = {}
     for resolver in resolvers(code):
         everyone = resolver.definitions(name)
+        exported = resolver.dotted("./", dotted.rpartition(".")[0], name) if "." in dotted else None
         for symbol, (node, *_) in everyone.items():
             full = f".{symbol.module.replace('/', '.')}.{symbol.dotted}"
             is_meant = full.endswith(f".{dotted}") or full.replace(".__init__.", ".").endswith(
                 f".{dotted}"
             )
-            if is_meant and lies_in(node.source.path, within):
+            if (is_meant or symbol == exported) and lies_in(node.source.path, within):
                 family = frozenset(resolver.family({symbol}, everyone))
                 found[f"{node.source.path}::{symbol.dotted}"] = resolver.kind_of(node), family
 

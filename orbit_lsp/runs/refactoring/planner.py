@@ -1,6 +1,7 @@
 """Turns a goal into a plan. Syntax lists the sites where it can, and the model plans the rest."""
 
 import asyncio
+from dataclasses import replace
 
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Hit, Notice, Progress, Site
@@ -9,7 +10,7 @@ from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.refactoring.aims import Aim, aims_of
 from orbit_lsp.runs.refactoring.choosing import chosen_tasks, follow_move
 from orbit_lsp.runs.refactoring.goal import Goal
-from orbit_lsp.runs.refactoring.naming import NotExact, exact_tasks
+from orbit_lsp.runs.refactoring.naming import NotExact, exact_tasks, is_plain_rename
 from orbit_lsp.runs.refactoring.sorting import sorted_aim
 from orbit_lsp.runs.refactoring.steps import admit
 from orbit_lsp.runs.refactoring.sweeps import sweep
@@ -59,6 +60,8 @@ class _Planner:
         )
 
     async def _add_known(self, aim: Aim) -> bool:
+        if aim.kind == "each" and await asyncio.to_thread(is_plain_rename, self._code, aim):
+            aim = replace(aim, kind="rename")
         if aim.kind in ("annotate", "document", "each"):
             plan = await asyncio.to_thread(sweep, self._before, aim)
             if not (plan.tasks or plan.skipped or aim.kind == "each"):

@@ -14,6 +14,8 @@ from orbit_lsp.runs.refactoring.goal import Goal
 from orbit_lsp.workers.exact.subject import is_distinctive
 
 _MOST_WORDS = 40
+_TYPE = "typ|tip|annot|hint|тип|型"
+_PROSE = "do[ck]|[ck]omm?ent|expl|erkl|descri|док|注释|文档"
 _NAME = "nam|nom|na[zw]|nenn|hei[sß]|called|call it|known as|spel|llam|cham|chiam|appel|名|имен"
 _PARAMETER = "par[aáâ]m|arg|option|flag|take|accept|参数|引数|параметр|аргумент"
 
@@ -33,7 +35,9 @@ async def sorted_aim(engine: Engine, goal: Goal, defined: list[str]) -> Aim:
         dict.fromkeys(re.findall(r"[\w./-]*\w\.[a-z]{1,4}\b(?![.(]\w)|[\w./-]+/(?!\w)", text, re.A))
     )
     words = [w for w in goal.words if not any(w in re.findall(r"[\w.]+", path) for path in paths)]
-    marked = [w for w in words if is_distinctive(w) or re.search(rf"[`'\"]{w}\b|\b{w}[=:(]", text)]
+    marked = [
+        w for w in words if is_distinctive(w) or re.search(rf"(?<!\w)[`'\"]{w}\b|\b{w}[=:(]", text)
+    ]
     known = [word for word in words if word in defined or word in marked]
     fresh = [word for word in words if word not in defined and "." not in word]
     # A small model takes any plain word for a new name, so the goal must at least speak of one.
@@ -41,13 +45,15 @@ async def sorted_aim(engine: Engine, goal: Goal, defined: list[str]) -> Aim:
     fresh_marked = [word for word in fresh if word in marked]
     forms: dict[str, dict[str, list[str]]] = {}
     if len(words) > 2 or paths or not text.isascii():
-        to = fresh if of_name else [] if of_parameter else fresh_marked
+        to = fresh if of_name else [] if of_parameter or paths else fresh_marked
         forms["rename"] = {"name": known, "to": [word for word in to if word in marked] or to}
         forms["move"] = {"name": defined + [p for p in paths if goal.matching([p])], "to": paths}
         parameters = fresh_marked or (fresh if of_parameter else [])
         forms["add parameter"] = {"function": defined, "parameter": parameters}
-        forms["remove parameter"] = {"function": defined, "parameter": fresh}
-        forms["add type hints"] = forms["add docstrings"] = {}
+        forms["remove parameter"] = {"function": defined, "parameter": parameters}
+        for kind, stems in (("add type hints", _TYPE), ("add docstrings", _PROSE)):
+            if not defined or re.search(stems, text, re.I):
+                forms[kind] = {}
     if not defined or goal.files:
         forms["change each use"] = {"name": known}
     if not defined and goal.files:

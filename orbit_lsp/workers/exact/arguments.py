@@ -13,7 +13,7 @@ def rearranged(
 ) -> list[Item] | None:
     """`value` is passed for the parameter that is new. None if an unpacked list hides too much."""
     has_keywords = any(p.node.source.language is PYTHON for p in old + new)
-    added = next((p for p in new if p not in old), None)
+    added = next((p for p in new if p not in old and p.name), None)
     unnamed = [node for node in arguments if node.kind not in _KEYWORDS]
     known = next((at for at, n in enumerate(unnamed) if n.kind in _SPREADS), len(unnamed))
     slots, places = positional(old), positional(new)

@@ -20,13 +20,13 @@ BLANK = "\0"
 
 @dataclass(frozen=True)
 class Question:
-    """What syntax cannot tell. With no choices, the answer is an expression."""
+    """What syntax cannot tell. The answers in `yes` mean that the site is to change."""
 
     text: str
     topic: object
     """Questions on one topic have one answer."""
-    yes: tuple[str, ...] = ()
-    no: tuple[str, ...] = ()
+    yes: tuple[str, ...]
+    no: tuple[str, ...]
 
 
 @dataclass

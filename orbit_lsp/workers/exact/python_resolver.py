@@ -261,9 +261,9 @@ class PythonResolver(Resolver):
                 return found
         return None, None
 
-    def dotted(self, source: Source, path: str, name: str) -> Meaning:
+    def dotted(self, file: str, path: str, name: str) -> Meaning:
         first, *rest = re.split("[.:]", path)
-        if (stem := self.modules.find(first, source.path)) is None:
+        if (stem := self.modules.find(first, file)) is None:
             return None
         value: Value = Module(stem)
         for part in rest:

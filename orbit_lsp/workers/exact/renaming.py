@@ -66,7 +66,9 @@ def _in_text(subject: Subject, source: Source, offset: int, medium: str) -> Ruli
         if meaning != "text":
             return subject.rule(node, meaning)
     path = re.search(r"([\w.:]*\w)[.:]$", before)
-    if path and isinstance(meaning := resolver.dotted(source, path[1].lstrip("."), name), Symbol):
+    if path and isinstance(
+        meaning := resolver.dotted(source.path, path[1].lstrip("."), name), Symbol
+    ):
         is_ours = meaning in subject.symbols
         return Ruling(is_ours, "" if is_ours else f"means {meaning.dotted} of {meaning.module}")
     if medium in ("string", "data file"):

@@ -141,7 +141,7 @@ class Resolver(ABC):
         """What a name in a string refers to, where the language takes that string for code."""
         return "text"
 
-    def dotted(self, source: Source, path: str, name: str) -> Meaning:
+    def dotted(self, file: str, path: str, name: str) -> Meaning:
         """What `path.name` refers to in a string or a document."""
         return None
 

@@ -256,6 +256,9 @@ class ScriptResolver(Resolver):
             return self.looked_up(root, found.text), self._named_value(root, found.text)
         if root in self.bindings(root.source, name):
             return self.defined_in(root, name), self.value_in(root, name)
+        whole = self.value(_default_export(root)) if b"module.exports" in root.source.data else None
+        if isinstance(whole, Thing) and (member := self.member(whole, name))[0]:
+            return member
         for node in root.source.named(name):
             if node.parent.kind == "export_specifier" and node.parent.children[-1] == node:
                 statement, own = node.parent.parent.parent, node.parent.text_of("name")

@@ -1,13 +1,14 @@
 """Adds, removes and reorders parameters, and makes every call pass what it passed before."""
 
 import builtins
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.plan import Task
 from orbit_lsp.workers.exact.arguments import rearranged
-from orbit_lsp.workers.exact.codebase import BLANK, Codebase, Finding, Question, Step, changed, left
+from orbit_lsp.workers.exact.codebase import BLANK, Codebase, Finding, Step, changed, left
 from orbit_lsp.workers.exact.parameters import Parameter, function_in, parameters_of, positional
 from orbit_lsp.workers.exact.prose import is_history, medium_of
 from orbit_lsp.workers.exact.python_resolver import decorated
@@ -47,7 +48,10 @@ class _Change:
         if not functions:
             raise UsageError(f"{task.target} is no Python, JavaScript or TypeScript function.")
         self._is_python = functions[0].source.language is PYTHON
-        self._added = self._parsed(functions[0].source.path) if task.add else None
+        parsed = self._parsed(functions[0].source.path) if task.add else []
+        self._added = parsed[-1] if parsed else None
+        self._star = parsed[:-1]
+        """Before a parameter that is to be keyword-only."""
         known = {p.name for function in functions for p in parameters_of(function)}
         added = self._added.name if self._added else ""
         if self._added and added in known:
@@ -59,7 +63,7 @@ class _Change:
     def findings(self) -> Iterator[Finding]:
         for function, shape in self._shapes.items():
             items: list[Item] = [
-                (None, (self._task.add,)) if p == self._added else (p.node, (p.node.span,))
+                (p.node, (p.node.span,)) if p in shape.old else (None, (p.node.text,))
                 for p in shape.new
             ]
             listed = function["parameters"] or function["parameter"]
@@ -67,15 +71,16 @@ class _Change:
             yield changed(listed, "has the new signature", _with_items(listed, items))
         yield from self._uses()
 
-    def _parsed(self, path: str) -> Parameter:
+    def _parsed(self, path: str) -> list[Parameter]:
         frame = "def f({}): pass" if self._is_python else "function f({}) {{}}"
         function = function_in(path, frame.format(self._task.add))
         found = parameters_of(function) if function else []
-        if len(found) != 1 or not found[0].name or found[0].stars:
+        is_one = [p.node.text for p in found[:-1]] in ([], ["*"])
+        if not (found and is_one and found[-1].name) or found[-1].stars:
             raise UsageError(
                 f"{self._task.add!r} is not one parameter. Write it as in a signature."
             )
-        return found[0]
+        return found
 
     def _reshaped(self, function: Node) -> _Shape:
         old = parameters_of(function)
@@ -88,7 +93,8 @@ class _Change:
                 raise UsageError(
                     f"{function.source.path}:{function.line + 1} already uses {added.name}."
                 )
-            new.insert(self._place(new, added), added)
+            at = self._place(new, added)
+            new[at:at] = [*self._star * all(p.stars != "*" for p in new), added]
         first = [p for name in self._task.order for p in new[is_method:] if p.name == name]
         new[is_method:] = first + [p for p in new[is_method:] if p not in first]
         new = [
@@ -104,7 +110,7 @@ class _Change:
 
     def _place(self, old: list[Parameter], added: Parameter) -> int:
         """Where it disturbs the fewest calls."""
-        if not added.is_required:
+        if self._star or not added.is_required:
             last = "**" if self._is_python else "*"
             return next((at for at, p in enumerate(old) if p.stars == last), len(old))
         ends = (at for at, p in enumerate(old) if not p.is_required and p.node.text != "/")
@@ -221,15 +227,6 @@ class _Change:
         return name if is_recursive or next(self._resolver.visible(call, name), None) else BLANK
 
 
-def argument_question(finding: Finding, task: Task) -> Question:
-    line = "".join(finding.source.around(finding.offset)).strip()[:200]
-    name = task.target.rpartition("::")[2]
-    return Question(
-        f"`{name}` gains the parameter `{task.add}`. What should the call in `{line}` pass for it?",
-        (finding.source.path, finding.offset),
-    )
-
-
 def _arguments(listed: Node) -> list[Node]:
     return listed.children if listed.kind in ("argument_list", "arguments") else [listed]
 
@@ -254,6 +251,7 @@ def fault_in_argument(code: Codebase, finding: Finding, value: str) -> str:
     ):
         return "was not one expression"
     resolver = next(resolver for resolver in resolvers(code) if resolver.reads(source))
+    before = source.around(finding.offset)[0]
     for node in listed.walk():
         if node.kind == "keyword_argument" and node.parent == listed:
             return "was not one expression"
@@ -262,6 +260,10 @@ def fault_in_argument(code: Codebase, finding: Finding, value: str) -> str:
             and resolver.is_lexical(node)
             and not hasattr(builtins, node.text)
         )
+        if node.text == call.text or (
+            node.is_name and re.match(rf"\s*{re.escape(node.text)} = ", before)
+        ):
+            return f"used {node.text}, which this line is still working out"
         if is_free and not next(resolver.visible(call, node.text), None):
             return f"used {node.text}, which is not defined there"
     return ""

@@ -152,7 +152,8 @@ class Subject:
         return self._ask(node, ours, others, receiver)
 
     def _named_like(self, receiver: Node, rivals: list[Symbol]) -> list[Symbol]:
-        last = re.split(r"\W+", receiver.text)[-1].replace("_", "").lower()
+        words = re.findall(r"\w+", re.sub(r"\([^()]*\)$", "", receiver.text))
+        last = "".join(words[-1:]).replace("_", "").lower()
 
         def names(symbol: Symbol) -> set[str]:
             folder = [] if symbol.owner else [PurePosixPath(symbol.module).parent.name]
@@ -160,7 +161,9 @@ class Subject:
 
         alike = [symbol for symbol in rivals if any(map(last.endswith, names(symbol)))]
         ending = [s for s in rivals if len(last) > 3 and any(n.endswith(last) for n in names(s))]
-        return alike or ending
+        # As `ctx` is short for Context.
+        letters = re.compile(".*".join(last[:-1]) + f".*{last[-1:]}.?" if len(last) > 2 else "(?!)")
+        return alike or ending or [s for s in rivals if any(map(letters.fullmatch, names(s)))]
 
     def _fitting(self, receiver: Node, rivals: list[Symbol]) -> list[Symbol]:
         """The classes that also have all else that this function takes from the receiver."""
