@@ -13,6 +13,7 @@ from orbit_lsp import Orbit
 from orbit_lsp.core.service import stop_all
 from orbit_lsp.core.settings import EmbeddingSettings
 from orbit_lsp.index import changes, chunks
+from orbit_lsp.index.cards import WITNESS
 from orbit_lsp.index.index import Index
 from orbit_lsp.index.search import definitions, mentions, search
 from orbit_lsp.index.watcher import Watcher, open_watcher
@@ -225,7 +226,7 @@ async def test_embeddings_are_filled_in_kept_and_never_mixed(project, model):
     def embedded():
         texts = [text for request in model.requests for text in request["input"]]
         model.requests.clear()
-        return len(texts)
+        return len(texts) - texts.count(WITNESS)
 
     async with Orbit(project.root, embedding=embedding) as orbit:
         await orbit.index(asked=False)

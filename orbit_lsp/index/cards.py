@@ -4,6 +4,9 @@ from orbit_lsp.index.chunks import Chunk
 from orbit_lsp.index.kinds import module_of
 from orbit_lsp.index.terms import FILLER, parts
 
+WITNESS = "orders: find the customer by name, and send a receipt"
+"""Goes with each request to a server, since its vector tells which model answered."""
+
 _WORDS = 28
 _CHARACTERS = 400
 

@@ -8,10 +8,13 @@ import contextlib
 import os
 import time
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from orbit_lsp.core.errors import UsageError
 from orbit_lsp.index.kinds import is_searched
+from orbit_lsp.index.rules import OuterRules
 from orbit_lsp.index.watcher import Watcher
 from orbit_lsp.workspace.listing import (
     IGNORE_FILES,
@@ -34,44 +37,54 @@ class Changes:
         self._watcher = watcher
         self._shapes: dict[str, int] = {}
         self._files: dict[str, list[str]] = {}
-        self._outer_files = _outer_files(root)
-        self._outer: list[object] | None = None
+        self._rules: OuterRules | None = None
         self.listed: set[str] = set()
 
     def look(self) -> Stamps:
         """The stamps of the files that may have changed. Those that left `listed` have none."""
         touched = self._watcher.touched() if self._watcher else self._shapes
-        outer = self._outer_state()
-        if touched is not None and outer == self._outer and not self._reshaped(touched):
+        is_ruled_alike = self._rules and not self._rules.have_changed()
+        if touched is not None and is_ruled_alike and not self._reshaped(touched):
             return self._stamps(path for folder in touched for path in self._files.get(folder, ()))
         self.forget()
         before = self.listed
         self._list()
-        self._outer = outer
         return self._stamps(self.listed) | dict.fromkeys(before - self.listed)
 
     def forget(self) -> None:
         """Make the next look a full one."""
-        self._outer = None
+        self._rules = None
 
     def _list(self) -> None:
         self._shapes, self._files = {}, {}
-        walked = list(filter(is_searched, islice(walk(self._root, self._enter), 2 * MAX_FILES)))
+        rules = OuterRules(self._root)
+        paths = islice(walk(self._root, partial(self._enter, rules)), 2 * MAX_FILES)
+        try:
+            walked = list(filter(is_searched, paths))
+        except (UsageError, OSError):  # Git gets by with a .gitignore that the walk cannot read.
+            walked = None
         self.listed = set(filter(is_searched, list_files(self._root, walked)))
         for path in self.listed:
             self._files.setdefault(path[: path.rfind("/") + 1], []).append(path)
         for folder in self._files:  # Git may track a file in a folder that the walk leaves out.
             while folder not in self._shapes:
-                self._enter(self._root, folder)
+                self._enter(rules, self._root, folder)
                 folder = folder[: folder.rfind("/", 0, -1) + 1]
+        if walked is not None:  # Otherwise some folders are unseen, so each look is a full one.
+            self._rules = rules
 
-    def _enter(self, root: Path, folder: str) -> Entries:
+    def _enter(self, rules: OuterRules, root: Path, folder: str) -> Entries:
         """The watch comes first, so that what the reading misses is reported later."""
         if self._watcher and not self._watcher.watch(folder):
             self._watcher.close()
             self._watcher = None
         entries = entries_of(root, folder)
         self._shapes[folder] = _shape(entries)
+        if ".git" in entries:
+            rules.follow_repository(root / folder)
+        for name in IGNORE_FILES:
+            if name in entries and entries[name].is_symlink():
+                rules.follow(root / folder / name)
         return entries
 
     def _reshaped(self, folders: Iterable[str]) -> bool:
@@ -83,24 +96,6 @@ class Changes:
 
     def _stamps(self, paths: Iterable[str]) -> Stamps:
         return {path: _stamp(f"{self._root}/{path}") for path in paths}
-
-    def _outer_state(self) -> list[object]:
-        """Git rewrites its index all the time, but the size follows the files that it tracks."""
-        state: list[object] = []
-        for file in self._outer_files:
-            with contextlib.suppress(OSError):
-                status = file.stat()
-                state.append((file, status.st_size, file.name == "index" or status.st_ctime_ns))
-        with contextlib.suppress(OSError):
-            state.append(self._root.stat().st_ino)
-        return state
-
-
-def _outer_files(root: Path) -> list[Path]:
-    """What decides which files git lists, and lies in no folder of the workspace."""
-    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    names = (".gitignore", ".git/info/exclude", ".git/index")
-    return [settings / "git/ignore", *(f / name for f in (root, *root.parents) for name in names)]
 
 
 def _shape(entries: Entries) -> int:

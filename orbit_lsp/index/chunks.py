@@ -27,27 +27,30 @@ def split(path: str, text: str) -> list[Chunk]:
     file = Outline(language_of(path), plain_lines(text), at_once=len(text) < _PARSED_AT_ONCE)
     extents = file.extents()
     owners = [-1] * len(file.lines)
-    taken_until = 0
-    for number, (start, end, _, is_function) in enumerate(extents):
-        if start >= taken_until:
-            owners[start:end] = [number] * (end - start)
-            taken_until = end if is_function and end - start < _LONG_FUNCTION else 0
     owned: dict[int, list[str]] = {}
+    taken_until, taken = 0, ""
+    for number, (start, end, symbol, is_function) in enumerate(extents):
+        if start >= taken_until or not symbol.startswith(taken):
+            owners[start:end] = [number] * (end - start)
+            owned[number] = []
+            taken_until = end if is_function and end - start < _LONG_FUNCTION else 0
+            taken = f"{symbol}."
     found, start = [], 0
     for owner, run in groupby(owners):
         end = start + len(list(run))
         if owner >= 0:
-            owned.setdefault(owner, []).extend(file.lines[start:end])
+            owned[owner] += file.lines[start:end]
         elif any(file.lines[start:end]):
             found += _windows(file.lines, start, end)
         start = end
     for owner, lines in owned.items():
         start, end, symbol, _ = extents[owner]
-        found.append(Chunk(symbol, start, end, "\n".join(lines)))
+        # One that shares all its lines with other definitions is found by its name alone.
+        found.append(Chunk(symbol, start, end, "\n".join(lines) or symbol))
     return sorted(found, key=lambda chunk: chunk.start)
 
 
-def split_by_lines(text: str) -> list[Chunk]:
+def split_by_lines(_: str, text: str) -> list[Chunk]:
     lines = plain_lines(text)
     return _windows(lines, 0, len(lines))
 

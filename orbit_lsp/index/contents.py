@@ -25,7 +25,8 @@ class Contents:
         self.rows: NDArray[np.void] = np.empty(0, ROW)
         self.file_of: Numbers = np.empty(0, np.intp)
         self.alive: NDArray[np.bool_] = np.empty(0, np.bool_)
-        self.version = 0
+        self.abridged: set[str] = set()
+        """The files that hold words which their chunks do not."""
         self._postings = Postings()
         self._settled = 0
 
@@ -47,14 +48,15 @@ class Contents:
             self.numbers[entry.path] = len(self.paths)
             self.paths.append(entry.path)
             self.symbols += entry.symbols
+            if not entry.is_whole:
+                self.abridged.add(entry.path)
         self._postings.add(placed)
         self._settled = self._settled or len(self.symbols)
-        self.version += 1
 
     def remove(self, path: str) -> None:
         if (file := self.numbers.pop(path, None)) is not None:
             self.alive[self.chunks_of(file)] = False
-            self.version += 1
+            self.abridged.discard(path)
 
     @property
     def churn(self) -> float:

@@ -16,7 +16,7 @@ from orbit_lsp.index.chunks import Chunk
 from orbit_lsp.index.kinds import module_of
 from orbit_lsp.index.terms import Field, exact, packed_terms
 from orbit_lsp.workspace.secrets import conceal
-from orbit_lsp.workspace.text import encode
+from orbit_lsp.workspace.text import encode, join_lines, plain_lines
 
 T = TypeVar("T")
 Chunker = Callable[[str, str], list[Chunk]]
@@ -24,6 +24,7 @@ Chunker = Callable[[str, str], list[Chunk]]
 ROW = np.dtype([("start", "u4"), ("end", "u4"), ("length", "u4"), ("key", "i8")])
 # The parser lets go of the interpreter, so one thread parses while another works out terms.
 _THREADS = 2
+_MINIFIED_LINE = 1000
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +35,11 @@ class Entry(NamedTuple):
     """Empty for a chunk that is no definition."""
     rows: NDArray[np.void]
     postings: postings.Packed
+    is_whole: bool
+    """False if a secret or a very long line was left out, and its words with it."""
 
 
-def entry_of(path: str, found: Sequence[Chunk]) -> Entry:
+def entry_of(path: str, found: Sequence[Chunk], is_whole: bool) -> Entry:
     rows, pieces = [], []
     for number, chunk in enumerate(found):
         terms = packed_terms(chunk.text)
@@ -50,7 +53,7 @@ def entry_of(path: str, found: Sequence[Chunk]) -> Entry:
         pieces.append((Field.PATH, 0, packed_terms(" ".join(module))))
         pieces.append((Field.MODULE, 0, _packed(module[-1])))
     symbols = [chunk.symbol or "" for chunk in found]
-    return Entry(path, symbols, np.array(rows, ROW), postings.pack(pieces))
+    return Entry(path, symbols, np.array(rows, ROW), postings.pack(pieces), is_whole)
 
 
 def key_of(path: str, chunk: Chunk) -> int:
@@ -63,9 +66,9 @@ def split_all(
     texts: Mapping[str, str],
     chunker: Chunker,
     seconds_a_file: float,
-    finish: Callable[[str, list[Chunk]], T],
+    finish: Callable[[str, list[Chunk], bool], T],
 ) -> list[T]:
-    """Conceal and split each text, and hand its path and chunks to `finish`.
+    """Conceal and split each text, and hand `finish` its path, its chunks and whether they are all.
 
     A parser that hangs or fails costs one file its definitions, and nothing more.
     """
@@ -77,7 +80,7 @@ def split_all(
                 path = waiting.popleft()
             except IndexError:
                 return
-            done[path] = finish(path, chunker(path, conceal(texts[path])))
+            done[path] = finish(path, *_split(path, texts[path], chunker))
 
     while waiting:
         threads = [threading.Thread(target=work, daemon=True) for _ in range(_THREADS)]
@@ -90,8 +93,21 @@ def split_all(
                 thread.join(seconds_a_file)
     for path in texts.keys() - done.copy().keys():
         log.warning("%s cannot be parsed in time, and is indexed by lines", path)
-        done[path] = finish(path, chunks.split_by_lines(conceal(texts[path])))
+        done[path] = finish(path, *_split(path, texts[path], chunks.split_by_lines))
     return [done[path] for path in texts]
+
+
+def _split(path: str, text: str, chunker: Chunker) -> tuple[list[Chunk], bool]:
+    """A file mostly of very long lines is minified, unless its other lines define something."""
+    shown = conceal(text)
+    if len(shown) <= _MINIFIED_LINE * max(5, shown.count("\n") + 1):
+        return chunker(path, shown), shown == text
+    lines = [line if len(line) <= _MINIFIED_LINE else "" for line in plain_lines(shown)]
+    found = chunker(path, join_lines(lines))
+    if any(chunk.symbol for chunk in found):
+        return found, False
+    log.warning("Skipped: %s is minified.", path)
+    return [], False
 
 
 def _packed(name: str) -> bytes:

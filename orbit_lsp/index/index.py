@@ -4,40 +4,26 @@ It is a cache: a damaged one is built again.
 """
 
 import hashlib
-import json
 import logging
 import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
-from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.index import chunks, vectors
+from orbit_lsp.index import chunks
+from orbit_lsp.index.buffers import admitted
 from orbit_lsp.index.changes import Changes, Stamps
 from orbit_lsp.index.chunks import Chunk
 from orbit_lsp.index.contents import Contents
-from orbit_lsp.index.entries import ROW, Chunker, Entry, entry_of, split_all
-from orbit_lsp.index.kinds import is_searched
+from orbit_lsp.index.entries import Chunker, Entry, entry_of, split_all
+from orbit_lsp.index.shelf import Shelf
 from orbit_lsp.index.vectors import Vectors
 from orbit_lsp.index.watcher import open_watcher
-from orbit_lsp.store.database import open_database
-from orbit_lsp.workspace.listing import IgnoreRules, refusal
 from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, read_source
 from orbit_lsp.workspace.syntax import PARSE_SECONDS
 from orbit_lsp.workspace.text import encode
 
-# Raise this with any change to chunks, terms, cards or tables.
-_FORMAT = 2
-_SCHEMA = [
-    """CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT, digest TEXT,
-        symbols TEXT, rows BLOB, postings BLOB)""",
-    vectors.TABLE,
-]
-_MINIFIED_LINE = 1000
 _FILES_AT_ONCE = 200
-_PAGES_BEFORE_A_FLUSH = 4000
 # Once this share of all chunks has come or gone since the tables were built, they are built anew.
 _MOST_CHURN = 0.25
 
@@ -60,20 +46,20 @@ class Index:
         self._chunker = chunker
         self._seconds_a_file = seconds_a_file
         self._changes = Changes(root, open_watcher(root) if watch else None)
-        self._file = folders.cache() / f"index-{folders.short_hash(root)}-{_FORMAT}.sqlite"
         try:
             self._open()
-        except (sqlite3.DatabaseError, UsageError, ValueError):
+        except (sqlite3.DatabaseError, UnicodeError):
             self.start_over()
 
     def start_over(self) -> None:
         log.warning("The index is damaged, and is built again")
-        self._file.unlink(missing_ok=True)
-        self._open()
+        self._open(afresh=True)
 
     def refresh(self, buffers: Mapping[str, str]) -> None:
         """Catch up with the disk and with the files that the user has open."""
         try:
+            if self._shelf.was_written_by_another():
+                self._open()
             self._catch_up(buffers)
         except BaseException:
             self._open()  # Memory may be ahead of the database, and the changes seen are lost.
@@ -91,38 +77,32 @@ class Index:
         except UsageError as error:
             log.warning("Skipped: %s", error)
             return ""
-        is_minified = len(text) > _MINIFIED_LINE * max(5, text.count("\n") + 1)
-        if is_minified or len(text) > MAX_FILE_BYTES:
-            log.warning("Skipped: %s is minified or too large.", path)
+        if len(text) > MAX_FILE_BYTES:
+            log.warning("Skipped: %s is too large.", path)
             return ""
         return text
 
     def chunks_of(self, paths: list[str]) -> list[tuple[str, list[Chunk]]]:
         """Reads again those of the files that are still in the index."""
         texts = {path: self.text_of(path) for path in paths if path in self._known}
-        return split_all(texts, self._chunker, self._seconds_a_file, lambda *pair: pair)
+        return split_all(texts, self._chunker, self._seconds_a_file, lambda *found: found[:2])
 
     def vectors(self, embedder: str) -> Vectors:
         if not self._vectors or self._vectors.embedder != embedder:
-            self._vectors = Vectors(self._database, embedder)
+            self._vectors = Vectors(self._shelf.database, embedder)
         return self._vectors
 
     @property
     def has_vectors(self) -> bool:
-        return bool(self._database.execute("SELECT 1 FROM vectors LIMIT 1").fetchone())
+        return bool(self._shelf.database.execute("SELECT 1 FROM vectors LIMIT 1").fetchone())
 
     @property
     def files(self) -> int:
         return len(self._known)
 
-    def _open(self) -> None:
-        if not self._file.exists():  # What is left belongs to a damaged index or another format.
-            for file in folders.cache().glob(f"index-{folders.short_hash(self.root)}*.sqlite*"):
-                file.unlink()
-        self._database = open_database(self._file, [_SCHEMA])
-        self._database.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_BEFORE_A_FLUSH}")
-        rows = self._database.execute("SELECT path, stamp, digest FROM files")
-        self._known = {path: (stamp, digest) for path, stamp, digest in rows}
+    def _open(self, afresh: bool = False) -> None:
+        self._shelf = Shelf(self.root, afresh)
+        self._known = self._shelf.states()
         self._is_level = False
         self._vectors = None
         self._changes.forget()
@@ -130,22 +110,17 @@ class Index:
 
     def _load(self) -> None:
         self.contents = Contents()
-        self.contents.add(
-            Entry(path, json.loads(symbols), np.frombuffer(rows, ROW), np.frombuffer(packed, "u8"))
-            for path, symbols, rows, packed in self._database.execute(
-                "SELECT path, symbols, rows, postings FROM files"
-            )
-        )
+        self.contents.add(self._shelf.entries())
 
     def _catch_up(self, buffers: Mapping[str, str]) -> None:
         stamps = self._changes.look()
         if not self._is_level:
             stamps = dict.fromkeys(self._known) | stamps
-        buffers = self._readable(buffers)
+        buffers = admitted(self.root, buffers, self._changes.listed)
         stamps |= dict.fromkeys([*self.buffers, *buffers])
         self.buffers = buffers
         entries = []
-        with self._database:
+        with self._shelf.database:
             doubtful = []
             for path, stamp in stamps.items():
                 if path not in self._changes.listed and path not in buffers:
@@ -161,21 +136,6 @@ class Index:
             self._load()
         self._is_level = True
 
-    def _readable(self, buffers: Mapping[str, str]) -> dict[str, str]:
-        """Those of listed files, and of files yet to be saved that Orbit would be let read."""
-        rules = IgnoreRules(self.root)
-
-        def is_new(path: str) -> bool:
-            return (
-                is_searched(path) and not (self.root / path).exists() and not refusal(path, rules)
-            )
-
-        return {
-            path: text
-            for path, text in buffers.items()
-            if path in self._changes.listed or is_new(path)
-        }
-
     def _read(self, paths: list[str], stamps: Stamps) -> list[Entry]:
         changed = {}
         for path in paths:
@@ -184,20 +144,15 @@ class Index:
             if path not in self._known or self._known[path][1] != state[1]:
                 changed[path] = text
             elif self._known[path] != state:
-                self._database.execute(
-                    "UPDATE files SET stamp = ? WHERE path = ?", (state[0], path)
-                )
+                self._shelf.restamp(path, state)
             self._known[path] = state
         entries = split_all(changed, self._chunker, self._seconds_a_file, entry_of)
-        for path, symbols, rows, postings in entries:
-            self.contents.remove(path)
-            self._database.execute(
-                "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
-                (path, *self._known[path], json.dumps(symbols), rows.tobytes(), postings.tobytes()),
-            )
+        for entry in entries:
+            self.contents.remove(entry.path)
+            self._shelf.put(entry, self._known[entry.path])
         return entries
 
     def _forget(self, path: str) -> None:
         if self._known.pop(path, None):
-            self._database.execute("DELETE FROM files WHERE path = ?", (path,))
+            self._shelf.remove(path)
             self.contents.remove(path)

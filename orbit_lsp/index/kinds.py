@@ -11,6 +11,8 @@ _UNSEARCHED = (
     *(".po", ".pot", ".mo", ".xlf", ".xliff", ".svg", ".js.map", ".css.map", ".min.js", ".min.css"),
     *(".lock", "-lock.json", "-lock.yaml", "go.sum", ".dist-info/RECORD"),
 )
+# Control characters, and bytes that are not UTF-8: no front can show such a name.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _ASIDE = re.compile(
     r"(^|/)(vendor|_vendor|third_?party|node_modules|dist|examples?|benchmarks?|fixtures)/|\.d\.ts$"
 )
@@ -29,7 +31,7 @@ class Kind(IntEnum):
 
 
 def is_searched(path: str) -> bool:
-    return path.isprintable() and not path.endswith(_UNSEARCHED)
+    return not path.endswith(_UNSEARCHED) and not _UNSHOWABLE.search(path)
 
 
 def kind_of(path: str) -> Kind:

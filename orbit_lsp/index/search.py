@@ -18,6 +18,7 @@ from orbit_lsp.index.postings import Numbers
 from orbit_lsp.index.query import Query
 from orbit_lsp.index.terms import Field, terms
 from orbit_lsp.index.words import Scores, score_words
+from orbit_lsp.workspace.text import whole_word
 
 Weights = Mapping[str, tuple[float, float]]
 
@@ -81,7 +82,12 @@ def mentions(index: Index, word: str) -> list[str]:
         set(contents.file_of[contents.find(Field.TEXT, terms(piece)[:1]).chunk].tolist())
         for piece in re.findall(r"\w+", word)
     ]
-    return sorted(contents.paths[file] for file in set.intersection(*holders or [set()]))
+    found = {contents.paths[file] for file in set.intersection(*holders or [set()])}
+    for path in (contents.abridged if holders else contents.numbers.keys()) - found:
+        text = index.text_of(path)
+        if word and word in text and (not holders or whole_word(word).search(text)):
+            found.add(path)
+    return sorted(found)
 
 
 def _first_pass(

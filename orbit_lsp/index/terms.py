@@ -8,8 +8,6 @@ from zlib import crc32
 
 from Stemmer import Stemmer
 
-from orbit_lsp.workspace.text import encode
-
 _FILLER = """
     a an the and or but if then else of to in on at by for from with as into about is are was were
     be been being am do does did has have had it its this that these those there here i we you my
@@ -56,7 +54,7 @@ def packed_terms(text: str) -> bytes:
 
 
 def exact(name: str) -> int:
-    return crc32(encode(name))
+    return crc32(name.encode(errors="surrogatepass"))
 
 
 def parts(name: str) -> list[str]:

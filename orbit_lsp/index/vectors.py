@@ -7,14 +7,17 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-TABLE = (
-    "CREATE TABLE vectors (embedder TEXT, key INTEGER, vector BLOB, PRIMARY KEY (embedder, key))"
+TABLES = (
+    "CREATE TABLE vectors (embedder TEXT, key INTEGER, vector BLOB, PRIMARY KEY (embedder, key))",
+    "CREATE TABLE witnesses (embedder TEXT PRIMARY KEY, vector BLOB)",
 )
 
 Keys = NDArray[np.int64]
 
 # This many rows at a time are widened to floats, so that they stay in the processor's cache.
 _BLOCK = 256
+# One model gives one text vectors at least this close, whatever its batch or quantisation.
+_SAME_MODEL = 0.95
 
 
 class Vectors:
@@ -38,12 +41,29 @@ class Vectors:
         for key, blob in zip(keys, blobs, strict=True):
             self._append(key, blob)
 
+    def expect_witness(self, vector: Sequence[float]) -> None:
+        """Takes the vector of a fixed text. If that has changed, so has the model."""
+        new = np.asarray(vector, np.float32)
+        query = "SELECT vector FROM witnesses WHERE embedder = ? AND length(vector) = ?"
+        if row := self._database.execute(query, (self.embedder, new.nbytes)).fetchone():
+            old = np.frombuffer(row[0], np.float32)
+            if old @ new >= _SAME_MODEL * np.linalg.norm(old) * np.linalg.norm(new):
+                return
+        self._clear()
+        with self._database:
+            self._database.execute(
+                "REPLACE INTO witnesses VALUES (?, ?)", (self.embedder, new.tobytes())
+            )
+
     def _expect(self, width: int) -> None:
         """A vector of a new length comes from a new model behind the old name."""
         if self._rows and width != self._width:
-            with self._database:
-                self._database.execute("DELETE FROM vectors WHERE embedder = ?", (self.embedder,))
-            self._load()
+            self._clear()
+
+    def _clear(self) -> None:
+        with self._database:
+            self._database.execute("DELETE FROM vectors WHERE embedder = ?", (self.embedder,))
+        self._load()
 
     def __contains__(self, key: int) -> bool:
         return key in self._rows
@@ -86,6 +106,8 @@ class Vectors:
             "SELECT key, vector FROM vectors WHERE embedder = ?", (self.embedder,)
         )
         for key, blob in rows:
+            if not (isinstance(blob, bytes) and blob and self._width in (0, len(blob))):
+                raise sqlite3.DatabaseError("A vector is damaged.")
             self._append(key, blob)
 
     def _append(self, key: int, blob: bytes) -> None:

@@ -26,6 +26,8 @@ class Watcher:
         self._writes = flags.MODIFY | flags.CLOSE_WRITE | flags.ATTRIB | flags.CREATE | flags.DELETE
         self._writes |= flags.MOVED_FROM | flags.MOVED_TO | flags.MOVE_SELF | flags.DELETE_SELF
         self._losses = flags.Q_OVERFLOW | flags.IGNORED | flags.MOVE_SELF | flags.UNMOUNT
+        # A folder that is made again or unlocked has no watch, though its name is the same.
+        self._losses |= flags.ISDIR
 
     def watch(self, folder: str) -> bool:
         """False if the user's allowance of watches is spent."""

@@ -1,14 +1,17 @@
 """The embedding model, loaded in the indexer's process alone."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from orbit_lsp.core.chat import Embedder
-from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.settings import EmbeddingSettings
 from orbit_lsp.models.hub.catalogue import embedder_is_present
 
@@ -33,6 +36,16 @@ def open_embedder(
         return HttpEmbedder(settings, key)
     present = embedder_is_present(settings.model)
     return LocalEmbedder(settings.model, present) if present or download else None
+
+
+async def checked_vectors(embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
+    """Rows of numbers, all of one length. A server may send anything."""
+    found = await embedder.embed(texts)
+    with contextlib.suppress(TypeError, ValueError):
+        rows = np.asarray(found, np.float32)
+        if rows.ndim == 2 and np.isfinite(rows).any():
+            return list(np.nan_to_num(rows).tolist())
+    raise OrbitError("The embedding model gave no usable vectors. Check embedding.model.")
 
 
 class LocalEmbedder:
@@ -70,5 +83,11 @@ def _revision(model: str) -> str:
         return str(max((file.lstat().st_mtime_ns for file in Path(model).glob("*")), default=0))
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(model, "config.json")
+    try:
+        found = try_to_load_from_cache(model, "config.json")
+    except ValueError:
+        raise UsageError(
+            f"embedding.model, {model}, is neither a Hugging Face repository nor an absolute path. "
+            "For a server's model, set embedding.base_url."
+        ) from None
     return Path(found).parent.name if isinstance(found, str) else ""

@@ -18,13 +18,12 @@ from typing import Any, TypeVar
 from filelock import Timeout
 
 from orbit_lsp.core.chat import Embedder
-from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.service import Send
 from orbit_lsp.core.settings import EmbeddingSettings
 from orbit_lsp.index import backlog, search
-from orbit_lsp.index.cards import query_card
+from orbit_lsp.index.cards import WITNESS, query_card
 from orbit_lsp.index.index import Index
-from orbit_lsp.models.embedding import embedder_name, open_embedder
+from orbit_lsp.models.embedding import checked_vectors, embedder_name, open_embedder
 from orbit_lsp.models.host.client import busy_lock
 from orbit_lsp.runs.services import indexer_service
 from orbit_lsp.workspace.secrets import conceal
@@ -37,7 +36,7 @@ _RELIST_SECONDS = 60
 # A search goes on by words alone if the query's vector takes longer than this.
 _PATIENCE_SECONDS = 2
 _BATCH = 32
-_HTTP_BATCH = 64
+_HTTP_BATCH = 63  # And the witness.
 # With fewer vectors than this, a ranking by meaning would favour whatever was embedded first.
 _USABLE_SHARE = 0.8
 
@@ -62,8 +61,8 @@ class Indexer:
         unasked = not settings.base_url if settings.background is None else settings.background
         if settings.enabled and (asked or unasked):
             async with self._embedding:
-                await self._embed_missing(settings, params["key"], send, asked)
-        return await self._use(_counts, settings)
+                await self._embed_missing(params, settings, send)
+        return await self._current(params, _counts, settings)
 
     async def search(self, params: Any, _: Send) -> Any:
         query, meaning = conceal(params["query"]), None
@@ -72,7 +71,7 @@ class Indexer:
             try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     meaning = await self._meaning(query, settings, params["key"])
-            except (OrbitError, TimeoutError) as error:
+            except Exception as error:  # No failure of an embedder is a reason to find nothing.
                 log.warning("Searching by words alone: %r", error)
         hits = await self._current(params, search.search, query, params["limit"], meaning)
         return [hit.model_dump() for hit in hits]
@@ -93,36 +92,55 @@ class Indexer:
             return None
         opening = self._open(settings, key, download=False)
         if (opening.done() or settings.base_url) and (embedder := await asyncio.shield(opening)):
-            return embedder_name(settings), (await embedder.embed([query_card(query)]))[0]
+            vectors = await self._embed(embedder, settings, [query_card(query)])
+            return embedder_name(settings), vectors[0]
         return None
 
-    async def _embed_missing(
-        self, settings: EmbeddingSettings, key: str | None, send: Send, download: bool
-    ) -> None:
-        counts = await self._use(_counts, settings)
+    async def _embed_missing(self, params: Any, settings: EmbeddingSettings, send: Send) -> None:
+        key = params["key"]
+        counts = await self._current(params, _counts, settings)
         if counts["embedded"] == counts["chunks"]:
             if counts["chunks"] and _is_model_resting():  # The next search will want it.
                 self._open(settings, key, download=False)
             return
         await _until_the_model_rests()
         send([f"Loading {settings.model}"])
-        opening = self._open(settings, key, download=download)
+        opening = self._open(settings, key, download=params["asked"])
         if not (embedder := await asyncio.shield(opening)):
             return
         name = embedder_name(settings)  # A download has given it its revision.
         self._opening = (settings, key, name), opening
-        counts = await self._use(_counts, settings)
+        for _ in range(2):  # Files may change during a pass, and so may a server's model.
+            await self._embed_backlog(params, embedder, settings, send)
+        await self._use(_prune, name)
+
+    async def _embed_backlog(
+        self, params: Any, embedder: Embedder, settings: EmbeddingSettings, send: Send
+    ) -> None:
+        """Catches up before each reading: a file may since be ignored, or have become a link."""
+        name = embedder_name(settings)
+        counts = await self._current(params, _counts, settings)
         done, total = 0, max(counts["chunks"] - counts["embedded"], 1)
         size = _HTTP_BATCH if settings.base_url else _BATCH
-        for paths in await self._use(backlog.waiting_files, name):
-            cards = await self._use(backlog.waiting_cards, name, paths)
+        for paths in await self._current(params, backlog.waiting_files, name):
+            cards = await self._current(params, backlog.waiting_cards, name, paths)
             for start in range(0, len(cards), size):
                 send([f"Embedding {total:,} pieces of code", min(done / total, 1)])
                 await _until_the_model_rests()
                 keys, texts = zip(*cards[start : start + size], strict=True)
-                await self._use(_store, name, keys, await embedder.embed(texts))
+                await self._use(_store, name, keys, await self._embed(embedder, settings, texts))
                 done += len(keys)
-        await self._use(_prune, name)
+
+    async def _embed(
+        self, embedder: Embedder, settings: EmbeddingSettings, texts: Sequence[str]
+    ) -> list[list[float]]:
+        """A server may put another model behind a name at any time, so each reply is checked."""
+        if not settings.base_url:
+            return await checked_vectors(embedder, texts)
+        *vectors, witness = await checked_vectors(embedder, [*texts, WITNESS])
+        name = embedder_name(settings)
+        await self._use(lambda index: index.vectors(name).expect_witness(witness))
+        return vectors
 
     def _open(
         self, settings: EmbeddingSettings, key: str | None, *, download: bool
@@ -146,15 +164,20 @@ class Indexer:
             index.refresh(params["buffers"])
             return work(index, *arguments)
 
-        try:
-            return await self._use(both)
-        except sqlite3.DatabaseError:
-            await self._use(Index.start_over)
-            return await self._use(both)
+        return await self._use(both)
 
     async def _use(self, work: Callable[..., T], *arguments: Any) -> T:
         """Call `work` with the index and `arguments`, on the index's own thread."""
-        return await asyncio.wrap_future(self._thread.submit(work, self._index, *arguments))
+
+        def mending(index: Index) -> T:
+            try:
+                return work(index, *arguments)
+            except sqlite3.DatabaseError:
+                index.start_over()
+                index.refresh(index.buffers)
+                return work(index, *arguments)
+
+        return await asyncio.wrap_future(self._thread.submit(mending, self._index))
 
 
 def _counts(index: Index, settings: EmbeddingSettings) -> dict[str, int]:
