@@ -5,12 +5,13 @@ import os
 import shutil
 import signal
 import threading
+import time
 
 import pytest
 
 from orbit_lsp.core.plan import Plan, Task
 from orbit_lsp.core.settings import is_trusted, set_trusted
-from tests.conftest import Project
+from tests.conftest import QUIET_SETTINGS, Project
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
 from tests.support.model_server import Scripted, code
 from tests.support.neovim import PLUGIN, needs_neovim, neovim_in
@@ -43,6 +44,13 @@ def follow_plan(vim, model, *tasks):
     vim.shows("plan")
     vim.nvim.current.buffer[:] = Plan(goal="Tidy up", tasks=list(tasks)).to_toml().splitlines()
     vim.type("<CR>")
+
+
+def server_of(vim):
+    """The process id of the server, for a test that ends it."""
+    vim.lua("vim.notify = function() end")  # Neovim's own report would wait for Enter.
+    (server,) = vim.nvim.api.get_proc_children(vim.eval("getpid()"))
+    return server
 
 
 @pytest.fixture
@@ -179,14 +187,35 @@ def test_a_server_that_dies_is_reported_and_replaced(vim, model):
     held(model, "```\n")
     vim.type(":Orbit edit Return 2<CR>")
     vim.until(lambda: model.asked.is_set() and vim.statusline)
-    (server,) = vim.nvim.api.get_proc_children(vim.eval("getpid()"))
-    vim.lua("vim.notify = function() end")  # Neovim's own report would wait for Enter.
-    os.kill(server, signal.SIGKILL)
+    os.kill(server_of(vim), signal.SIGKILL)
     vim.said("The server stopped")
     model.say(code(TWO))
     vim.type(":Orbit edit Return 2<CR>")
     vim.accept()
     assert vim.here == TWO
+
+
+def test_a_proposal_outlives_a_server_that_dies_while_applying_it(vim):
+    vim.type(":Orbit edit Return 2<CR>")
+    vim.shows("proposal")
+    vim.until(lambda: not vim.statusline)
+    os.kill(server := server_of(vim), signal.SIGSTOP)
+    vim.type("<CR>")
+    vim.until(lambda: vim.view("proposal") is None)
+    os.kill(server, signal.SIGKILL)
+    vim.until(lambda: "A proposal waits" in vim.statusline)
+    vim.press_and_hear(":Orbit accept<CR>", "Applied")
+    assert vim.here == TWO
+
+
+def test_a_question_goes_with_its_server(vim, project):
+    write_cart(project)
+    project.write("pytest.ini", "")
+    vim.type(":Orbit edit Return 2<CR>k")
+    vim.until(lambda: "A question waits" in vim.statusline)
+    os.kill(server_of(vim), signal.SIGKILL)
+    vim.said("The server stopped")
+    vim.until(lambda: "question" not in vim.statusline)
 
 
 # Verdicts
@@ -203,6 +232,7 @@ def test_the_verdict_arrives_in_the_open_view_and_its_evidence_is_kept(gate, vim
     assert "✓" in vim.shows("proposal", "(2 passed)")
     assert "sum(prices, 0)" in vim.view("after")
     vim.said("A newer proposal")
+    time.sleep(1)  # A quicker yes would count as one to the old proposal.
     assert "passed" in vim.press_and_hear("<CR>", "Applied")
     vim.type(":Orbit runs<CR>")
     vim.shows("runs", "applied   passed")
@@ -241,6 +271,53 @@ def test_a_failed_proposal_needs_a_confirmation(gate, vim, model):
     vim.prompted()
     vim.press_and_hear("y", "Applied")
     assert ("max(prices)" in vim.here, len(vim.messages)) == (True, 1)
+
+
+@needs_sandbox
+def test_a_check_ends_with_its_server(gate, vim, model):
+    model.say(GOOD)
+    vim.open("cart.py")
+    vim.type(":Orbit edit Use another way<CR>")
+    vim.shows("proposal", "Still being checked")
+    os.kill(server_of(vim), signal.SIGKILL)
+    vim.shows("proposal", "Not checked")
+    gate.touch()
+
+
+@needs_sandbox
+def test_a_verdict_is_shown_only_for_the_text_that_was_checked(gate, vim, model, project):
+    gate.touch()
+    model.say(code(spread(2, 2, 2)))
+    vim.open(project.write("b.py", spread(1, 1, 1)))
+    vim.type(":Orbit edit Use 2<CR>")
+    vim.shows("proposal", "(2 passed)")
+    vim.type("n")
+    assert vim.view("proposal").splitlines()[1] == "Not checked: only a part is chosen."
+    vim.type("u")
+    assert "(2 passed)" in vim.view("proposal")
+    vim.type("qGo# Mine.<Esc>:Orbit review<CR>")
+    vim.shows("proposal", "Not checked as it stands: b.py has changed meanwhile.")
+
+
+@needs_sandbox
+@pytest.mark.parametrize("where", ["on show", "closed"])
+def test_a_yes_is_not_taken_for_a_proposal_that_replaced_the_one_seen(gate, vim, model, where):
+    model.say(BAD, GOOD)
+    vim.open("cart.py")
+    vim.type(":Orbit edit Use another way<CR>")
+    vim.shows("proposal", "Still being checked")
+    if where == "on show":
+        enter = "function(text) return text:find('A newer') and vim.api.nvim_input('<CR>') end"
+        vim.lua(f"require('orbit').setup({{ notify = {enter} }})")
+        gate.touch()
+    else:
+        vim.type("q")
+        gate.touch()
+        verdict = "return require('orbit.inbox').current().run.verdict"
+        vim.until(lambda: vim.lua(verdict) == "passed")
+        vim.type(":Orbit accept<CR>")
+    assert vim.said("pplied").startswith("Not applied")
+    assert ("sum(prices, 0)" in vim.shows("after"), vim.text("cart.py")) == (True, CART)
 
 
 def test_a_question_waits_for_a_user_who_is_typing(vim, model, project):
@@ -301,6 +378,33 @@ def test_files_are_created_moved_and_deleted_and_all_comes_back(vim, model, proj
     vim.command("silent wall")
     files = {file.name: file.read_text() for file in project.root.rglob("*") if file.is_file()}
     assert files == {"a.py": ONE, "gone.txt": "Gone\n", "old 100% #.txt": "Notes\n"}
+
+
+@pytest.mark.parametrize("name", ["~ $HOME [1] é+@%20.py", "+q|#.py"])
+def test_a_file_with_an_odd_name_keeps_its_line_ends(bare, project, name):
+    project.write(name, ONE.replace("\n", "\r\n"))
+    bare.open(project.root / name, 2)
+    bare.type(":Orbit edit Return 2<CR>")
+    bare.accept()
+    bare.command("silent write")
+    assert project.read(name) == TWO.replace("\n", "\r\n")
+
+
+def test_a_hidden_buffer_that_the_disk_has_left_behind_is_read_again(vim, model, project):
+    project.write("notes", "one\ntwo\n")
+    vim.eval("bufload(bufadd('notes'))")
+    os.utime(project.write("notes", "zero\none\ntwo\n"), (1, 1))
+    model.say(code("zero\none\n2\n", ""))
+    follow_plan(vim, model, Task(target="notes", instruction="Use a digit"))
+    vim.accept()
+    assert vim.text("notes") == "zero\none\n2\n"
+
+
+def test_a_project_is_the_nearest_marked_folder(bare, project):
+    project.write("orbit.toml", "")
+    project.write("vendor/lib/.git/HEAD", "")
+    bare.open(project.write("vendor/lib/c.py", ONE))
+    assert bare.lua("return require('orbit.roots').current()") == str(project.root / "vendor/lib")
 
 
 def test_unsaved_text_in_a_buffer_with_no_filetype(bare, model, project):
@@ -432,6 +536,26 @@ def test_settings_reach_a_running_server(vim, monkeypatch):
     vim.type(":Orbit edit Return 2<CR>")
     vim.until(lambda: "A proposal waits" in vim.statusline)
     assert vim.view("proposal") is None
+
+
+def test_a_model_is_chosen_and_used(project, model, home, monkeypatch):
+    monkeypatch.delenv("ORBIT_BASE_URL")
+    monkeypatch.delenv("ORBIT_MODEL")
+    (home / "config.toml").write_text(QUIET_SETTINGS.replace("[]", f'["{model.root}"]'))
+    model.be_ollama("large", "little")
+    model.say(code(TWO))
+    project.write("a.py", ONE)
+    with neovim_in(project.root) as vim:
+        vim.open("a.py", 2)
+        vim.type(":Orbit edit Return 2<CR>")
+        vim.prompted()
+        vim.type("1<CR>")
+        vim.accept()
+        vim.type(":Orbit model<CR>")
+        vim.prompted()
+        vim.press_and_hear("2<CR>", "The model is little")
+        assert (vim.here, [request["model"] for request in model.requests]) == (TWO, ["large"])
+    assert 'model = "little"' in (home / "config.toml").read_text()
 
 
 def test_inline_completion(vim, model):

@@ -6,9 +6,11 @@ import os
 import subprocess
 import threading
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
+from orbit_lsp.core.plan import Plan, Task
 from tests.conftest import ORBIT, QUIET_SETTINGS, Project
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
 from tests.support.model_server import ModelServer, Scripted, code
@@ -74,8 +76,10 @@ def vs(window, scripted, shop):
     window.drive("command", "orbit.cancel")
     if window.preview.is_visible():
         window.drive("command", "refactorPreview.discard")
+    window.drive("report")
     window.drive("closeAll")
-    window.drive("command", "workbench.actions.treeView.orbit.runs.collapseAll")
+    if window.runs.is_visible():
+        window.drive("command", "workbench.actions.treeView.orbit.runs.collapseAll")
     window.drive("command", "notifications.clearAll")
 
 
@@ -117,7 +121,7 @@ def test_an_edit_from_the_light_bulb_is_tested_accepted_and_undone(vs, shop):
 def test_a_discarded_proposal_changes_nothing_and_can_be_applied_later(vs):
     edit(vs, "Think again")
     vs.decide("Discard")
-    vs.listed("Think again", "Proposed")
+    vs.listed("Think again", "Dropped")
     assert vs.text("cart.py") == CART
 
     vs.press_in_row("Think again", "Preview and Apply")
@@ -400,12 +404,117 @@ def test_a_setting_holds_without_a_restart(vs, scripted, go):
 def test_a_restart_keeps_the_settings_and_the_runs(vs):
     edit(vs, "Before the restart")
     vs.decide("Discard")
+    vs.listed("Before the restart", "Dropped")
     with vs.setting("orbit.model", "another"):
         vs.drive("command", "orbit.restart")
+        expect(vs.status).to_contain_text("Orbit: another")
         vs.press_in_row("Before the restart", "Preview and Apply")
         vs.decide("Apply")
         reads(vs, EDITED)
-        expect(vs.status).to_contain_text("Orbit: another")
+
+
+def test_a_click_that_loses_its_row_undoes_no_other_run(vs):
+    edit(vs, "Leave me be")
+    vs.decide("Apply")
+    vs.listed("Leave me be", "Applied")
+    vs.drive("lostRow", "orbit.undo")
+    vs.toast("changed as you clicked")
+    assert vs.text("cart.py") == EDITED
+
+
+def test_a_preview_closes_with_its_server_and_the_proposal_is_kept(vs):
+    edit(vs, "Cut off")
+    expect(vs.diff).to_be_visible()
+    vs.drive("command", "orbit.restart")
+    expect(vs.preview).to_be_hidden()
+    vs.listed("Cut off", "Proposed")
+    vs.press_in_row("Cut off", "Preview and Apply")
+    vs.decide("Apply")
+    reads(vs, EDITED)
+    vs.listed("Cut off", "Applied")
+
+
+def test_a_plan_can_be_followed_again_after_a_crash(vs, scripted, go):
+    scripted.say(Scripted(["```\n"], hold=go), code(FROM_ZERO))
+    vs.chord("r")
+    vs.enter("Refactor Workspace", "Rename count to number")
+    expect(vs.lens("Follow the Plan")).to_be_visible()
+    task = Task(target="cart.py::total", instruction="Start from zero")
+    vs.drive("write", "Plan.toml", Plan(goal="Survive", tasks=[task]).to_toml())
+    vs.drive("command", "orbit.followPlan")
+    vs.until(scripted.asked.is_set)
+    (server,) = [p for p in psutil.Process(vs.drive("pid")).children() if "lsp" in p.cmdline()]
+    expect(vs.lens("Cancel")).to_be_visible()
+    server.kill()
+    vs.lens("Follow the Plan").click()
+    vs.decide("Apply")
+    reads(vs, EDITED)
+
+
+def test_a_plan_leaves_the_keyboard_to_a_user_who_types(vs, scripted, go):
+    task = {"action": "edit", "target": "cart.py::total", "instruction": "Start from zero"}
+    plan = json.dumps({"tasks": [task]})
+    scripted.say(Scripted([plan[:5], plan[5:]], hold=go))
+    vs.chord("r")
+    vs.enter("Refactor Workspace", "Change total")
+    vs.until(scripted.asked.is_set)
+    vs.keys.press("Control+End")
+    vs.keys.type("# before")
+    reads(vs, f"{CART}# before")
+    go.set()
+    expect(vs.lens("Follow the Plan")).to_be_visible()
+    vs.keys.type(", after")
+    reads(vs, f"{CART}# before, after")
+
+
+def test_a_proposal_waits_for_a_follow_up_that_is_being_typed(vs, scripted, go):
+    scripted.say(Scripted(["```\n", f"{FROM_ZERO}```"], hold=go), "It adds.")
+    edit(vs, "Let me ask")
+    vs.until(scripted.asked.is_set)
+    vs.chord("x")
+    expect(vs.answer.locator("main")).to_contain_text("It adds.")
+    run = vs.row("Let me ask")
+    (box := vs.answer.get_by_label("Follow-up question")).click()
+    vs.keys.type(typed := "W")
+    go.set()
+    while "Proposed" not in run.inner_text():
+        vs.keys.type("h", delay=20)
+        typed += "h"
+    vs.keys.type(rest := "y does it add them, and what if there are none?", delay=50)
+    expect(box).to_have_value(typed + rest)
+    vs.decide("Discard")
+
+
+def test_the_buttons_above_the_runs_ignore_the_selected_row(vs, scripted):
+    scripted.say("The first answer.", "The second answer.")
+    vs.chord("x")
+    expect(vs.answer.locator("main")).to_contain_text("The first answer.")
+    vs.row("Explain").click()
+    vs.page.locator(".sidebar").get_by_role("button", name="Ask…").click()
+    vs.enter("Ask", "What is in the shop?")
+    expect(vs.answer.locator("main")).to_contain_text("The second answer.")
+    expect(vs.answer.locator("h2")).to_have_text(["What is in the shop?"])
+
+
+@pytest.mark.parametrize("where", ["keys", "light bulb"])
+def test_another_extensions_problems_reach_a_fix(vs, scripted, where):
+    vs.drive("report", "cart.py", [[1, "Needs a start"], [5, "Lies elsewhere"]])
+    if where == "keys":
+        vs.chord("f")
+    else:
+        vs.light_bulb("Fix: Needs a start")
+    vs.decide("Apply")
+    reads(vs, EDITED)
+    assert ["Needs a start" in p and "Lies elsewhere" not in p for p in scripted.prompts] == [True]
+
+
+def test_a_file_with_an_odd_name_keeps_its_line_ends(vs, depot):
+    name = "$(x) [1] é+@%20#.py"
+    vs.open(depot.write(name, TOTAL.replace("\n", "\r\n")), 1)
+    edit(vs, "In an odd place")
+    assert vs.until(lambda: "Not checked" in vs.banner())
+    vs.decide("Apply")
+    reads(vs, FROM_ZERO.replace("\n", "\r\n"), name)
 
 
 def test_a_completion_is_ghost_text_that_tab_accepts(vs, scripted):
@@ -444,7 +553,7 @@ def test_a_newcomer_gets_the_server_and_a_model_and_trusts_the_workspace(project
         edit(vs, "Start from zero")
         expect(vs.verdict).to_contain_text("Not checked: no check runs in Restricted Mode")
         vs.decide("Discard")
-        vs.listed("Start from zero", "Proposed", "not checked")
+        vs.listed("Start from zero", "Dropped", "not checked")
 
         vs.drive("command", "workbench.trust.manage")
         vs.page.locator(".workspace-trust-editor").get_by_role("button", name="Trust").first.click()

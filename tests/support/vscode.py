@@ -52,7 +52,17 @@ const named = (name) => workspace.textDocuments.find(
   ({ uri }) => `/${uri.path}`.endsWith(name[0] === "." ? name : `/${name}`)
     && !uri.scheme.includes("preview"));
 const tabs = () => window.tabGroups.all.flatMap((group) => group.tabs);
+const problems = vscode.languages.createDiagnosticCollection("linter");
 const operations = {
+  lostRow: (command) => commands.executeCommand(command, undefined),
+  pid: () => process.pid,
+  report(name, found) {
+    problems.clear();
+    if (!name) return;
+    problems.set(named(name).uri, found.map(([line, message]) => Object.assign(
+      new vscode.Diagnostic(named(name).lineAt(line).range, message),
+      { code: { value: "L1", target: named(name).uri }, source: "linter" })));
+  },
   text: (name) => named(name)?.getText(),
   tabs: () => tabs().map((tab) => tab.label),
   command: async (...values) => void (await commands.executeCommand(...values)),

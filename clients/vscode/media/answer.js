@@ -30,6 +30,8 @@ function ask() {
   box.value = "";
 }
 
+box.addEventListener("input", () => vscode.postMessage({ type: "typed" }));
+
 box.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();

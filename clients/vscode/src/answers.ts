@@ -10,12 +10,13 @@ import { reporting } from "./messages";
 import { isBare, isQuestion, type Run } from "./protocol";
 import type { Runs } from "./runs";
 import type { Server } from "./server";
+import type { Typing } from "./typing";
 
 const DRAW_EVERY_MS = 50;
 
 /** What media/answer.js sends. */
 type Message =
-  | { type: "ready" | "stop" }
+  | { type: "ready" | "stop" | "typed" }
   | { type: "ask"; text: string }
   | { type: "open"; uri: string; line: number };
 
@@ -32,6 +33,7 @@ export class Answers {
     private readonly context: vscode.ExtensionContext,
     private readonly server: Server,
     private readonly runs: Runs,
+    private readonly typing: Typing,
   ) {
     server.runs.event((run) => {
       if (!isQuestion(run) || this.streamed.has(run.id)) return;
@@ -76,6 +78,7 @@ export class Answers {
   }
 
   private async receive(message: Message): Promise<void> {
+    if (message.type === "typed") return this.typing.note();
     const turns = this.turns();
     if (message.type === "open") {
       await showPlace(message);

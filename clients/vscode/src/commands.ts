@@ -39,12 +39,14 @@ export function serverCommands(
   prompt: Prompt,
   preview: Preview,
 ): Commands {
-  // A light-bulb action or a key binding brings an argument. A menu brings a uri, or a row.
-  const own = (given?: Argument) => (given instanceof vscode.Uri ? undefined : given);
+  // A light-bulb action or a key binding brings an argument. A menu brings a uri, and a button
+  // above the runs brings the selected row, whose id would make the command carry that run on.
+  const own = (given?: Argument) =>
+    given instanceof vscode.Uri || (given && "label" in given) ? undefined : given;
   const code = (given?: Argument) =>
     own(given)?.uri ? given! : { ...selectedCode(), ...own(given) };
   const folder = async (given?: Argument) => {
-    const found = given?.uri || given?.id ? {} : await currentFolder();
+    const found = own(given)?.uri || own(given)?.id ? {} : await currentFolder();
     return found && { ...found, ...own(given) };
   };
 

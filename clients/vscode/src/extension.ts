@@ -11,24 +11,26 @@ import { Preview } from "./preview";
 import { openWalkthrough } from "./program";
 import { Prompt } from "./prompt";
 import { Runs } from "./runs";
-import { showRuns } from "./runsView";
+import { requireRow, showRuns } from "./runsView";
 import { Server } from "./server";
 import { openSettings } from "./settings";
 import { showMenu, StatusItem } from "./status";
+import { Typing } from "./typing";
 import { chooseModel, welcome } from "./welcome";
 
 let active: Server | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Orbit", { log: true });
-  const messages = new Messages();
+  const prompt = new Prompt(context.globalState);
+  const typing = new Typing(context, prompt);
+  const messages = new Messages(typing);
   const server = (active = new Server(log, messages));
   const runs = new Runs(server);
   const status = new StatusItem(server, runs, messages);
-  const answers = new Answers(context, server, runs);
-  const plans = new Plans(context, server, runs);
-  const prompt = new Prompt(context.globalState);
-  const preview = new Preview(context, server, runs, prompt);
+  const answers = new Answers(context, server, runs, typing);
+  const plans = new Plans(context, server, runs, typing);
+  const preview = new Preview(context, server, runs, typing);
   server.review = preview.review;
 
   const restart = () => server.restart().then(() => welcome(context.globalState, status));
@@ -52,7 +54,10 @@ export function activate(context: vscode.ExtensionContext): void {
   };
   const register = (name: string, work: Commands[string]) =>
     vscode.commands.registerCommand(`orbit.${name}`, (...values) =>
-      reporting(() => work(...values)),
+      reporting(() => {
+        requireRow(name, values);
+        return work(...values);
+      }),
     );
 
   context.subscriptions.push(

@@ -9,6 +9,7 @@ import {
 } from "vscode-languageclient/node";
 
 import { showText } from "./documents";
+import type { Typing } from "./typing";
 
 const MOST_BUTTONS = 2;
 
@@ -17,6 +18,8 @@ export class Messages {
   /** Questions in notifications, which hide after a while though the run still waits. */
   unanswered = 0;
   dismissals = 0;
+
+  constructor(private readonly typing: Typing) {}
 
   /** A notification has one paragraph, so further lines go behind a button. */
   async tell({ type, message }: ShowMessageParams): Promise<void> {
@@ -38,6 +41,8 @@ export class Messages {
     actions = [],
   }: ShowMessageRequestParams): Promise<MessageActionItem | null> {
     if (actions.length > MOST_BUTTONS) {
+      // The list takes the keyboard, where a typed Enter would choose a download.
+      await this.typing.pause();
       const items = actions.map((action) => ({ label: action.title, action }));
       const options = { title: message, ignoreFocusOut: true };
       const picked = await vscode.window.showQuickPick(items, options);

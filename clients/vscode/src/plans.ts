@@ -6,6 +6,7 @@ import { codeColumn } from "./documents";
 import { awaitsReview, type Run } from "./protocol";
 import type { Runs } from "./runs";
 import type { Server } from "./server";
+import type { Typing } from "./typing";
 
 const SCHEME = "orbit-plan";
 
@@ -20,7 +21,13 @@ export class Plans {
     context: vscode.ExtensionContext,
     private readonly server: Server,
     private readonly runs: Runs,
+    private readonly typing: Typing,
   ) {
+    server.states.event(() => {
+      if (server.state === "running") return;
+      this.followers.clear();
+      this.lenses.fire();
+    });
     server.runs.event((run) => void this.update(run));
     context.subscriptions.push(
       vscode.workspace.registerFileSystemProvider(SCHEME, new PlanFiles(server)),
@@ -34,13 +41,16 @@ export class Plans {
     );
   }
 
-  async show(id: string): Promise<void> {
+  /** For a user who has typed since `asked`, it opens to the side and leaves the focus alone. */
+  async show(id: string, asked = Date.now()): Promise<void> {
     const document = await vscode.workspace.openTextDocument(uriOf(id));
     // VS Code has no TOML of its own.
     if (document.languageId === "plaintext") {
       await vscode.languages.setTextDocumentLanguage(document, "ini");
     }
-    await vscode.window.showTextDocument(document, { preview: false, viewColumn: codeColumn() });
+    const preserveFocus = this.typing.since(asked);
+    const viewColumn = preserveFocus ? vscode.ViewColumn.Beside : codeColumn();
+    await vscode.window.showTextDocument(document, { preview: false, viewColumn, preserveFocus });
   }
 
   /** The plan stays open until there is a proposal, so that a mistake in it can be mended. */
@@ -66,7 +76,7 @@ export class Plans {
 
   private async update(run: Run): Promise<void> {
     const [planner] = [...this.followers].find(([, id]) => id === run.id) ?? [];
-    if (!planner) return awaitsReview(run) ? this.show(run.id) : undefined;
+    if (!planner) return awaitsReview(run) ? this.show(run.id, run.started * 1000) : undefined;
     if (run.diff || run.status !== "running") this.followers.delete(planner);
     this.lenses.fire();
     if (run.diff && run.status !== "failed") await close(planner);

@@ -4,12 +4,11 @@ import { setTimeout as delay } from "node:timers/promises";
 import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 
-import type { Prompt } from "./prompt";
 import type { Runs } from "./runs";
-import { type Review, SCHEMES, type Server } from "./server";
+import type { Review, Server } from "./server";
+import type { Typing } from "./typing";
 import { PREVIEW_SCHEME, Verdict } from "./verdict";
 
-const PAUSE_MS = 800;
 const CHOOSE_FIRST_ROW = [
   "refactorPreview.focus",
   "list.focusFirst",
@@ -20,28 +19,31 @@ const STALE = { applied: false, failureReason: "stale" };
 export class Preview {
   /** The id of the run whose proposal is in the preview. */
   shown?: string;
-  private typedAt = 0;
+  /** The ids of those that wait for it. */
+  private readonly waiting = new Set<string>();
 
   constructor(
     private readonly context: vscode.ExtensionContext,
     private readonly server: Server,
     private readonly runs: Runs,
-    private readonly prompt: Prompt,
+    private readonly typing: Typing,
   ) {
-    context.subscriptions.push(
-      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-        const isTyped = document === vscode.window.activeTextEditor?.document;
-        if (isTyped && contentChanges.length && SCHEMES.includes(document.uri.scheme)) {
-          this.typedAt = Date.now();
-        }
-      }),
-    );
+    // With its server gone, an edit would get no verdict and could not be undone. Its run keeps it.
+    server.states.event(() => {
+      if (server.state === "running") return;
+      this.waiting.clear();
+      void this.discard(this.shown);
+    });
   }
 
   readonly review: Review = async (params, apply) => {
     const [id] = Object.keys(params.edit.changeAnnotations ?? {});
-    // There is one preview. It takes the keyboard, where a typed space would untick an edit.
-    while (id && (this.shown || this.isTyping())) await delay(50);
+    if (id) {
+      this.waiting.add(id);
+      // There is one preview. It takes the keyboard, where a typed space would untick an edit.
+      while (this.waiting.has(id) && (this.shown || this.typing.isGoingOn)) await delay(50);
+      if (!this.waiting.delete(id)) return { applied: false };
+    }
     let result: lsp.ApplyWorkspaceEditResult = STALE;
     if (!isStale(params.edit)) {
       result = await (id ? this.confirm(id, params.edit, apply) : apply(params));
@@ -51,12 +53,10 @@ export class Preview {
     return result;
   };
 
-  private isTyping(): boolean {
-    return this.prompt.isOpen || Date.now() < this.typedAt + PAUSE_MS;
-  }
-
   async discard(id: string | undefined): Promise<void> {
-    if (id && id === this.shown) await vscode.commands.executeCommand("refactorPreview.discard");
+    if (!id) return;
+    this.waiting.delete(id);
+    if (id === this.shown) await vscode.commands.executeCommand("refactorPreview.discard");
   }
 
   private async confirm(id: string, edit: lsp.WorkspaceEdit, apply: Parameters<Review>[1]) {

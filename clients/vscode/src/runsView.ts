@@ -9,6 +9,15 @@ import { brief, lookOf } from "./verdict";
 /** A command in a run's menu gets the row, whose `id` is that of the run. */
 type Row = vscode.TreeItem & { children?: Row[] };
 
+const ROW_COMMANDS = ["apply", "undo", "cancel", "showDiff", "refine", "reject"];
+
+/** A click while the tree is redrawn brings `undefined`, which would mean the latest run, or all. */
+export function requireRow(name: string, values: unknown[]): void {
+  if (ROW_COMMANDS.includes(name) && values.length && values[0] === undefined) {
+    throw new Error("The runs changed as you clicked. Try again.");
+  }
+}
+
 export function showRuns(runs: Runs): vscode.Disposable {
   const { Collapsed, None } = vscode.TreeItemCollapsibleState;
   const view = vscode.window.createTreeView<Row>("orbit.runs", {

@@ -64,6 +64,9 @@ local function apply_all(client, changes)
       error(STALE, 0)
     elseif document then
       local buffer = buffer_of(document.uri)
+      if not document.version and vim.api.nvim_buf_is_loaded(buffer) then
+        vim.cmd("checktime " .. buffer) -- The edit is for the text on the disk.
+      end
       vim.fn.bufload(buffer)
       if not vim.bo[buffer].modifiable then
         error(vim.fn.bufname(buffer) .. " is not modifiable.", 0)

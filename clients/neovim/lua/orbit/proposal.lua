@@ -7,6 +7,9 @@ local status = require("orbit.status")
 
 local M = {}
 
+--- A key that comes this soon after one proposal replaces another was meant for the old one.
+local GLANCE_MILLISECONDS = 1000
+
 local Proposal = { noun = "proposal" }
 Proposal.__index = Proposal
 
@@ -32,6 +35,17 @@ end
 function Proposal:open()
   self.view = self.view or DiffView.open(self)
   self.view:focus()
+  self.seen_revision = self.run.revision
+  self:review_verdict()
+end
+
+--- A pass holds only until the user changes one of its files, and no report tells of that.
+function Proposal:review_verdict()
+  if self.run.check and self.run.verdict ~= "failed" and not self.run.applied then
+    server.execute("show", { id = self.id }, function(run)
+      return has_changes(run) and self:update(run)
+    end)
+  end
 end
 
 function Proposal:close()
@@ -50,10 +64,19 @@ function Proposal:update(run)
       status.say("A newer proposal took the place of the last.", vim.log.levels.WARN)
     end
     self.choices = Choices.new(run.changes)
+    if self.view then
+      self.seen_revision, self.replaced_at = run.revision, vim.uv.now()
+    end
   end
   if self.view then
     self.view:update()
   end
+end
+
+--- Whether the user has looked at an earlier revision, and cannot have seen this one.
+function Proposal:is_unseen()
+  return (self.seen_revision or self.run.revision) ~= self.run.revision
+    or vim.uv.now() - (self.replaced_at or -math.huge) < GLANCE_MILLISECONDS
 end
 
 local function confirms_failure()
@@ -64,6 +87,9 @@ function Proposal:accept(force)
   local run = self.run
   if run.applied then
     return status.say("This change is applied already.")
+  elseif self:is_unseen() then
+    inbox.show(self)
+    return status.say("Not applied: this is newer than the one you saw.", vim.log.levels.WARN)
   elseif #self.choices:chosen() == 0 then
     return self:reject()
   elseif run.verdict == "failed" and not force and not confirms_failure() then

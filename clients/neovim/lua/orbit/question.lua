@@ -46,4 +46,13 @@ function M.ask(params)
   return coroutine.yield()
 end
 
+--- The server has gone, so nobody waits for an answer.
+function M.abandon()
+  for _, item in ipairs(inbox.waiting()) do
+    if item.noun == "question" then
+      inbox.remove(item)
+    end
+  end
+end
+
 return M

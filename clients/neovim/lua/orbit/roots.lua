@@ -20,7 +20,8 @@ local function unless_home(folder)
 end
 
 local function marked_around(path)
-  return unless_home(vim.fs.root(path, { "orbit.toml", ".git" }))
+  local marker = vim.fs.find({ "orbit.toml", ".git" }, { path = path, upward = true })[1]
+  return marker and unless_home(vim.fs.dirname(marker))
 end
 
 --- The root of a file's project.

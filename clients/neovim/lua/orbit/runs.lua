@@ -71,11 +71,14 @@ function M.on_message(params)
 end
 
 --- The server has gone, and with it whatever was running.
-function M.abandon()
+function M.abandon(reason)
   for _, run in pairs(known) do
     if run.status == "running" then
-      local reason = "The server stopped. See :checkhealth orbit."
-      M.on_run(vim.tbl_extend("force", run, { status = "failed", error = reason }))
+      local ended = vim.tbl_extend("force", run, { status = "failed", error = reason })
+      if run.diff and not run.verdict then
+        ended.verdict, ended.standing = "unchecked", "Not checked: the server stopped first."
+      end
+      M.on_run(ended)
       status.complain(reason)
     end
   end

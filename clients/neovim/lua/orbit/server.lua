@@ -6,6 +6,10 @@ local status = require("orbit.status")
 local M = {}
 
 local START_MILLISECONDS = 20000
+local STOPPED = "The server stopped. See :checkhealth orbit."
+
+--- The commands that have no reply yet. Neovim never calls back for those of a server that dies.
+local unanswered = {}
 
 --- Runs one of the server's commands. An error goes to `on_error`, or else to the user.
 ---@param on_result? fun(result: table)
@@ -18,7 +22,10 @@ function M.execute(name, argument, on_result, on_error)
   end
   local params =
     { command = "orbit." .. name, arguments = { next(argument) and argument or vim.empty_dict() } }
+  local command = { client_id = client.id, on_error = on_error }
+  unanswered[command] = true
   client:request("workspace/executeCommand", params, function(err, result)
+    unanswered[command] = nil
     if err then
       on_error(err.message)
     elseif on_result then
@@ -98,10 +105,18 @@ function M.on_attach(client, buffer)
   require("orbit.prewarm").attach(client, buffer)
 end
 
-function M.on_exit()
-  if vim.v.exiting == vim.NIL then
-    status.clear_progress()
-    require("orbit.runs").abandon()
+function M.on_exit(_, _, client_id)
+  if vim.v.exiting ~= vim.NIL then
+    return
+  end
+  status.clear_progress()
+  require("orbit.question").abandon()
+  require("orbit.runs").abandon(STOPPED)
+  for _, command in ipairs(vim.tbl_keys(unanswered)) do
+    if command.client_id == client_id then
+      unanswered[command] = nil
+      command.on_error(STOPPED)
+    end
   end
 end
 

@@ -59,6 +59,14 @@ function View.open(proposal)
       end),
     })
   end
+  vim.api.nvim_create_autocmd("TabEnter", {
+    group = self.group,
+    callback = function()
+      if vim.b.orbit_item == proposal.id then
+        proposal:review_verdict()
+      end
+    end,
+  })
   vim.api.nvim_create_autocmd("VimResized", {
     group = self.group,
     callback = function()

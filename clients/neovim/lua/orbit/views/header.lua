@@ -78,12 +78,19 @@ local function cut(text, width)
   return vim.fn.strchars(text) > width and vim.fn.strcharpart(text, 0, width - 1) .. "…" or text
 end
 
+local function verdict_line(run, choices)
+  if run.verdict ~= "failed" and #choices:chosen() < #choices.hunks then
+    return { { "Not checked: only a part is chosen.", highlights.of_verdict("unchecked") } }
+  end
+  local text = (VERDICTS[run.verdict] or "") .. (run.standing or "")
+  return { { text, highlights.of_verdict(run.verdict) } }
+end
+
 function M.lines(proposal, current, width)
   local run, choices = proposal.run, proposal.choices
-  local verdict = (VERDICTS[run.verdict] or "") .. (run.standing or "")
   local lines = {
     { { cut((run.applied and "Applied: " or "") .. runs.title(run), width), "OrbitTitle" } },
-    { { verdict, highlights.of_verdict(run.verdict) } },
+    verdict_line(run, choices),
   }
   local card = run.verdict == "failed" and run.check and run.check.card or ""
   for text in vim.iter(vim.split(card, "\n", { trimempty = true })):take(CARD_LINES) do
