@@ -115,14 +115,12 @@ async def test_half_a_rename_is_not_offered(model, orbit):
 
 async def test_the_model_plans_among_places_that_exist(model, orbit):
     edit = {"action": "edit", "target": "tax.py::add_vat", "instruction": "Take a rate"}
-    model.say(
-        OTHER, planning(edit | {"target": "invented.py"}), f"Here:\n```json\n{planning(edit)}\n```"
-    )
+    model.say(planning(edit | {"target": "invented.py"}), f"Here:\n```json\n{planning(edit)}\n```")
     goal = "Give add_vat a rate, and update its callers"
     plan = Plan.from_toml((await orbit.refactor(goal, plan_only=True)).answer)
     assert [task.target for task in plan.tasks] == ["tax.py::add_vat", "bill.py:3-5", "cart.py:4-5"]
     assert "tax.py::add_vat" in json.dumps(
-        model.requests[1]["response_format"]["json_schema"]["schema"]
+        model.requests[0]["response_format"]["json_schema"]["schema"]
     )
 
 
