@@ -48,7 +48,8 @@ async def sorted_aim(engine: Engine, goal: Goal, defined: list[str]) -> Aim:
         to = fresh if of_name else [] if of_parameter or paths else fresh_marked
         forms["rename"] = {"name": known, "to": [word for word in to if word in marked] or to}
         forms["move"] = {"name": defined + [p for p in paths if goal.matching([p])], "to": paths}
-        parameters = fresh_marked or (fresh if of_parameter else [])
+        valued = [word for word in fresh if f"{word}=" in text]
+        parameters = fresh_marked or fresh if of_parameter else valued
         forms["add parameter"] = {"function": defined, "parameter": parameters}
         forms["remove parameter"] = {"function": defined, "parameter": parameters}
         for kind, stems in (("add type hints", _TYPE), ("add docstrings", _PROSE)):
