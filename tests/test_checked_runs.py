@@ -200,7 +200,7 @@ async def test_an_editor_gets_only_what_did_not_fail(project, model, reply, verd
         result = await editor.command(
             "edit", uri=uri, range=span(1), instruction=CHANGE, check=PYTEST, wait=True
         )
-    labels = [edit.change_annotations["orbit"].label for edit in editor.edits]
+    labels = [mark.label for edit in editor.edits for mark in edit.change_annotations.values()]
     assert (result["verdict"], [label.endswith("passed (1 passed).") for label in labels]) == (
         verdict,
         [True] * (reply == GOOD),
@@ -211,7 +211,8 @@ async def test_an_editor_does_not_wait_for_a_slow_check(project, gate):
     async with editor_on(project) as editor:
         await editor.command("edit", uri=editor.open("cart.py"), range=span(1), instruction=CHANGE)
         (edit,) = await until(lambda: editor.edits)
-        assert edit.change_annotations["orbit"].label.endswith("Still being checked.")
+        (mark,) = edit.change_annotations.values()
+        assert mark.label.endswith("Still being checked.")
         gate.touch()
         await until(lambda: any("passed (2 passed)" in m.message for m in editor.client.messages))
         await editor.command("undo")

@@ -60,6 +60,7 @@ def test_json_is_one_object(project):
         "generated_tokens",
         "drafted",
         "accepted",
+        "model_seconds",
     ]
 
 

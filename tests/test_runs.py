@@ -112,7 +112,7 @@ async def test_an_explanation_streams_without_its_reasoning(project, model, orbi
     pieces = [event.text async for event in run if isinstance(event, Text)]
     result = await run
     assert (pieces, result.status, result.answer) == (
-        ["It returns", " one."],
+        ["It", " returns", " one."],
         "answered",
         "It returns one.",
     )
