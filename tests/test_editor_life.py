@@ -84,6 +84,7 @@ async def test_each_folder_has_its_own_runs(project, tmp_path, model):
     other = Project(tmp_path.resolve() / "other")
     for folder in (project, other):
         folder.write("a.py", ONE)
+        folder.write("orbit.toml", "")
     model.say(code(TWO))
     async with editor_on(project, others=[other]) as editor:
         for folder in (project, other):

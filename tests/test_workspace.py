@@ -150,3 +150,9 @@ def test_a_read_only_file_stops_the_whole_change(project, old_files):
     with pytest.raises(OrbitError, match=r"d\.py: the file is read-only"):
         write_change(project.root, CHANGE)
     assert contents(project) == old_files
+
+
+def test_a_bad_line_in_gitignore_is_passed_over(project):
+    for name, text in {".gitignore": "build\\\nb.py\n", "a.py": "", "b.py": ""}.items():
+        project.write(name, text)
+    assert Snapshot(project.root).files() == [".gitignore", "a.py"]

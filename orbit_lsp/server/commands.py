@@ -27,6 +27,7 @@ from orbit_lsp.server.editor import Editor
 from orbit_lsp.server.projects import Project, Projects
 from orbit_lsp.server.targets import Aim, aim
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace.listing import is_project
 from orbit_lsp.workspace.parts import selected
 
 _REQUEST_FAILED = -32803
@@ -146,7 +147,9 @@ class Commands:
         can_review = self._editor.shows("plans") or self._editor.opens_documents
         reviewed = plan is None and can_review and not argument.wait
         orbit = self._on_comment(project, origin).of(project.orbit)
-        run = orbit.refactor(argument.text, plan=plan, plan_only=reviewed, check=argument.check)
+        run = orbit.refactor(
+            argument.text or origin.text, plan=plan, plan_only=reviewed, check=argument.check
+        )
 
         async def then(result: Result) -> None:
             if result.status == "answered":
@@ -224,7 +227,9 @@ class Commands:
 
     async def _search(self, argument: Argument) -> Any:
         hits: list[dict[str, Any]] = []
-        for folder in self.projects.folders() or [self.projects.around(argument.uri).folder]:
+        # An editor may add the folder of any stray file, such as /tmp.
+        here, others = self.projects.around(argument.uri).folder, self.projects.folders()
+        for folder in dict.fromkeys([here, *filter(is_project, others)]):
             project = self.projects.at(folder)
             orbit, uri_of = self._on_comment(project, argument).of(project.orbit), project.uris()
             hits += [
