@@ -61,7 +61,7 @@ class Changes:
         paths = islice(walk(self._root, partial(self._enter, rules)), 2 * MAX_FILES)
         try:
             walked = list(filter(is_searched, paths))
-        except (UsageError, OSError):  # Git gets by with a .gitignore that the walk cannot read.
+        except (UsageError, OSError):
             walked = None
         self.listed = set(filter(is_searched, list_files(self._root, walked)))
         for path in self.listed:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import filterfalse
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -58,10 +59,15 @@ class IgnoreRules:
 
 
 def _read_spec(file: Path) -> GitIgnoreSpec:
-    try:
-        return GitIgnoreSpec.from_lines(plain_lines(decode(file.read_bytes())))
-    except ValueError as error:
-        raise UsageError(f"{file} has a pattern that cannot be read: {error}") from None
+    """Git passes over a bad line of its own file. In ours, that line was to hide something."""
+    patterns: list[Any] = []
+    for line in plain_lines(decode(file.read_bytes())):
+        try:
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+        except ValueError as error:
+            if file.name in _OUR_IGNORE_FILES:
+                raise UsageError(f"{file} has a pattern that cannot be read: {error}") from None
+    return GitIgnoreSpec(patterns)
 
 
 def refusal(path: str, rules: IgnoreRules) -> str | None:
