@@ -426,7 +426,8 @@ def test_a_buffer_with_no_name(bare):
     assert bare.here == f"# Typed.\n{ONE}"
 
 
-def test_one_server_edits_and_searches_several_roots(vim, tmp_path):
+def test_one_server_edits_and_searches_several_roots(vim, project, tmp_path):
+    project.write("orbit.toml", "")
     other = Project(tmp_path.resolve() / "other")
     file = other.write("c.py", f"\n\n{ONE}")
     other.commit_all()

@@ -192,6 +192,7 @@ def test_cancel(vs, scripted, go, where):
     if where == "keys":
         vs.chord("c")
     else:
+        vs.listed(request, "Running")
         vs.press_in_row(request, "Cancel")
     vs.listed(request, "Cancelled")
     expect(vs.status).to_contain_text("Orbit: scripted")

@@ -48,7 +48,8 @@ QUIET = {
 DRIVER = """
 const vscode = require("vscode");
 const { window, workspace, commands } = vscode;
-const named = (name) => workspace.textDocuments.find(
+// VS Code keeps a closed document for a while, so the latest of a name is meant.
+const named = (name) => workspace.textDocuments.findLast(
   ({ uri }) => `/${uri.path}`.endsWith(name[0] === "." ? name : `/${name}`)
     && !uri.scheme.includes("preview"));
 const tabs = () => window.tabGroups.all.flatMap((group) => group.tabs);

@@ -20,13 +20,20 @@ export function requireRow(name: string, values: unknown[]): void {
 
 export function showRuns(runs: Runs): vscode.Disposable {
   const { Collapsed, None } = vscode.TreeItemCollapsibleState;
+  // A redraw loses a click on a row's button, so progress causes none: the status item shows it.
+  const redraws = new vscode.EventEmitter<void>();
+  let drawn = "";
+  runs.changes.event(() => {
+    const rows = JSON.stringify(runs.newestFirst().map(runRow));
+    if (rows !== drawn) redraws.fire();
+    drawn = rows;
+  });
   const view = vscode.window.createTreeView<Row>("orbit.runs", {
     showCollapseAll: true,
     treeDataProvider: {
-      onDidChangeTreeData: runs.changes.event,
+      onDidChangeTreeData: redraws.event,
       getTreeItem: (row) => ({ ...row, collapsibleState: row.children?.length ? Collapsed : None }),
-      getChildren: (parent) =>
-        parent?.children ?? runs.newestFirst().map((run) => runRow(run, runs.progress.get(run.id))),
+      getChildren: (parent) => parent?.children ?? runs.newestFirst().map(runRow),
     },
   });
   view.onDidChangeVisibility(({ visible }) => {
@@ -35,7 +42,7 @@ export function showRuns(runs: Runs): vscode.Disposable {
   return view;
 }
 
-function runRow(run: Run, progress: string | undefined): Row {
+function runRow(run: Run): Row {
   const [state, iconPath] = stateOf(run);
   const when = new Date(run.started * 1000).toLocaleString(vscode.env.language);
   const folder = vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(run.uri))?.name;
@@ -45,7 +52,7 @@ function runRow(run: Run, progress: string | undefined): Row {
     id: run.id,
     // The state comes first, where a narrow view does not cut it off.
     label: state ? `${state}: ${title}` : title,
-    description: progress ?? (run.diff && state !== "Failed" ? lookOf(run).word : undefined),
+    description: run.diff && state !== "Failed" ? lookOf(run).word : undefined,
     iconPath,
     tooltip: [title, run.standing ?? run.error, origin].filter(Boolean).join("\n\n"),
     contextValue: abilities(run).join(" "),
@@ -63,7 +70,7 @@ function stateOf(run: Run): [string, vscode.ThemeIcon] {
   if (run.status === "cancelled") return ["Cancelled", icon("circle-slash")];
   if (run.status === "failed") return ["Failed", icon("error", "charts.red")];
   if (run.diff) return ["Proposed", verdict()];
-  if (run.status === "running") return ["", icon("loading~spin")];
+  if (run.status === "running") return ["Running", icon("loading~spin")];
   return awaitsReview(run) ? ["Planned", icon("checklist")] : ["", icon("comment")];
 }
 
