@@ -4,6 +4,7 @@ import inspect
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 from hypothesis import assume, given
@@ -294,6 +295,187 @@ async def test_what_would_break_is_refused(project, orbit, goal, message):
     assert (result.bad_input, message in result.error) == (True, True), result.error
 
 
+F = "def f(): return 1\n"
+PACKAGE = {"a/__init__.py": "", "a/x.py": ""}
+
+
+@pytest.mark.parametrize(
+    ("goal", "files", "message"),
+    [
+        ("rename f to delete", {"a.js": "function f() {}\n"}, "keyword"),
+        ("rename f to $g", {"a.py": F}, "would no longer parse"),
+        ("rename f to größe", {"a.py": b"def f(): ...  # \xe9\n"}, "not in UTF-8"),
+        ("rename f to len", {"a.py": F, "b.py": "from a import *\nlen([])\n"}, "b.py:2 already"),
+        ("rename a.py to json.py", {"a.py": F}, "Python's own module"),
+        ("rename a.py to class.py", {"a.py": F, "b.py": "import a\n"}, "cannot import"),
+        (
+            "rename the package a to b",
+            PACKAGE | {"c.py": "import a.x\nb = a.x\n"},
+            "c.py:2 already",
+        ),
+        ("move f to b.py", {"a.py": F, "c.py": "import a\nb = a.f()\n"}, "c.py:2 already"),
+        ("move f to b.py", {"a.py": F, "b.py": "from x import f\n"}, "uses another f"),
+        ("move f to b.py", {"a.py": "def f(): max()\n", "b.py": "max = 1\n"}, "has another"),
+        (
+            "move f to b.py",
+            {"a.py": "from x import j\ndef f(): j\n", "b.py": "from y import j\n"},
+            "has another",
+        ),
+        (
+            "move f to b.py",
+            {
+                "a.py": "from c import h\ndef f(): h\n",
+                "c.py": "from b import K\nh = K\n",
+                "b.py": "K = 1\n",
+            },
+            "b.py -> c.py",
+        ),
+        ("move f to b.py", {"a.py": b"def f(): '\xe9'\n"}, "in UTF-8 first"),
+        ("move X to b.py", {"a.py": "X, Y = 1, 2\n"}, "also defines Y"),
+        ("move X to b.py", {"a.py": "X = 1; Y = 2\n"}, "two statements"),
+        ("move f to b.mjs", {"a.mjs": "let n\nexport const f = () => ++n\n"}, "sets n"),
+        ("move T to b.mjs", {"a.mjs": "const K = 2\nexport const T = K\nT\n"}, "Move K first"),
+        (
+            "add a parameter x to f, passing K",
+            {"a.js": "const K = 1\nexports.f = () => 1\n", "b.js": "require('./a').f()\n"},
+            "K is not defined at b.js:1",
+        ),
+        (
+            "swap a and b in A.f",
+            {"a.py": "class A:\n def f(s, a, b): ...\nclass B(A):\n def f(s, x, y): ...\n"},
+            "a.py:4 has x",
+        ),
+        ("rename f to g except where it is hard", {"a.py": F}, "name files or folders"),
+    ],
+)
+async def test_what_would_change_a_meaning_is_refused(project, orbit, goal, files, message):
+    for name, text in files.items():
+        project.write(name, text)
+    result = await orbit.refactor(goal)
+    assert (result.bad_input, message in (result.error or "")) == (True, True), result.error
+
+
+@pytest.mark.parametrize(
+    ("goal", "files"),
+    [
+        (
+            "rename userId to uid everywhere",
+            {"a.js": "const f = («userId|uid») => send({ «userId|userId: uid» }).userId\n"},
+        ),
+        (
+            "rename userId to uid everywhere",
+            {
+                "a.py": "def k(**w): w['userId']\ndef f(«userId|uid»): T.format(userId=k(userId=1))\n"
+            },
+        ),
+        (
+            "rename P.x to y",
+            {
+                "a.py": "from dataclasses import replace\nclass P:\n    «x|y»: int\nreplace(P(), «x|y»=1)\n"
+            },
+        ),
+        (
+            "rename Box.size to width",
+            {
+                "a.ts": "class Box {\n  constructor(private «size|width»: number) {}\n  f() { return this.«size|width» }\n}\n"
+            },
+        ),
+        ("rename getHTTPCode to snake_case", {"a.py": "def «getHTTPCode|get_http_code»(): ...\n"}),
+        (
+            "rename a_b to c everywhere except in tests",
+            {"a.py": "«a_b|c» = 1\n", "tests/test_a.py": "a_b = 1\n"},
+        ),
+        (
+            "move doIt to its own file",
+            {"a.py": "'''A.'''\n«def doIt(): ...\n|»x = 1\n", "do_it.py": "«|def doIt(): ...\n»"},
+        ),
+        (
+            "move f to b.py",
+            {
+                "a.py": "import re\n«def f(): re\n|»",
+                "b.py": "import re\n«|\n\ndef f(): re\n»",
+                "c.py": "from a import re\n",
+            },
+        ),
+        (
+            "add a parameter x to f before b, passing max(1, 2) + 1",
+            {"a.py": "def f(a, «|x, »b): ...\nf(1, «|max(1, 2) + 1, »2)\n"},
+        ),
+        (
+            "swap a and b in f",
+            {"a.py": "class A:\n    def f(s, «a, b|b, a»): type(s).f(s, «1, 2|2, 1»)\n"},
+        ),
+    ],
+)
+async def test_only_what_is_meant_changes(check, goal, files):
+    await check(goal, files)
+
+
+async def test_a_librarys_member_is_not_taken_for_ours(project, orbit):
+    project.write(
+        "a.py", "import web\nclass Job:\n    status_code = 1\nr = web.get('')\nr.status_code\n"
+    )
+    project.write("A.java", "class A { String getName() { return file.getName(); } }\n")
+    result = await orbit.refactor("rename status_code to code and getName to title")
+    assert left(result).keys() == {"a.py:5", "A.java:1"}
+
+
+async def test_a_module_is_followed_under_any_name(check):
+    await check(
+        "rename a.py to b.py and c.js to d.js",
+        {
+            "a.py": "",
+            "c.js": "",
+            "m.py": "import «a|b as a»\nb = a\nimport_module('«a|b»')\n",
+            "m.js": "require(`./«c|d»`)\n",
+        },
+        {"a.py": "b.py", "c.js": "d.js"},
+    )
+
+
+async def test_what_a_folder_leaves_behind_is_listed(project, check):
+    project.write(".gitignore", "_version.py\n")
+    for name in ("logo.png", ".env", "_version.py"):
+        project.write(f"a/{name}", b"\0")
+    result = await check(
+        "rename the package a to b",
+        {"a/__init__.py": "", "m.py": "from «a|b»._version import v\n"},
+        {"a/__init__.py": "b/__init__.py"},
+    )
+    failed = {site.path for site in result.sites if site.state == "failed"}
+    assert failed == {"a/logo.png", "a/.env", "a/_version.py"}
+
+
+@pytest.mark.parametrize(
+    ("goal", "name", "text", "reason"),
+    [
+        ("swap a and b in f", "a.js", "function f(a, b) {}\nf`x`\n", "no list of arguments"),
+        ("swap a and b in f", "a.py", "@d\ndef f(c, a, b): ...\nf(1, 2)\n", "too few arguments"),
+        ("remove the parameter a from f", "a.py", "def f(a): ...\nf(g())\n", "no longer runs g()"),
+        ("move f to x/b.py", "a.py", "def f(): __file__\n", "another folder"),
+        ("move R to b.py", "a.py", "R = {}\nR[1] = 1\n", "only if a.py is loaded"),
+    ],
+)
+async def test_what_cannot_follow_is_told(project, orbit, goal, name, text, reason):
+    project.write(name, text)
+    assert any(reason in site.reason for site in (await orbit.refactor(goal)).sites)
+
+
+async def test_a_variable_is_not_passed_before_it_is_set(project, model, orbit):
+    project.write("a.js", "function vat(x) {}\nconst a = vat(1)\nconst rate = 2\nvat(2)\n")
+    model.say("rate = 0")
+    await orbit.apply(await orbit.refactor("add a parameter rate to vat"))
+    assert project.read("a.js").endswith("vat(1, 0)\nconst rate = 2\nvat(2, rate)\n")
+
+
+async def test_many_namesakes_take_little_time(project, orbit):
+    project.write("a.py", "def value(): ...\n")
+    project.write("b.py", "".join(f"def f{n}(value): ...\n" for n in range(1500)))
+    started = time.process_time()
+    assert (await orbit.refactor("rename the function value to amount")).files == ["a.py"]
+    assert time.process_time() - started < 15
+
+
 async def test_unsaved_buffers_count_and_no_code_runs(project):
     project.write("a.py", "open('ran', 'w')\ndef old_name(): ...\n")
     async with Orbit(project.root, buffers=lambda: {"b.py": "from a import old_name\n"}) as orbit:
@@ -326,6 +508,15 @@ async def test_a_plan_lists_the_sites_and_can_spare_one(project, orbit):
         ("rename a to b everywhere and speed it up", "other"),
         ("move all functions of a.py to b.py", "other"),
         ("rename f so that it reads well, and add tests", "other"),
+        ("rename the parameter name of f to title", "rename name to title"),
+        ("rename the parameter a of f to b", "rename a to b"),
+        ("rename all uses of a to b", "rename a to b"),
+        ("Can you rename a->b (including tests), please?", "rename a to b"),
+        ("in x.py, rename a to b", "rename a to b"),
+        ("move f to the top", "other"),
+        ("add a parameter x to f and pass it to g", "signature f with x; other"),
+        ("add docstrings to all functions that have no type hints", "document"),
+        ("add type hints to a.py but don't add docstrings", "annotate"),
     ],
 )
 def test_wordings(goal, said):
@@ -347,10 +538,11 @@ def taken(root, files, task):
 def test_a_rename_changes_no_other_byte(tmp_path_factory, mark, ends, odd, is_ended):
     lines = ["def old(): ...", f"x = '{odd}'; old()  # {odd}", "y = old"]
     text = mark + "".join(map(str.__add__, lines, [*ends[:2], ends[2] * is_ended]))
-    task = Task(action="rename", target="a.py::old", to="größer")
+    new = "larger" if odd == "\udce9" else "größer"
+    task = Task(action="rename", target="a.py::old", to=new)
     root = tmp_path_factory.getbasetemp() / "nowhere"
     root.mkdir(exist_ok=True)
-    assert taken(root, {"a.py": text}, task)[0] == text.replace("old", "größer")
+    assert taken(root, {"a.py": text}, task)[0] == text.replace("old", new)
 
 
 @given(st.data())

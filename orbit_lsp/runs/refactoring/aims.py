@@ -11,9 +11,9 @@ _KINDS = (
     "function|method|class|attribute|field|property|variable|constant|parameter|param|argument|arg"
 )
 _DESCRIBED = (
-    rf"(?:(?:the|all|every|each|its|our|an?|of|helper|private|public|global|local|keyword|instance"
-    rf"|file|module|package|folder|directory|type|interface|symbol|name|uses?|occurrences?|called"
-    rf"|named|unused|(?:{_KINDS})s?)\s+)*"
+    rf"(?:(?:the|all|every|each|its|our|an?|helper|private|public|global|local|keyword|instance"
+    rf"|file|module|package|folder|directory|type|interface|symbol|name|called|named|unused"
+    rf"|(?:all|uses?|occurrences?)(?: of)?|(?:{_KINDS})s?)\s+)*"
 )
 _NOUN = rf"(?:\s+(?:{_KINDS}|file|module|package|folder|helper))?"
 _PLACE = rf"(?:\s+(?:of|in|on|from|out of|inside)\s+{_DESCRIBED}{_THING}{_NOUN})?"
@@ -46,14 +46,31 @@ _NAMED_PARAMETER = (
     rf"{_ADJECTIVES}(?:{_PARAMETER}\s+(?:called\s+|named\s+)?{_SPEC}|{_SPEC}\s+{_PARAMETER})"
 )
 _FUNCTION = rf"(?:the signature of\s+)?{_DESCRIBED}{_THING}{_NOUN}{_PLACE}"
-_VALUE = r"(`[^`]+`|\"[^\"]*\"|'[^']*'|[-\w.]*\w(?:\(\))?|\[\]|\{\})"
+_BRACKETS = r"\((?:[^()]|\([^()]*\))*\)|\[[^\[\]]*\]|\{[^{}]*\}"
+_TERM = rf"(?:\"[^\"]*\"|'[^']*'|[-\w.]*\w|{_BRACKETS})(?:{_BRACKETS}|\.\w+)*"
+_VALUE = rf"(`[^`]+`|{_TERM}(?:\s*[-+*/%]+\s*{_TERM})*)"
 _NO_WORD = r"(?!(?:in|it|its|the|their|them|an?|one|some\w*|this|that|what\w*|along|through)\b)"
 _DEFAULT = re.compile(
     rf",?\s*\(?(?:with |that |which )?(?:a |the )?default(?:s|ing)?(?: value)?"
-    rf"(?: of| to| is|:)?\s+{_VALUE}\)?,?",
+    rf"(?: of| to| is|:)?\s+{_VALUE}(?: (?:milli)?seconds)?\)?,?",
     re.I,
 )
 _TYPE = re.compile(r",?\s+of type\s+`?([\w.]+(?:\[.*?\])?)`?,?", re.I)
+_BESIDE = re.compile(
+    r",?\s+(?:right |just )?(before|after)\s+(?:the \w+ )?`?(\w+)`?(?=,|$| to | and )", re.I
+)
+_PASSES_ON = re.compile(r"pass \S+ (on |along |through |down )?to (?!(it|the function)\b)", re.I)
+_COURTESY = re.compile(
+    r"^(?:(?:can|could|would) you |please,? |i want to |let's )+|,? please$", re.I
+)
+_OPENING_PLACE = re.compile(r"^in (\S+?)[,:]? (rename|move) (.+?) (?=to |into )", re.I)
+_SPARING = re.compile(
+    r",? (?:(?:except|excluding|but not|apart from|other than)|(?:and|but) (?:don't|do not) "
+    r"(?:touch|change))(?: in| for)? (.+)|,? (?:and|but) (?:keep|leave) (.+) (?:unchanged|alone)$",
+    re.I,
+)
+_QUALIFIER = re.compile(r"\b(?:that|which|without|but|don't|do not)\b", re.I)
+_POSITIONS = ("top", "bottom", "end", "start", "beginning")
 _PASSING = re.compile(rf"\bpass(?:es|ing)?\s+(?:in\s+)?{_NO_WORD}(?:\w+=)?{_VALUE}", re.I)
 _ADDS = (
     re.compile(rf"add\s+{_NAMED_PARAMETER},?\s+(?:to|on|in)\s+{_FUNCTION}(.*)", re.I),
@@ -123,6 +140,10 @@ class Aim:
     remove: str = ""
     order: tuple[str, ...] = ()
     swaps: bool = False
+    beside: tuple[str, ...] = ()
+    """Where a new parameter goes, such as ("after", "x")."""
+    spared: str = ""
+    """The words that name the files to leave alone."""
 
     def __str__(self) -> str:
         said = (
@@ -141,10 +162,20 @@ class Aim:
 def aims_of(goal: str) -> list[Aim]:
     """A goal in which no clause has a known form stays whole."""
     aims: list[Aim] = []
-    text = re.sub(r"^please\s+", "", " ".join(goal.split()), flags=re.I).rstrip(".!")
+    text = _COURTESY.sub("", " ".join(goal.split()).rstrip(".!?"))
+    text = _OPENING_PLACE.sub(r"\2 \3 in \1 ", text)
+    if text.lower().startswith(("rename ", "move ")):
+        text = re.sub(r"(?<=\S) ?(->|→) ?(?=\S)", " to ", text)
+        text = re.sub(r" \((including [^()]*)\)", r", \1", text)
+        if (sparing := _SPARING.search(text)) and not _BREAK.search(sparing[1] or ""):
+            aims = aims_of(text[: sparing.start()])
+            if all(aim.kind in ("rename", "move") for aim in aims):
+                return [replace(aim, spared=sparing[1] or sparing[2]) for aim in aims]
+            aims = []
     for clause in _BREAK.split(text):
         last = aims[-1].kind if aims else ""
-        if last in ("rename", "move", "signature") and _FOLLOWS.match(clause):
+        is_exact = last in ("rename", "move", "signature")
+        if is_exact and _FOLLOWS.match(clause) and not _PASSES_ON.match(clause):
             if last == "signature" and (passing := _PASSING.search(clause)):
                 aims[-1] = replace(aims[-1], value=passing[1].strip("`"))
             continue
@@ -168,7 +199,8 @@ def _moved(clause: str) -> list[Aim]:
     if not (match := _MOVES.fullmatch(clause)):
         return []
     verb, before, name, after, place, to, later_place = match.groups("")[:7]
-    if re.search(r"(functions|methods|classes) of", before):
+    is_within = verb.lower() != "rename" and to.lower() in _POSITIONS
+    if is_within or (place and name in ("functions", "methods", "classes")):
         return []
     sort = re.findall(
         rf"{_KINDS}|file|module|package|folder|directory", f"{before} {after}".lower()
@@ -196,7 +228,7 @@ def _signature(clause: str) -> list[Aim]:
     if match := _REORDERS.fullmatch(clause):
         order = tuple(word for word in re.findall(r"\w+", match[3]) if word not in ("and", "self"))
         return [Aim("signature", clause, match[1], match[2] or "", order=order)]
-    bare = _TYPE.sub("", _DEFAULT.sub("", clause))
+    bare = _BESIDE.sub("", _TYPE.sub("", _DEFAULT.sub("", clause)))
     if match := _ADDS[0].fullmatch(bare):
         spec, name, place = _first(match, 1, 4), match[5], match[6]
     elif match := _ADDS[1].fullmatch(bare):
@@ -226,6 +258,7 @@ def with_parameter(aim: Aim, spec: str) -> Aim:
         add=spec,
         value=passing[1].strip("`") if passing else "",
         order=(name,) * bool(is_first),
+        beside=beside.groups() if (beside := _BESIDE.search(aim.text)) else (),
     )
 
 
@@ -236,6 +269,11 @@ def _swept(clause: str) -> list[Aim]:
     supplies = says(_SUPPLIES) and not says(_UNDOES)
     hints = says(r"^(type[ -]?)?(annotate|hint)\b|\band annotate\b") or (supplies and says(_HINTS))
     docs = says(r"^document\b|\band document\b") or (supplies and says(_DOCS))
+    if hints and docs and len(parts := _QUALIFIER.split(clause, 1)) > 1:
+        # "Add docstrings to those that have no type hints" asks for one of the two.
+        kinds = [aim.kind for aim in _swept(parts[0])]
+        if not re.search(r"\band\b", parts[1]) and {"annotate", "document"} & set(kinds):
+            hints, docs = "annotate" in kinds, "document" in kinds
     if hints or docs:
         return [Aim("annotate", clause)] * hints + [Aim("document", clause)] * docs
     replaced = _REPLACES.match(clause)

@@ -2,12 +2,15 @@
 
 import posixpath
 import re
+from dataclasses import replace
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.plan import Task
 from orbit_lsp.runs.refactoring.aims import Aim
+from orbit_lsp.runs.refactoring.goal import Goal
 from orbit_lsp.workers.exact.codebase import Codebase
 from orbit_lsp.workers.exact.parameters import parameters_of
+from orbit_lsp.workers.exact.prose import is_document
 from orbit_lsp.workers.exact.python_modules import Modules
 from orbit_lsp.workers.exact.signatures import functions_of
 from orbit_lsp.workers.exact.steps import can_move
@@ -34,6 +37,45 @@ class NotExact(Exception):
 def exact_tasks(code: Codebase, aim: Aim) -> list[Task]:
     if aim.kind == "signature":
         return _signature(code, aim)
+    leave = _spared(code, aim) if aim.spared else ()
+    return [task.model_copy(update={"leave": leave}) for task in _moves(code, aim)]
+
+
+def _spared(code: Codebase, aim: Aim) -> tuple[str, ...]:
+    """The files that mention what is renamed, and that the goal says to leave alone."""
+    goal, files = Goal(aim.spared, list(code.files)), set[str]()
+    for word in re.findall(r"[\w./-]+", aim.spared):
+        if re.fullmatch(r"tests?", word):
+            files.update(filter(is_test_file, code.files))
+        elif re.fullmatch(r"docs?|documents|documentation", word):
+            files.update(filter(is_document, code.files))
+        elif path := path_named(code, word):
+            files.update(goal.matching([path]))
+        elif word not in ("the", "and", "or", "in", "file", "files", "folder", "directory"):
+            raise UsageError(
+                f"To leave {aim.spared} alone, name files or folders, or add `leave` to the plan."
+            )
+    path = path_named(code, aim.name)
+    name = (
+        posixpath.splitext(posixpath.basename(path))[0] if path else re.split("[.:]", aim.name)[-1]
+    )
+    return tuple(source.path for source in code.mentioning(name) if source.path in files)
+
+
+def _in_case(name: str, style: str) -> str:
+    """`style` is the new name itself, unless it names a way to write the old one."""
+    stem = name.lstrip("_")
+    parts = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", stem).lower().split("_")
+    spellings = {
+        "snake_case": "_".join(parts),
+        "camelCase": parts[0] + "".join(map(str.title, parts[1:])),
+        "PascalCase": "".join(map(str.title, parts)),
+        "UPPER_CASE": "_".join(parts).upper(),
+    }
+    return name.removesuffix(stem) + spellings[style] if style in spellings else style
+
+
+def _moves(code: Codebase, aim: Aim) -> list[Task]:
     path = path_named(code, aim.name)
     is_file = path and (
         aim.sort in _FILE_SORTS
@@ -43,16 +85,26 @@ def exact_tasks(code: Codebase, aim: Aim) -> list[Task]:
     if path and (is_file or not _targets(code, aim)):
         return [Task(action="rename", target=path, to=_new_path(code, path, aim))]
     if aim.kind == "rename":
-        to = re.split(r"\.|::", aim.to)[-1]
+        to = _in_case(*(re.split(r"\.|::", name)[-1] for name in (aim.name, aim.to)))
         return [Task(action="rename", target=", ".join(_required(code, aim)), to=to)]
     (target, *_) = _required(code, aim)
     source = code.source(target.partition("::")[0])
+    if aim.to in ("file", "module"):  # "To its own file".
+        name = target.rpartition("::")[2]
+        aim = replace(aim, to=_in_case(name, "snake_case") if source.language is PYTHON else name)
+    elif not path_named(code, aim.to) and _is_class(code, aim.to):
+        raise NotExact
     to = _file_for(code, aim.to, source.path)
     if source.path == to and code.draft.change:
         return []  # It went along with an earlier definition.
     if not can_move(source, to) or "." in target.partition("::")[2]:
         raise NotExact
     return [Task(action="move", target=target, to=to)]
+
+
+def _is_class(code: Codebase, name: str) -> bool:
+    items = (d for source in code.mentioning(name) for d in source.outline.definitions)
+    return any(item.name == name and not item.is_function for item in items)
 
 
 def is_plain_rename(code: Codebase, aim: Aim) -> bool:
@@ -114,13 +166,27 @@ def _signature(code: Codebase, aim: Aim) -> list[Task]:
     (target, *_) = _required(code, aim)
     (subject, *_) = Subject.named(code, target)
     if subject.resolver.kind_of(subject.bindings[0]) == "class" and subject.resolver.constructors:
-        target += f".{subject.resolver.constructors[0]}"
+        resolver, first = subject.resolver, subject.bindings[0]
+        if resolver.defined_by(first) not in resolver.bindings(
+            first.source, resolver.constructors[0]
+        ):
+            raise NotExact
+        target += f".{resolver.constructors[0]}"
         (subject, *_) = Subject.named(code, target)
     if not (functions := functions_of(subject)):
         raise NotExact
     order, add, value = aim.order, aim.add, aim.value
+    names = [p.name for p in parameters_of(functions[0]) if p.name and not p.stars]
+    if aim.beside and add:
+        side, other = aim.beside
+        if other not in names:
+            raise UsageError(f"{target} has no parameter {other}.")
+        if not add.startswith("*"):
+            order = (
+                *names[: names.index(other) + (side.lower() == "after")],
+                re.split(r"\W", add)[0],
+            )
     if aim.swaps:
-        names = [p.name for p in parameters_of(functions[0]) if p.name and not p.stars]
         swapped = dict(zip(order, order[::-1], strict=True))
         order = tuple(swapped.get(name, name) for name in names if name not in ("self", "cls"))
     is_python = functions[0].source.language is PYTHON

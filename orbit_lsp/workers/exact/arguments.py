@@ -8,6 +8,15 @@ _SPREADS = ("list_splat", "spread_element")
 _KEYWORDS = ("keyword_argument", "dictionary_splat")
 
 
+def is_complete(arguments: list[Node], parameters: list[Parameter]) -> bool:
+    """Whether a Python call fills what is required. A decorator may be filling some."""
+    if any(node.kind.endswith("_splat") for node in arguments):
+        return True
+    named = [node.text_of("name") for node in arguments if node.kind in _KEYWORDS]
+    unfilled = positional(parameters)[len(arguments) - len(named) :]
+    return all(p.name in named or not p.is_required for p in unfilled)
+
+
 def rearranged(
     arguments: list[Node], old: list[Parameter], new: list[Parameter], value: str
 ) -> list[Item] | None:

@@ -115,10 +115,16 @@ class Codebase:
                     yield source
 
     def take(self, step: Step) -> None:
+        """Raises UsageError if the step would break a file's syntax."""
         for path in step.created:
             self._write(path, "")
         for path, text in edited(step.findings).items():
+            before = self.source(path)
             self._write(path, text)
+            faults = [] if BLANK in text else self.source(path).outline.faults
+            if faults and not before.outline.faults:
+                line = self.source(path).lines[faults[0] : faults[0] + 1]
+                raise UsageError(f"{path} would no longer parse: {''.join(line).strip()[:80]}")
         for old, new in step.moves.items():
             self.files[new] = self.files.pop(old, old)
             self.draft.move(self.files[new], new)

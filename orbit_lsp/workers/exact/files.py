@@ -1,17 +1,20 @@
 """Moves a file or a folder, and takes along all that refers to it."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workers.exact.codebase import Codebase, Finding, Step, changed
-from orbit_lsp.workers.exact.prose import respelt
+from orbit_lsp.workers.exact.prose import own_folder, respelt
 from orbit_lsp.workers.exact.python_files import follow_python
 from orbit_lsp.workers.exact.script_resolver import ScriptResolver
 from orbit_lsp.workers.exact.source import Node, Source
 from orbit_lsp.workspace.languages import PYTHON, language_of
+
+_LITTER = ("__pycache__", ".DS_Store")
 
 
 def move_files(code: Codebase, old: str, new: str) -> Step:
@@ -24,6 +27,8 @@ def move_files(code: Codebase, old: str, new: str) -> Step:
     for path in moves.values():
         if path in code.files or code.snapshot.read(code.snapshot.resolve(path)) is not None:
             raise UsageError(f"The plan would overwrite {path}. Edit it, or use another name.")
+    staying = _staying(code, old, moves) if old not in moves else []
+    moves = {path: to for path, to in moves.items() if path not in staying}
     is_python = all(PYTHON in map(language_of, side) for side in (moves, moves.values()))
     step = follow_python(code, old, new, moves) if is_python else Step([])
     step.moves = moves
@@ -32,12 +37,37 @@ def move_files(code: Codebase, old: str, new: str) -> Step:
         for path, to in moves.items()
         if language_of(path) or path == old
     ]
+    step.findings += [
+        Finding(Source(path, ""), 0, "failed", "is ignored, secret or not text: move it by hand")
+        for path in staying
+    ]
     step.findings += _in_paths(code, old, moves)
+    for path in moves:
+        if language_of(path) and posixpath.dirname(old) != posixpath.dirname(new):
+            step.findings += own_folder(code.source(path), range(len(code.source(path).data)))
     lines = {(finding.source, finding.line) for finding in step.findings if finding.splices}
     for source in code.mentioning(old) if re.search("[./]", old) else ():
         step.findings += [f for f in respelt(source, old, new) if (source, f.line) not in lines]
     step.findings += _left_over(code, old, step.findings)
     return step
+
+
+def _staying(code: Codebase, folder: str, moves: dict[str, str]) -> list[str]:
+    """What a folder holds that Orbit cannot move. Of what is not listed, only names are read."""
+    found = []
+    for path in moves:
+        try:
+            code.source(path)
+        except UsageError:
+            found.append(path)
+    known = set(code.files.values())
+    holding = {str(above) for path in known for above in PurePosixPath(path).parents}
+    for above, folders, files in os.walk(code.snapshot.root / folder):
+        here = Path(above).relative_to(code.snapshot.root).as_posix()
+        paths = (f"{here}/{name}" for name in sorted(files + folders) if name not in _LITTER)
+        found += [path for path in paths if path not in known and path not in holding]
+        folders[:] = [name for name in folders if f"{here}/{name}" in holding]
+    return found
 
 
 def specifier(path: str, importer: str, like: str) -> str:
@@ -59,8 +89,9 @@ def specifier(path: str, importer: str, like: str) -> str:
 
 
 def relative_strings(source: Source) -> Iterator[Node]:
-    for match in re.finditer(rb"""["']\.\.?["'/]""", source.data):
-        if (node := source.node_at(match.start())) and node.kind in ("string", "string_literal"):
+    for match in re.finditer(rb"""["'`]\.\.?["'`/]""", source.data):
+        node = source.node_at(match.start())
+        if node and node.kind in ("string", "string_literal", "template_string"):
             yield node
 
 

@@ -1,12 +1,14 @@
 """Moves a top-level definition to another file, with the imports that both then need."""
 
+import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.workers.exact.codebase import Finding, Step, changed
-from orbit_lsp.workers.exact.resolver import Resolver
+from orbit_lsp.workers.exact.codebase import Finding, Step, changed, left
+from orbit_lsp.workers.exact.prose import own_folder
+from orbit_lsp.workers.exact.resolver import Resolver, Symbol
 from orbit_lsp.workers.exact.source import Node, Source, Splice, insertion
 
 _MOST_TAKEN_ALONG = 12
@@ -33,6 +35,13 @@ class Move(ABC):
         for moved in self.names:
             if self.destination.root and self._is_defined(self.destination.root, moved):
                 raise UsageError(f"{to} already defines {moved}. Rename one of them first.")
+            self._check_free(moved)
+        for statement in self.statements():
+            self._check_statement(statement)
+
+    @abstractmethod
+    def origin_of(self, binding: Node) -> tuple[str, str]:
+        """The module and the name that an import takes, however it is spelt."""
 
     @abstractmethod
     def imports_for(self, name: str, bindings: list[Node]) -> list[str]:
@@ -57,6 +66,13 @@ class Move(ABC):
         needs = [s for name, nodes in self.needed().items() for s in self._supply(name, nodes)]
         back = [self.import_of(name, self.destination, self.source) for name in self.kept()]
         findings = list(self.followers())
+        findings += [
+            left(node, f"changes {name} only if {self.source.path} is loaded", "failed")
+            for name in self.names
+            for node in self.uses(name)
+            if top_of(node).start == node.start
+            and re.match(rf"{re.escape(name)}[\[.]", top_of(node).text)
+        ]
         texts = []
         for statement in self.statements():
             start, end = self._lines(statement)
@@ -67,6 +83,8 @@ class Move(ABC):
                 end == len(self.source.lines) and start and not self.source.lines[start - 1].strip()
             ):
                 start -= 1
+            if posixpath.dirname(self.source.path) != posixpath.dirname(self.destination.path):
+                findings += own_folder(self.source, statement.span)
             cut = Splice(self.source.start_of(start), self.source.start_of(end), ())
             is_asked = statement in self.statements(self.names[:1])
             reason = f"moved to {self.destination.path}" + f", as {self.names[0]} needs it" * (
@@ -137,14 +155,54 @@ class Move(ABC):
     def own_needs(self) -> list[str]:
         return [name for name in self.needed() if self._is_defined(self.root, name)]
 
+    def _check_free(self, name: str) -> None:
+        """The destination must not use the name for something else."""
+        resolver, there = self.resolver, self.destination
+        own = resolver.looked_up(self.root, name)
+        for node in filter(resolver.is_variable, there.named(name)):
+            is_top = next(resolver.visible(node, name), there.root) == there.root
+            if is_top and resolver.looked_up(node, name) not in (own, None):
+                raise UsageError(
+                    f"{there.path}:{node.line + 1} uses another {name}. Rename one of them first."
+                )
+
+    def _check_statement(self, statement: Node) -> None:
+        """It must bring nothing else along, and each of its names must keep its meaning."""
+        source, there, resolver = self.source, self.destination, self.resolver
+        if not (statement.text.isascii() or (source.is_utf8 and there.is_utf8)):
+            raise UsageError(f"Save {source.path} and {there.path} in UTF-8 first.")
+        lines = range(statement.line, source.line_at(statement.end - 1) + 1)
+        for other in (node for node in self.root.children if node.text != ";"):
+            if other != statement and (
+                other.line in lines or source.line_at(other.end - 1) in lines
+            ):
+                raise UsageError(
+                    f"{source.path}:{lines[0] + 1} has two statements. Split it first."
+                )
+        for name in (word for word in self._words(statement) if word not in self.names):
+            ours = self._bindings(self.root, name)
+            if any(node.start in statement.span for node in ours):
+                raise UsageError(
+                    f"{source.path}:{statement.line + 1} also defines {name}. Split it first."
+                )
+            theirs = self._bindings(there.root, name) if there.root else []
+            if not theirs or not any(
+                node.start in statement.span
+                and resolver.is_variable(node)
+                and next(resolver.visible(node, name), self.root) == self.root
+                for node in source.named(name)
+            ):
+                continue
+            one, its = (resolver.looked_up(root, name) for root in (self.root, theirs[0]))
+            origins = [
+                {self.origin_of(n) for n in side if resolver.imported(n)} for side in (ours, theirs)
+            ]
+            if not ((isinstance(one, Symbol) and one == its) or origins[0] & origins[1]):
+                raise UsageError(f"{self.names[0]} uses {name}, and {there.path} has another.")
+
     def _supply(self, name: str, bindings: list[Node]) -> list[str]:
         if self.destination.root and self._is_defined(self.destination.root, name):
-            theirs = self.resolver.looked_up(self.destination.root, name)
-            if theirs == self.resolver.looked_up(self.root, name):
-                return []
-            raise UsageError(
-                f"{self.names[0]} uses {name}, and {self.destination.path} has another."
-            )
+            return []
         if self._is_defined(self.root, name):
             return [self.import_of(name, self.source, self.destination)]
         return self.imports_for(name, bindings)
@@ -181,11 +239,16 @@ class Move(ABC):
     def _lines(self, statement: Node) -> tuple[int, int]:
         """With the comment that sits on top of it, unless that opens the file."""
         source, start = statement.source, statement.line
-        while start - 1 in source.outline.prose and '"""' not in source.lines[start - 1]:
+        while start - 1 in source.outline.prose and _is_comment(source, start - 1):
             start -= 1
-        is_header = not start and source.lines[0].startswith(("#!", "# -*-"))
+        is_header = not start and re.match(r"#!|# -\*-|#.*coding[:=]", source.lines[0])
         return statement.line if is_header else start, source.line_at(statement.end - 1) + 1
 
 
 def top_of(node: Node) -> Node:
     return list(node.upwards())[-2]
+
+
+def _is_comment(source: Source, line: int) -> bool:
+    node = source.node_at(source.start_of(line + 1) - 2)
+    return bool(node and "comment" in node.kind)

@@ -12,10 +12,17 @@ _DECLARES = re.compile(
     r"parameter\w*\.(name|pattern|declarator|)$|(field|let|const|var|static)_(declaration|spec|item)"
     r"\.(name|pattern|declarator)|(variable|init)_declarator\.(name|declarator)|enum\w*\.name"
 )
+_STANDARD = """get set add put remove clear size length len count push pop insert append contains
+equals toString hashCode compareTo getName getValue getKey getMessage getClass getPath getType
+isEmpty is_empty to_string to_s name value next map filter find first last read write open close
+run start stop clone new format parse Add Remove Count Length Name Value ToString String Error Close
+Read Write Get Set Len"""
 
 
 class PlainResolver(Resolver):
     """A use is never traced to its definition, so it is settled by which names exist at all."""
+
+    standard_members = frozenset(_STANDARD.split())
 
     def reads(self, source: Source) -> bool:
         return source.language not in (None, PYTHON) and not is_script(source)
@@ -40,6 +47,7 @@ class PlainResolver(Resolver):
 
     def _definition(self, name: Node) -> Definition | None:
         is_named = name.slot.endswith((".name", ".declarator")) and not _DECLARES.search(name.slot)
+        is_named = is_named and name.slot != "method_invocation.name"
         for item in name.source.outline.by_name.get(name.text, []) if is_named else []:
             if item.start <= name.line < item.body:
                 return item

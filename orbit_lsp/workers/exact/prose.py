@@ -16,6 +16,10 @@ _HISTORY = re.compile(
 )
 
 
+def is_document(path: str) -> bool:
+    return bool(_DOCUMENT.search(path))
+
+
 def is_history(path: str) -> bool:
     return bool(_HISTORY.search(path)) and path.endswith((".md", ".rst", ".txt"))
 
@@ -23,11 +27,19 @@ def is_history(path: str) -> bool:
 def medium_of(source: Source, offset: int) -> Medium | None:
     """None for a keyword, or part of a longer name."""
     if not (node := source.node_at(offset)):
-        return "document" if _DOCUMENT.search(source.path) else "data file"
+        return "document" if is_document(source.path) else "data file"
     if node.is_name:
         return None
     is_comment = "comment" in node.kind or source.line_at(offset) in source.outline.prose
     return "comment" if is_comment else "string"
+
+
+def own_folder(source: Source, span: range) -> Iterator[Finding]:
+    """Where code that goes to another folder asks which folder it is in."""
+    for word in ("__file__", "__dirname", "import.meta.url", "import.meta.dirname"):
+        for offset in source.offsets(word):
+            if offset in span and not medium_of(source, offset + len(word) - 1):
+                yield Finding(source, offset, "skipped", f"{word} will name another folder")
 
 
 def respelt(source: Source, old: str, new: str) -> Iterator[Finding]:

@@ -1,7 +1,9 @@
 """Follows Python modules and packages to their new places, in every import and dotted name."""
 
+import keyword
 import posixpath
 import re
+import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,7 +14,12 @@ from orbit_lsp.workers.exact.python_imports import Entry, entries_of, imports_in
 from orbit_lsp.workers.exact.python_modules import Modules, stem_of
 from orbit_lsp.workers.exact.python_resolver import IMPORTS, PythonResolver
 from orbit_lsp.workers.exact.resolver import Module
-from orbit_lsp.workers.exact.source import Node, Source
+from orbit_lsp.workers.exact.source import Node, Source, Splice
+from orbit_lsp.workspace.text import encode
+
+_LOOKS_UP = re.compile(
+    r"""\b(import_module|__import__|importorskip|mock(er)?\.patch|(?<!\.)patch)\(\s*["']\Z"""
+)
 
 
 def follow_python(code: Codebase, old: str, new: str, moves: dict[str, str]) -> Step:
@@ -30,6 +37,15 @@ def new_packages(modules: Modules, path: str, like: str) -> list[str]:
     return [f"{folder}/__init__.py" for folder in folders if not modules.exists(folder)]
 
 
+def check_free(resolver: PythonResolver, use: Node, name: str) -> None:
+    """Refuses to name a module where that name means something else."""
+    scope = next(resolver.visible(use, name), None)
+    for node in resolver.bindings(use.source, name)[scope] if scope else ():
+        if not node.inside("import_statement"):
+            place = f"{node.source.path}:{node.line + 1}"
+            raise UsageError(f"{place} already uses {name}. Choose another name.")
+
+
 class _Move:
     def __init__(self, code: Codebase, old: str, new: str, moves: dict[str, str]) -> None:
         self._code, self._old, self._new, self._moves = code, old, new, moves
@@ -38,6 +54,12 @@ class _Move:
         self._name, self._new_name = posixpath.basename(old), posixpath.basename(new)
         self.created = new_packages(self._before, new, old)
         self._after = Modules([*(moves.get(path, path) for path in code.files), *self.created])
+        was, top = (
+            modules.spell(stem, "./").partition(".")[0]
+            for modules, stem in ((self._before, old), (self._after, new))
+        )
+        if top != was and top in sys.stdlib_module_names:
+            raise UsageError(f"{top} would clash with Python's own module. Choose another name.")
 
     def findings(self) -> Iterator[Finding]:
         moved = map(self._code.source, self._moves)
@@ -64,6 +86,7 @@ class _Move:
                 yield changed(statement, "imports from the new place", *splices)
         plain = [e for s in statements for e in entries_of(s).values() if not (e.module or e.alias)]
         dotted = self._spelt(self._new, here)
+        is_aliased = is_taken and Entry("", self._name) in plain
         is_imported = any(self._is_moved(entry.name, source.path) for entry in plain)
         for node in source.named(self._name):
             if node.inside(*IMPORTS) or self._resolver.value(node) != Module(self._old):
@@ -73,12 +96,26 @@ class _Move:
                 splice = node.becomes(self._new_name) if is_sibling else node.parent.becomes(dotted)
                 needs = [] if is_sibling or is_imported else [f"import {dotted}"]
                 yield changed(node, "names the new module", splice, imports=needs)
-            elif any(entry.bound == self._name for entry in plain):
+            elif not is_aliased and any(entry.bound == self._name for entry in plain):
+                check_free(self._resolver, node, dotted.partition(".")[0])
                 yield changed(node, "names the new module", node.becomes(dotted))
             elif not is_taken and self._name != self._new_name:
                 yield changed(node, "names the new module", node.becomes(self._new_name))
         yield from self._still_needed(source, plain, dotted)
         yield from self._in_all(source) if not is_taken else ()
+        yield from self._in_lookups(source)
+
+    def _in_lookups(self, source: Source) -> Iterator[Finding]:
+        """A name of one word is known for the module only where a call imports by it."""
+        if self._before.find(self._name, source.path) != self._old or "." in self._before.spell(
+            self._old, "./"
+        ):
+            return
+        for offset in source.offsets(self._name):
+            if _LOOKS_UP.search(source.cut(max(offset - 100, 0), offset)):
+                end, dotted = offset + len(encode(self._name)), self._spelt(self._new, source.path)
+                splices = [Splice(offset, end, (dotted,))]
+                yield Finding(source, offset, "changed", "names the new module", splices)
 
     def _still_needed(self, source: Source, plain: list[Entry], dotted: str) -> Iterator[Finding]:
         """`import a.b` also bound `a`, which the file may use for other things."""
@@ -103,24 +140,36 @@ class _Move:
                 if node.text == self._name and _is_in_all(node):
                     yield changed(node, "exports the new name", node.becomes(self._new_name))
 
+    def _find(self, dotted: str, importer: str) -> str | None:
+        """A package that moves may have modules that are generated, compiled or ignored."""
+        package, _, last = dotted.rpartition(".")
+        if (stem := self._before.find(dotted, importer)) is not None or not package:
+            return stem
+        above = self._find(package, importer)
+        is_inside = above and self._moved(above) != above and self._old + ".py" not in self._moves
+        return f"{above}/{last}" if is_inside else None
+
     def _is_moved(self, dotted: str, importer: str) -> bool:
-        stem = self._before.find(dotted, importer)
+        stem = self._find(dotted, importer)
         return stem is not None and self._moved(stem) != stem
 
     def _spelt(self, stem: str, here: str, like: str = "") -> str:
         if like and self._after.find(like, here) == stem:
             return like
         name = self._after.spell(stem, here, relative=like.startswith("."))
-        if not all(part.isidentifier() for part in re.findall(r"[^.]+", name)):
+        parts = re.findall(r"[^.]+", name)
+        if not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
             raise UsageError(f"Python cannot import {name}. Choose a name that is an identifier.")
         return name
 
     def _redirect(self, path: str, here: str, is_taken: bool, entry: Entry) -> Entry:
-        stem = self._before.find(entry.module or entry.name, path)
+        stem = self._find(entry.module or entry.name, path)
         if stem is None:
             return entry
         if not entry.module:
-            return Entry("", self._spelt(self._moved(stem), here, entry.name), entry.alias)
+            is_kept = is_taken and entry.name == self._name and stem == self._old
+            name = self._spelt(self._moved(stem), here, entry.name)
+            return Entry("", name, entry.alias or entry.name * is_kept)
         value = (
             self._resolver.exported(Module(stem), entry.name)[1]
             if entry.name == self._name

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.workers.exact.codebase import Codebase, Finding, Step, changed
+from orbit_lsp.workers.exact.codebase import Codebase, Finding, Step, changed, edited
 from orbit_lsp.workers.exact.moving import Move, top_of
 from orbit_lsp.workers.exact.prose import respelt
-from orbit_lsp.workers.exact.python_files import new_packages
+from orbit_lsp.workers.exact.python_files import check_free, new_packages
 from orbit_lsp.workers.exact.python_imports import Entry, entries_of, imports_in, redirected
 from orbit_lsp.workers.exact.python_modules import Modules, stem_of
 from orbit_lsp.workers.exact.python_resolver import IMPORTS, PythonResolver, star_imports
@@ -15,6 +15,7 @@ from orbit_lsp.workers.exact.resolver import Module, Symbol
 from orbit_lsp.workers.exact.source import Node, Source, insertion
 
 _POSTPONED = "from __future__ import annotations"
+_AS_TYPING = ("collections.abc", "typing_extensions")
 
 
 class PythonMove(Move):
@@ -55,7 +56,55 @@ class PythonMove(Move):
             ]
             landing.imports.append("from typing import TYPE_CHECKING")
         step.created = self._created
+        after = {path: Source(path, text) for path, text in edited(step.findings).items()}
+        if (circle := self._circle(after)) and not self._circle({}):
+            raise UsageError(
+                f"{' -> '.join(circle)} would import each other in a circle. Choose another file."
+            )
         return step
+
+    def _circle(self, edits: dict[str, Source]) -> list[str]:
+        """The files through which the destination would load itself, with those edits."""
+        chains, seen = [[self.destination.path]], set[str]()
+        for chain in chains:
+            for stem in self._loaded(edits.get(chain[-1]) or self.code.source(chain[-1])):
+                path = self._modules.files[stem]
+                if path == chain[0] and len(chain) > 1:
+                    return chain
+                if path not in seen:
+                    seen.add(path)
+                    chains.append([*chain, path])
+        return []
+
+    def _loaded(self, source: Source) -> Iterator[str]:
+        """The modules from which a file takes names as it loads."""
+        find, files = partial(self._modules.find, importer=source.path), self._modules.files
+        for statement in (s for s in imports_in(source) if top_of(s) == s):
+            for entry in entries_of(statement).values():
+                stem = find(entry.module) if entry.module else None
+                if stem and stem in files and find(_joined(entry)) not in files:
+                    yield stem
+
+    def origin_of(self, binding: Node) -> tuple[str, str]:
+        statement = binding.inside(*IMPORTS)
+        assert statement
+        entry = next(e for node, e in entries_of(statement).items() if binding.start in node.span)
+        if not entry.module:
+            return "", entry.name if entry.alias else entry.bound
+        module = self._python.origin(statement) or entry.module
+        return "typing" if module in _AS_TYPING else module, entry.name
+
+    def _passed_on(self) -> set[str]:
+        """The names that other files import from the source."""
+        return {
+            entry.name
+            for source in filter(
+                self._python.reads, self.code.mentioning(self._home.rpartition("/")[2])
+            )
+            for statement in imports_in(source)
+            if self._python.origin(statement) == self._home
+            for entry in entries_of(statement).values()
+        }
 
     def moved_text(self, statement: Node, start: int, end: int) -> str:
         """Relative imports inside it start from another folder now."""
@@ -99,11 +148,11 @@ class PythonMove(Move):
         return any(n and not n.is_name and top_of(n).text.startswith("__all__") for n in strings)
 
     def followers(self) -> Iterator[Finding]:
-        spare = [
+        spare = {
             name
             for name in self.needed()
             if not self.is_used_by_rest(name) and not self.is_offered(name)
-        ]
+        } - self._passed_on()
         for statement in (
             imports_in(self.source) if not self.source.path.endswith("__init__.py") else ()
         ):
@@ -166,6 +215,7 @@ class PythonMove(Move):
                 if is_short
                 else Entry("", module)
             )
+            check_free(python, node, needs.bound)
             yield changed(
                 node,
                 "names the new place",

@@ -20,6 +20,7 @@ from orbit_lsp.workers.exact.resolver import (
     Resolver,
     Symbol,
     Thing,
+    Ties,
     Twin,
     Value,
 )
@@ -75,6 +76,7 @@ class PythonResolver(Resolver):
         super().__init__(code)
         self.modules = Modules(code.files)
         self._exports: dict[tuple[Module, str], tuple[Meaning, Value]] = {}
+        self._declared: dict[tuple[Source, str], dict[Node | None, str]] = {}
 
     def reads(self, source: Source) -> bool:
         return source.language is PYTHON
@@ -103,11 +105,13 @@ class PythonResolver(Resolver):
         return next(scope for scope in scopes if not (leaks and scope.kind in _COMPREHENSIONS))
 
     def scopes_around(self, node: Node, name: str) -> Iterator[Node]:
-        declared = {
-            item.inside("function_definition"): item.parent.kind
-            for item in node.source.named(name)
-            if item.parent.kind in ("global_statement", "nonlocal_statement")
-        }
+        if (node.source, name) not in self._declared:
+            self._declared[node.source, name] = {
+                item.inside("function_definition"): item.parent.kind
+                for item in node.source.named(name)
+                if item.parent.kind in ("global_statement", "nonlocal_statement")
+            }
+        declared = self._declared[node.source, name]
         is_nested = is_global = False
         for part in node.upwards():
             scope = part.parent
@@ -195,18 +199,23 @@ class PythonResolver(Resolver):
         value = self.called(call) if call.kind == "call" else None
         if not isinstance(value, Thing):
             is_unsure = re.search(r"\b(_?replace|evolve)$", call.text_of("function"))
+            if is_unsure and value is FOREIGN and (listed := call["arguments"]):
+                return self.member(self.value(listed.children[0]), name)[0]
             return FOREIGN if value is FOREIGN and not is_unsure else None
         if value.kind == "class":
             return self.member(value, name)[0]
         bound = self.bindings(value.node.source, name).get(value.node, [])
-        return self.symbol(value.node, name) if any(map(self.is_parameter, bound)) else None
+        if any(map(self.is_parameter, bound)):
+            return self.symbol(value.node, name)
+        is_key = re.search(rf"""[\[(]["']{name}["']""", value.node.text)  # Of its `**` parameter.
+        return self.symbol(value.node, name) if is_key else None
 
     def twin(self, name: Node) -> Twin | None:
         if name.parent.slot != "import_from_statement.name":
             return None
         return Twin(self._from_import(name.parent.parent, name.text)[0], "{other} as {own}")
 
-    def kin(self, symbol: Symbol, everyone: dict[Symbol, list[Node]]) -> set[Symbol]:
+    def kin(self, everyone: dict[Symbol, list[Node]]) -> Ties:
         """pytest hands a fixture to the parameters that have its name."""
         tied = {
             other
@@ -215,7 +224,20 @@ class PythonResolver(Resolver):
             or (self.is_parameter(first) and _takes_fixtures(first.inside(*self.functions)))
         }
         has_fixture = any(not self.is_parameter(everyone[other][0]) for other in tied)
-        return tied if has_fixture and symbol in tied else set()
+        return dict.fromkeys(tied, tied) if has_fixture else {}
+
+    def is_from_library(self, receiver: Node) -> bool:
+        scope = next(self.visible(receiver, receiver.text), None) if receiver.is_name else None
+        bound = self.bindings(receiver.source, receiver.text)[scope] if scope else []
+        for given in [_given_to(binding) for binding in bound] or [receiver]:
+            call = given.children[0] if given and given.kind == "await" else given
+            function, arguments = (call["function"], call["arguments"]) if call else (None, None)
+            if not (function and arguments and self._is_imported(function)):
+                return False
+            is_given_ours = any(isinstance(self.value(n), Thing) for n in arguments.children)
+            if self.value(function) is not FOREIGN or is_given_ours:
+                return False
+        return True
 
     # Modules.
 
@@ -285,6 +307,8 @@ class PythonResolver(Resolver):
             return None
         if receiver := self.receiver(node):
             holder = self.value(receiver)
+            if node.text == "__class__":
+                return _class_of(holder)
             # An object of a foreign type may well hold one of ours.
             is_data = holder is FOREIGN and not self._is_imported(receiver)
             return None if is_data else self.member(holder, node.text)[1]
@@ -307,8 +331,12 @@ class PythonResolver(Resolver):
         if name == "super" and (cls := call.inside(*self.classes)):
             above = self.lineage(cls)[1:]
             return Thing("instance", above[0]) if above else FOREIGN
+        if name == "type" and (listed := call["arguments"]) and len(listed.children) == 1:
+            return _class_of(self.value(listed.children[0]))
         value = self.value(call["function"])
         if not isinstance(value, Thing):
+            if name.endswith(".parse_args"):
+                return FOREIGN
             return FOREIGN if value is FOREIGN and _MAKES_FOREIGN.fullmatch(name) else None
         if value.kind != "function":
             return self.instance_of(value) if value.kind == "class" else None
@@ -421,6 +449,18 @@ def _takes_fixtures(function: Node | None) -> bool:
     if not function or not is_test_file(function.source.path):
         return False
     return function.text_of("name").startswith("test") or decorated(function, "fixture")
+
+
+def _class_of(value: Value) -> Value:
+    if isinstance(value, Thing) and value.kind == "instance":
+        return Thing("class", value.node)
+    return None
+
+
+def _given_to(binding: Node) -> Node | None:
+    if binding.parent.kind == "as_pattern_target":
+        return binding.parent.parent.children[0]
+    return binding.parent["right"] if binding.slot == "assignment.left" else None
 
 
 def _outermost_pattern(node: Node) -> Node:

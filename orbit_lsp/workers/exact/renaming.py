@@ -8,6 +8,7 @@ from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workers.exact.codebase import Codebase, Finding, Step, left
 from orbit_lsp.workers.exact.prose import is_history, medium_of
 from orbit_lsp.workers.exact.resolver import Symbol
+from orbit_lsp.workers.exact.script_resolver import RESERVED, is_script
 from orbit_lsp.workers.exact.source import Node, Source, Splice
 from orbit_lsp.workers.exact.subject import Ruling, Subject, is_distinctive
 from orbit_lsp.workspace.languages import PYTHON
@@ -26,8 +27,6 @@ def rename(code: Codebase, target: str, new: str) -> Step:
     refused = {(item.source, item.offset) for item in findings}
     for source in code.mentioning(name):
         own = next((subject for subject in subjects if subject.resolver.reads(source)), None)
-        if own and source.language is PYTHON and keyword.iskeyword(new):
-            raise UsageError(f"{new} is a keyword. Choose another name.")
         names = {node.start: node for node in source.named(name)}
         for offset in source.offsets(name):
             if (source, offset) in refused:
@@ -40,7 +39,21 @@ def rename(code: Codebase, target: str, new: str) -> Step:
                 ruling = _in_text(own or subjects[0], source, offset, medium)
                 splice = Splice(offset, offset + len(encode(name)), (new,))
                 findings.append(ruling.at(source, offset, f"{_DONE} in a {medium}", [splice]))
+    for finding in findings:
+        if finding.state == "changed":
+            _check_spelling(finding, new)
     return Step(findings, _java_files(subjects, new))
+
+
+def _check_spelling(finding: Finding, new: str) -> None:
+    source, node = finding.source, finding.source.node_at(finding.offset)
+    if not (new.isascii() or source.is_utf8):
+        raise UsageError(f"{source.path} is not in UTF-8. Choose a name in ASCII.")
+    if not node or not node.is_name:
+        return
+    is_reserved = is_script(source) and new in RESERVED.split() and node.kind == "identifier"
+    if is_reserved or (source.language is PYTHON and keyword.iskeyword(new)):
+        raise UsageError(f"{new} is a keyword. Choose another name.")
 
 
 def _in_code(subject: Subject, node: Node, new: str) -> Finding:
@@ -118,15 +131,19 @@ def _clashes(subject: Subject, new: str) -> dict[Symbol, Node]:
     """The symbols that would capture a use of the new name, or be hidden by it."""
     resolver, old = subject.resolver, subject.name
     found: dict[Symbol, Node] = {}
-    for source in filter(resolver.reads, resolver.code.mentioning(old)):
-        for node in filter(
-            resolver.is_variable, source.named(new) and source.named(old) + source.named(new)
-        ):
+    for source in filter(resolver.reads, resolver.code.mentioning(new)):
+        for node in filter(resolver.is_variable, source.named(old) + source.named(new)):
             symbol = resolver.looked_up(node, old)
             if not isinstance(symbol, Symbol) or symbol not in subject.symbols:
                 continue
             ours, theirs = (next(resolver.visible(node, name), None) for name in (old, new))
-            if not ours or resolver.looked_up(node, new) == symbol:
+            if resolver.looked_up(node, new) == symbol:
+                continue
+            if not ours:  # `import *` brings it.
+                if node.text == old and theirs:
+                    found.setdefault(symbol, resolver.bindings(source, new)[theirs][0])
+                elif node.text == new and not theirs:
+                    found.setdefault(symbol, node)
                 continue
             is_inner = bool(theirs and ours in theirs.upwards())
             if theirs and node.text == old and is_inner:

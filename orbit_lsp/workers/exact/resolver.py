@@ -47,6 +47,7 @@ class Thing:
 Meaning = Symbol | Foreign | None
 """What a name refers to. None, here and in a value, says that syntax cannot tell."""
 Value = Module | Thing | Foreign | None
+Ties = dict[Symbol, set[Symbol]]
 Kind = Literal["function", "class", "method", "attribute", "variable", "parameter"]
 
 
@@ -76,6 +77,7 @@ class Resolver(ABC):
         self._values: dict[Node, Value] = {}
         self._meanings: dict[Node, Meaning] = {}
         self._lineages: dict[Node, list[Node]] = {}
+        self._ties: dict[str, tuple[Ties, Ties]] = {}
 
     # What a language tells. Where it does not, nothing is known.
 
@@ -149,9 +151,13 @@ class Resolver(ABC):
         """The call to which this names an argument."""
         return None
 
-    def kin(self, symbol: Symbol, everyone: dict[Symbol, list[Node]]) -> set[Symbol]:
-        """Those that a convention of the language ties to `symbol` by name."""
-        return set()
+    def kin(self, everyone: dict[Symbol, list[Node]]) -> Ties:
+        """Those that a convention of the language ties to a symbol by name."""
+        return {}
+
+    def is_from_library(self, receiver: Node) -> bool:
+        """Whether a library returned it, so that it may have members of any name."""
+        return False
 
     # Names.
 
@@ -308,15 +314,29 @@ class Resolver(ABC):
 
     def family(self, symbols: set[Symbol], everyone: dict[Symbol, list[Node]]) -> set[Symbol]:
         """`symbols`, with the overrides and all else that has to keep the same name."""
-        roles = {symbol: self._roles(nodes[0]) for symbol, nodes in everyone.items()}
-        family = symbols.union(*(self.kin(symbol, everyone) for symbol in symbols))
-        while True:
-            own = {roles[symbol][0] for symbol in family if roles.get(symbol)}
-            above = {role for symbol in family for role in roles.get(symbol, ())}
-            more = {s for s, its in roles.items() if its and (its[0] in above or own & set(its))}
-            if more <= family:
-                return family
+        if not everyone:
+            return set(symbols)
+        if (name := next(iter(everyone)).name) not in self._ties:
+            self._ties[name] = self.kin(everyone), self._overrides(everyone)
+        kin, overrides = self._ties[name]
+        waiting = list(symbols.union(*(kin.get(symbol, ()) for symbol in symbols)))
+        family = set(waiting)
+        for symbol in waiting:
+            more = overrides.get(symbol, set()) - family
             family |= more
+            waiting += more
+        return family
+
+    def _overrides(self, everyone: dict[Symbol, list[Node]]) -> Ties:
+        """Each member with those above and below it."""
+        roles = {symbol: self._roles(nodes[0]) for symbol, nodes in everyone.items()}
+        holders = {its[0]: symbol for symbol, its in roles.items() if its}
+        ties: Ties = {}
+        for symbol, its in roles.items():
+            for other in filter(None, map(holders.get, its)):
+                ties.setdefault(symbol, set()).add(other)
+                ties.setdefault(other, set()).add(symbol)
+        return ties
 
     def _roles(self, binding: Node) -> list[tuple[Node, str]]:
         """For a member or a method's parameter, its place in its class and in each ancestor."""

@@ -11,6 +11,11 @@ from orbit_lsp.workers.exact.resolver import Module
 from orbit_lsp.workers.exact.script_resolver import ScriptResolver
 from orbit_lsp.workers.exact.source import Node, Source, Splice, insertion, relisted
 
+_ASSIGNED = (
+    *("assignment_expression.left", "augmented_assignment_expression.left"),
+    "update_expression.argument",
+)
+
 
 def is_es_module(source: Source) -> bool:
     return any(line.startswith(("export ", "import ")) for line in source.lines)
@@ -22,6 +27,30 @@ class ScriptMove(Move):
         super().__init__(self._script, path, name, to)
         if any(re.match(r"export\s+default\b", node.text) for node in self.statements()):
             raise UsageError(f"{name} is the default export of {path}. Move the file instead.")
+        for shared in (*self.kept(), *self.own_needs()):
+            for node in self.uses(shared):
+                is_across = (top_of(node) in self.statements()) != (shared == name)
+                if is_across and node.slot in _ASSIGNED:
+                    raise UsageError(
+                        f"{path}:{node.line + 1} sets {shared}, which an importer cannot do. "
+                        "Move it by hand."
+                    )
+                is_early = not node.inside(*self._script.functions, "export_clause")
+                if is_across and is_early and node.kind == "identifier" and self._is_mutual():
+                    raise UsageError(
+                        f"{path}:{node.line + 1} needs {shared} as it loads, and the two files "
+                        f"would import each other. Move {', '.join(self.own_needs())} first."
+                    )
+
+    def _is_mutual(self) -> bool:
+        return bool(self.kept() and self.own_needs())
+
+    def origin_of(self, binding: Node) -> tuple[str, str]:
+        statement, entry = top_of(binding), binding.parent
+        if not (written := statement.text_of("source")[1:-1]):
+            return statement.text, binding.text
+        module = self._script.file_named(written, binding.source.path) or written
+        return module, entry.text_of("name") or entry.kind
 
     def moved_text(self, statement: Node, start: int, end: int) -> str:
         text = super().moved_text(statement, start, end)

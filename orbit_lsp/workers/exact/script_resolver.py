@@ -7,11 +7,13 @@ from typing import Literal
 from orbit_lsp.workers.exact.codebase import Codebase
 from orbit_lsp.workers.exact.resolver import (
     FOREIGN,
+    Kind,
     Meaning,
     Module,
     Resolver,
     Symbol,
     Thing,
+    Ties,
     Twin,
     Value,
 )
@@ -42,6 +44,10 @@ delete clear push pop shift unshift slice splice concat join map filter reduce f
 reverse includes indexOf forEach split replace trim match test exec then catch finally call apply
 bind toString on once off emit write read end close send log error warn info next done status body
 headers url path json text"""
+
+RESERVED = """await break case catch class const continue debugger default delete do else enum
+export extends false finally for function if import in instanceof let new null return static super
+switch this throw true try typeof var void while with yield"""
 
 
 def is_script(source: Source) -> bool:
@@ -148,6 +154,28 @@ class ScriptResolver(Resolver):
                 return node.parent
         return None
 
+    # A constructor's `private size` is both its parameter and a member of its class.
+
+    def symbol(self, scope: Node, name: str) -> Symbol:
+        bound = self.bindings(scope.source, name).get(scope, [])
+        return super().symbol(scope.parent.parent if any(map(_is_field, bound)) else scope, name)
+
+    def kind_of(self, binding: Node) -> Kind:
+        return "attribute" if _is_field(binding) else super().kind_of(binding)
+
+    def member_among(self, classes: list[Node], name: str) -> tuple[Meaning, Value]:
+        for cls in classes:
+            if cls in (bound := self.bindings(cls.source, name)):
+                return super().member_among([cls], name)
+            for scope, (first, *_) in bound.items():
+                if (
+                    scope.kind == "method_definition"
+                    and scope.parent.parent == cls
+                    and _is_field(first)
+                ):
+                    return self.symbol(scope, name), self.value_in(scope, name)
+        return None, None
+
     # Meanings.
 
     def _meaning(self, name: Node) -> Meaning:
@@ -177,13 +205,13 @@ class ScriptResolver(Resolver):
             return Twin(self._specified(name), "{other} as {own}")
         return None
 
-    def kin(self, symbol: Symbol, everyone: dict[Symbol, list[Node]]) -> set[Symbol]:
+    def kin(self, everyone: dict[Symbol, list[Node]]) -> Ties:
         """Types are structural: a literal has an interface's member by having its name."""
         owners = {other: self.scope_bound(nodes[0]) for other, nodes in everyone.items()}
         kinds = {other: owner.kind for other, owner in owners.items() if owner}
-        if [other for other in kinds if kinds[other] in _TYPES] != [symbol]:
-            return set()
-        return {other for other in kinds if kinds[other] == "object"}
+        typed = [other for other in kinds if kinds[other] in _TYPES]
+        literals = {other for other in kinds if kinds[other] == "object"}
+        return {typed[0]: literals} if len(typed) == 1 else {}
 
     def quoted(self, string: Node, offset: int, name: str) -> Meaning | Literal["text"]:
         if string.text[1:-1] != name:
@@ -370,6 +398,13 @@ def _is_import_binding(name: Node) -> bool:
     if holder.kind == "import_specifier":
         return holder.children[-1] == name
     return holder.kind in ("import_clause", "namespace_import")
+
+
+def _is_field(name: Node) -> bool:
+    holder = name.parent
+    return holder.kind.endswith("_parameter") and any(
+        child.type in ("accessibility_modifier", "readonly") for child in holder.raw.children
+    )
 
 
 def _is_exports(node: Node) -> bool:

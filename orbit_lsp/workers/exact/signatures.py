@@ -4,15 +4,16 @@ import builtins
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.plan import Task
-from orbit_lsp.workers.exact.arguments import rearranged
+from orbit_lsp.workers.exact.arguments import is_complete, rearranged
 from orbit_lsp.workers.exact.codebase import BLANK, Codebase, Finding, Step, changed, left
 from orbit_lsp.workers.exact.parameters import Parameter, function_in, parameters_of, positional
 from orbit_lsp.workers.exact.prose import is_history, medium_of
 from orbit_lsp.workers.exact.python_resolver import decorated
-from orbit_lsp.workers.exact.resolver import Thing
+from orbit_lsp.workers.exact.resolver import FOREIGN, Thing
 from orbit_lsp.workers.exact.source import Item, Node, Source, Splice, relisted
 from orbit_lsp.workers.exact.subject import Ruling, Subject, resolvers
 from orbit_lsp.workspace.languages import PYTHON
@@ -58,6 +59,8 @@ class _Change:
             raise UsageError(f"{task.target} already has a parameter {added}.")
         if unknown := set(filter(None, [task.remove, *task.order])) - known - {added}:
             raise UsageError(f"{task.target} has no parameter {', '.join(sorted(unknown))}.")
+        if subject.name not in self._resolver.constructors:
+            _check_agreement(functions, {task.remove, *task.order})
         self._shapes = {function: self._reshaped(function) for function in functions}
 
     def findings(self) -> Iterator[Finding]:
@@ -194,7 +197,7 @@ class _Change:
             if function in self._shapes
             else next(iter(self._shapes.values()))
         )
-        if not (arguments := call["arguments"]):
+        if not (arguments := call["arguments"]) or arguments.kind == "template_string":
             yield left(name, "has no list of arguments", "failed")
             return
         holder = resolver.value(resolver.receiver(name))
@@ -213,10 +216,38 @@ class _Change:
             yield left(name, reason, "failed" if ruling.is_ours else "skipped")
         elif items == [(node, (node.span,)) for node in old]:
             yield left(name, "is a call that needs no change")
+        elif self._is_python and not is_complete(old, shape.old[skipped:]):
+            reason = "passes too few arguments, so their places are not known"
+            yield left(name, reason, "failed" if ruling.is_ours else "skipped")
         else:
-            yield ruling.at(
-                name.source, name.start, "passes the new arguments", [_with_items(arguments, items)]
+            if ruling.is_ours:
+                self._check_value(call)
+            staying = [node for node, _ in items]
+            lost = [n for n in old if n not in staying and re.search(r"[\w\])]\(", n.text)]
+            done = "passes the new arguments" + "".join(
+                f", and no longer runs {node.text[:60]}" for node in lost
             )
+            yield ruling.at(name.source, name.start, done, [_with_items(arguments, items)])
+
+    def _check_value(self, call: Node) -> None:
+        """A value that names something of the workspace must be within the call's reach."""
+        resolver, name = self._resolver, re.split(r"[^\w$]", self._task.value)[0]
+        if not name.isidentifier() or hasattr(builtins, name):
+            return
+        is_known = (
+            next(resolver.visible(call, name), None)
+            or resolver.looked_up(call, name) is not FOREIGN
+        )
+        if not is_known and self._is_value_ours:
+            raise UsageError(
+                f"{name} is not defined at {call.source.path}:{call.line + 1}. "
+                "Import it there first, or give the parameter a default."
+            )
+
+    @cached_property
+    def _is_value_ours(self) -> bool:
+        name = re.split(r"[^\w$]", self._task.value)[0]
+        return any(not symbol.owner for symbol in self._resolver.definitions(name))
 
     def _value_at(self, call: Node) -> str:
         """What a call is to pass for the new parameter. Nothing, if its default will do."""
@@ -224,7 +255,41 @@ class _Change:
             return self._task.value
         name = self._added.name
         is_recursive = any(node in self._shapes for node in call.upwards())
-        return name if is_recursive or next(self._resolver.visible(call, name), None) else BLANK
+        return name if is_recursive or self._is_at_hand(name, call) else BLANK
+
+    def _is_at_hand(self, name: str, call: Node) -> bool:
+        """Whether a variable of that name has its value by the time of the call."""
+        resolver = self._resolver
+        if not (scope := next(resolver.visible(call, name), None)):
+            return False
+        function = call.inside(*resolver.functions)
+        is_outer = function and scope in function.parent.upwards()
+        return any(
+            not resolver.defined_by(node)
+            and (is_outer or resolver.is_parameter(node) or _is_set_before(node, call))
+            for node in resolver.bindings(call.source, name)[scope]
+        )
+
+
+def _is_set_before(binding: Node, call: Node) -> bool:
+    holder = binding.parent
+    is_own = holder.kind in ("assignment", "variable_declarator") and call.start in holder.span
+    return holder.kind == "for_in_clause" or (binding.start < call.start and not is_own)
+
+
+def _check_agreement(functions: list[Node], touched: set[str]) -> None:
+    """Parameters are matched by name, so an override must not have its own for one that moves."""
+    listed = {
+        function: [p.name for p in positional(parameters_of(function))] for function in functions
+    }
+    for one in dict.fromkeys(map(tuple, listed.values())):
+        for function, other in listed.items():
+            for name, its in zip(one, other, strict=False):
+                if name and name in touched and name not in other and its not in one:
+                    raise UsageError(
+                        f"{function.source.path}:{function.line + 1} has {its or 'a pattern'} "
+                        f"in the place of {name}. Give both one name first."
+                    )
 
 
 def _arguments(listed: Node) -> list[Node]:

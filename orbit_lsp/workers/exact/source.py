@@ -45,6 +45,12 @@ class Source:
     def root(self) -> "Node | None":
         return Node(self, self.outline.root) if self.outline.root else None
 
+    @cached_property
+    def is_utf8(self) -> bool:
+        declared = re.search(r"(?m)^#.*coding[:=]\s*([-\w]+)", "\n".join(self.lines[:2]))
+        is_other = declared and not declared[1].lower().startswith("utf")
+        return not (is_other or re.search("[\udc80-\udcff]", self.text))
+
     def offsets(self, word: str) -> list[int]:
         """Wherever the whole word stands, in code or not."""
         pattern = re.escape(encode(word))

@@ -68,6 +68,8 @@ class Subject:
             chosen = [
                 symbol for place in places for symbol in _chosen(everyone, place[0], place[-1])
             ]
+            if places[0][1].startswith("*"):
+                chosen = _without_data(resolver, everyone, chosen)
             subjects += [cls(resolver, name, chosen)] if chosen else []
         if not subjects:
             raise UsageError(f"{places[0][0]} defines no {places[0][1]}. Check its spelling.")
@@ -88,6 +90,8 @@ class Subject:
         if isinstance(meaning, Symbol):
             if meaning in self.symbols:
                 return Ruling(True)
+            if meaning in self.everyone and _is_key(self.resolver, self.everyone[meaning][0]):
+                return Ruling(False, "is a key of an object, which may be data")
             kind = self._kinds.get(meaning, "name")
             return Ruling(False, f"means another {kind}, of {_label(meaning)}")
         if meaning is FOREIGN and (as_member or not self._is_unbound(node)):
@@ -110,6 +114,9 @@ class Subject:
         ours = [symbol for symbol in named or takers if symbol in self.symbols]
         if not ours:
             return Ruling(False, "names a parameter of another function")
+        is_field = callee != "format" and any(self._kinds[s] == "attribute" for s in ours)
+        if not (named or is_field) and callee in self.resolver.standard_members:
+            return Ruling(False, f"is passed to {callee}, which may take it for data", True)
         if len(ours) == len(named or takers) and (named or is_distinctive(self.name)):
             return Ruling(True, f"no other function takes {self.name}", True)
         if not named:
@@ -136,6 +143,7 @@ class Subject:
         if not ours:
             return Ruling(False, "is a member of something else")
         is_common = is_member and self.name in self.resolver.standard_members
+        is_common = is_common or bool(receiver and self.resolver.is_from_library(receiver))
         if not (others or is_common) and (
             is_distinctive(self.name) or ours[0].owner or not is_member
         ):
@@ -209,6 +217,20 @@ def _chosen(everyone: dict[Symbol, list[Node]], place: str, dotted: str) -> list
         listed = ", ".join(known[:_MOST_RIVALS])
         raise UsageError(f"{place} defines {dotted} more than once. Choose one: {listed}.")
     return chosen
+
+
+def _is_key(resolver: Resolver, binding: Node) -> bool:
+    owner = resolver.scope_bound(binding)
+    return bool(owner and owner.kind == "object" and not resolver.defined_by(binding))
+
+
+def _without_data(
+    resolver: Resolver, everyone: dict[Symbol, list[Node]], chosen: list[Symbol]
+) -> list[Symbol]:
+    """An object's keys may be sent or stored. They go along only with a declared member."""
+    rest = [symbol for symbol in chosen if not _is_key(resolver, everyone[symbol][0])]
+    has_member = any(resolver.kind_of(everyone[s][0]) in ("attribute", "method") for s in rest)
+    return chosen if has_member or not rest else rest
 
 
 def lies_in(path: str, place: str) -> bool:
