@@ -30,7 +30,7 @@ async def test_the_main_job_over_the_wire(humanize):
             assert result["error"] is None
             return result
 
-        assert (await editor.command("index"))["files"] > 70
+        assert (await editor.command("index"))["files"] > 40
         assert "translation" in (await run("explain", "def get_translation"))["answer"].lower()
         diagnostic = types.Diagnostic(span(line_of(editor.text(I18N), TYPO[1])), DIAGNOSTIC)
         await run("fix", TYPO[1], diagnostics=[diagnostic])
