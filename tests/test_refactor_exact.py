@@ -476,6 +476,33 @@ async def test_many_namesakes_take_little_time(project, orbit):
     assert time.process_time() - started < 15
 
 
+@pytest.mark.parametrize(
+    ("goal", "found"),
+    [
+        ("add docstrings to all functions and don't touch tests/", "a.js:1 pkg/a.py:1 pkg/a.py:2"),
+        ("document all Python functions but leave the tests alone", "pkg/a.py:1 pkg/a.py:2"),
+        ("document all non-test functions", "a.js:1 pkg/a.py:1 pkg/a.py:2"),
+        ("document all non-private functions in pkg", "pkg/a.py:1"),
+        ("add JSDoc to all functions", "a.js:1"),
+        ("add type hints to all functions in pgk", "There is no pgk"),
+        ("replace print with logging everywhere except a.js", "Only the files"),
+    ],
+)
+async def test_a_sweep_keeps_to_its_scope(project, orbit, goal, found):
+    project.write("pkg/a.py", "def f(): ...\ndef _g(): ...\n")
+    project.write("a.js", "function h() { print() }\n")
+    project.write("tests/test_a.py", "def test_f(): ...\n")
+    result = await orbit.refactor(goal, plan_only=True)
+    places = " ".join(f"{site.path}:{site.line}" for site in result.sites)
+    assert places == found or found in (result.error or ""), (places, result.error)
+
+
+async def test_a_docstring_suits_the_files_encoding(project, model, orbit):
+    project.write("a.py", b"# coding: latin-1\ndef f():\n    return '\xe9'\n")
+    model.say("Gives a letter — one.", "Gives a letter.")
+    assert '+    """Gives a letter."""' in (await orbit.refactor("document f")).diff
+
+
 async def test_unsaved_buffers_count_and_no_code_runs(project):
     project.write("a.py", "open('ran', 'w')\ndef old_name(): ...\n")
     async with Orbit(project.root, buffers=lambda: {"b.py": "from a import old_name\n"}) as orbit:

@@ -49,6 +49,8 @@ async def document(
         reply = await session.ask(varied(request, attempt))
         try:
             lines = _words_of(reply.text, is_brief=is_brief, is_whole=reply.finish == "stop")
+            if not (source.is_utf8 or "".join(lines).isascii()):
+                raise BadReply("was not plain ASCII, which this file's encoding needs")
         except BadReply as fault:
             complaint = str(fault)
             continue

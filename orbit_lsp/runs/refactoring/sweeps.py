@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.plan import Plan, Task
@@ -12,6 +13,7 @@ from orbit_lsp.runs.refactoring.naming import path_named
 from orbit_lsp.runs.sites import sites_of
 from orbit_lsp.workers.comments import is_documented
 from orbit_lsp.workers.exact.codebase import Codebase
+from orbit_lsp.workers.exact.script_resolver import SCRIPTS
 from orbit_lsp.workers.exact.source import Source
 from orbit_lsp.workers.exact.subject import is_distinctive
 from orbit_lsp.workers.hints import TYPED, function_of, lacking
@@ -21,8 +23,17 @@ from orbit_lsp.workspace.testing import is_test_file
 from orbit_lsp.workspace.text import words
 
 _EXCEPT = re.compile(
-    r"\b(?:except|excluding|but not|apart from|other than|outside|skip(?:ping)?)\b", re.I
+    r"\b(?:except|excluding|but not|apart from|other than|outside|skip(?:ping)?|not in|ignoring"
+    r"|(?:don't|do not|without) (?:touch|chang)\w*|leav(?:e|ing)(?=.* (?:alone|unchanged)))\b",
+    re.I,
 )
+_NOT = re.compile(r"\bnon-?(private|test)\s", re.I)
+_LANGUAGES = {
+    "python": ("python",),
+    "javascript": ("javascript",),
+    "typescript": ("typescript", "tsx"),
+    "jsdoc|tsdoc": SCRIPTS,
+}
 _ALL = re.compile(r"\b(every\w*|each|all|any|functions|methods|classes|missing)\b", re.I)
 _AFTER_PLACE = (
     r"(?:\b(?:in|of|under|inside|within|to|for|on|and)|,)\s+(?:the\s+)?"
@@ -32,13 +43,20 @@ _FILLER = words("a the to in for and type types hints function method")
 
 
 def sweep(code: Codebase, aim: Aim) -> Plan:
-    wanted, spared = (_Scope(code, text, aim) for text in [*_EXCEPT.split(aim.text, 1), ""][:2])
+    asked, rest, *_ = [*_EXCEPT.split(_NOT.sub("", aim.text), 1), ""]
+    rest = " ".join([rest, *_NOT.findall(aim.text)]).strip()
+    wanted, spared = _Scope(code, asked, aim), _Scope(code, rest, aim)
+    is_limited = not (wanted.files or wanted.names or aim.kind == "each")
+    languages = [
+        n for word, names in _LANGUAGES.items() if is_limited and wanted.says(word) for n in names
+    ]
     if wanted.unknown:
         raise UsageError(f"There is no {wanted.unknown[0]} in the workspace. Check its spelling.")
     tasks, skipped = [], {}
     for path in wanted.files or list(code.files):
         is_spared = path in spared.files or (spared.says(r"tests?") and is_test_file(path))
-        if is_spared or not language_of(path):
+        language = language_of(path)
+        if is_spared or not language or (languages and language.name not in languages):
             continue
         try:
             source = code.source(path)
@@ -70,6 +88,8 @@ def sweep(code: Codebase, aim: Aim) -> Plan:
                 tasks.append(
                     Task(action="annotate" if aim.kind == "annotate" else "document", target=target)
                 )
+    if spared.files and aim.kind == "each" and not tasks:
+        raise UsageError("Only the files that the goal spares have anything to change.")
     return Plan(tasks=tasks, skipped=skipped)
 
 
@@ -112,6 +132,12 @@ class _Scope:
         self.unknown = [name for name in missing if "/" in name or language_of(name)]
         if not (self.files or self.names or aim.name):
             self.unknown += filter(is_distinctive, listed)
+            folders = sorted({part for path in code.files for part in path.split("/")[:-1]})
+            self.unknown += [  # A slip in a folder's name must not widen the goal to everything.
+                name
+                for name in missing
+                if text.endswith(f" in {name}") and get_close_matches(name, folders, cutoff=0.66)
+            ]
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(rf"(?<![\w/.])({pattern})(?![\w/]|\.\w)", self._text, re.I))
