@@ -206,7 +206,7 @@ async def test_a_model_that_cannot_choose_still_gets_a_search(orbit, model):
     ],
 )
 def test_a_small_model_is_offered_what_a_question_hints_at(question, offered):
-    tools = [Tool(name, "", None) for name in ("none", "search", "changes", "system")]
+    tools = [Tool(name, "", None) for name in ("none", "search", "changes", "system", "web.find")]
     tools += [Tool(name, "", None, {"it": str}) for name in ("grep", "read", "list")]
     (tool,) = narrowed(tools, question, TAX, ["with_vat"], ["shop/tax.py"])
     assert [tool.name, *typing.get_args(tool.fields.get("it"))] == offered

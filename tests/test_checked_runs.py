@@ -219,6 +219,21 @@ async def test_an_editor_does_not_wait_for_a_slow_check(project, gate):
         assert (editor.text("cart.py"), len(editor.edits)) == (CART, 2)
 
 
+async def test_a_yes_given_before_a_check_fails_applies_nothing(project, model, gate):
+    model.say(BAD)
+    async with editor_on(project, previews=False) as editor:
+
+        async def answer_late(question):
+            gate.touch()
+            await until(lambda: editor.client.messages)
+            return question.actions[0]
+
+        editor.answer = answer_late
+        await editor.command("edit", uri=editor.open("cart.py"), range=span(1), instruction=CHANGE)
+        await until(lambda: any("was not applied" in m.message for m in editor.client.messages))
+        assert editor.edits == []
+
+
 def test_a_terminal_can_apply_before_the_verdict(project, gate):
 
     outer, inner = pty.openpty()

@@ -98,3 +98,12 @@ def test_everything_can_be_read_and_deleted(project, model, home):
     project.cli("memory", "forget", "--all")
     assert (kinds(), project.cli("runs", "undo").returncode) == ([], 0)
     assert not [f for f in (home / "data").glob("*.sqlite*") if b"MARKER" in f.read_bytes()]
+
+
+async def test_forgetting_an_answer_forgets_its_whole_conversation(orbit, model):
+    model.say("So.")
+    first = await orbit.ask("Why f?")
+    await orbit.ask("Sure?", first)
+    other = await orbit.ask("Who?")
+    assert orbit.memory.forget(first.id) == 2
+    assert [record.result.id for record in orbit.history.recent(9)] == [other.id]

@@ -103,8 +103,9 @@ class _Inquiry:
             if conversation.size + self._budget > context_size:
                 break
         engine.emit(Progress("Reading"))
-        for _ in range(2):
+        for start in ("", " The"):  # A model that replied in JSON all the same is led further.
             request = conversation.answer_request(question, is_brief=self._is_small)
+            request = replace(request, opening=request.opening + start)
             if await _answer(engine, record, conversation, request, self._fresh):
                 return
         raise _no_answer()

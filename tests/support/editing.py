@@ -54,9 +54,10 @@ class Editor:
             return types.ApplyWorkspaceEditResult(self.accepts)
 
         @client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)
-        def question(params):
+        async def question(params):
             self.questions.append(params)
-            return self.answer(params)
+            answer = self.answer(params)
+            return await answer if asyncio.iscoroutine(answer) else answer
 
     def open(self, name, text=None, uri=None):
         uri = uri or self.project.uri(name)

@@ -51,7 +51,8 @@ def narrowed(
         for name, hint in _HINTS.items()
         if name in by_name and re.search(hint, question, re.I) and arguments.get(name, True)
     ]
-    outside = [tool for tool in tools if "." in tool.name]
+    # It would take any question to an MCP server, so the question must name one or its tool.
+    outside = [tool for tool in tools if "." in tool.name and topics(tool.name) & topics(question)]
     if hinted and not hinted[0].fields:
         return [hinted[0], *outside]
     is_recap = NONE in by_name and is_about_what_was_said(question, said)
