@@ -630,3 +630,13 @@ def test_a_plan_comes_back_as_it_was_written(text):
         goal=text, tasks=[Task(target=text, instruction=text, alone=True)], skipped={text: text}
     )
     assert Plan.from_toml(plan.to_toml()) == plan
+
+
+async def test_an_interface_member_is_renamed_only_in_literals_that_fit_it(check):
+    n = "«label|title»"
+    code = (
+        f"interface Item {{ {n}: string; price: number }}\n"
+        f"const item: Item = {{ {n}: 'a', price: 1 }};\n"
+        "const axis = { label: 'x', ticks: 5 };\n"
+    )
+    assert list(left(await check("Rename Item.label to title", {"a.ts": code}))) == ["a.ts:3"]

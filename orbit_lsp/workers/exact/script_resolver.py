@@ -206,12 +206,15 @@ class ScriptResolver(Resolver):
         return None
 
     def kin(self, everyone: dict[Symbol, list[Node]]) -> Ties:
-        """Types are structural: a literal has an interface's member by having its name."""
-        owners = {other: self.scope_bound(nodes[0]) for other, nodes in everyone.items()}
-        kinds = {other: owner.kind for other, owner in owners.items() if owner}
-        typed = [other for other in kinds if kinds[other] in _TYPES]
-        literals = {other for other in kinds if kinds[other] == "object"}
-        return {typed[0]: literals} if len(typed) == 1 else {}
+        """Types are structural: a literal is taken for an interface that its keys fit."""
+        found = {other: self.scope_bound(nodes[0]) for other, nodes in everyone.items()}
+        owners = {other: owner for other, owner in found.items() if owner}
+        typed = [other for other, owner in owners.items() if owner.kind in _TYPES]
+        if len(typed) != 1:
+            return {}
+        members = _keys(owners[typed[0]]["body"] or owners[typed[0]])
+        keys = {other: _keys(owner) for other, owner in owners.items() if owner.kind == "object"}
+        return {typed[0]: {o for o in keys if keys[o] <= members or len(keys[o] & members) > 1}}
 
     def quoted(self, string: Node, offset: int, name: str) -> Meaning | Literal["text"]:
         if string.text[1:-1] != name:
@@ -424,3 +427,8 @@ def _default_export(root: Node) -> Node | None:
             given = given["right"] or given
             return given if given.is_name else given["name"]
     return None
+
+
+def _keys(holder: Node) -> set[str]:
+    names = (item["key"] or item["name"] or item for item in holder.children)
+    return {name.text for name in names if name.kind.endswith("identifier")}
