@@ -207,6 +207,15 @@ async def test_undo_in_a_file_that_had_a_byte_order_mark_and_was_closed(project,
         assert editor.text("b.py") == "LIMIT = 5\n"
 
 
+async def test_a_new_test_never_takes_the_place_of_an_old_one(orbit, project, model):
+    write_cart(project)
+    old = project.read("test_cart.py")
+    model.say(code("def test_total():\n    assert total([]) == 0\n"))
+    await orbit.apply(await orbit.tests("cart.py::total"))
+    new = "\n\ndef test_total_more():\n    assert total([]) == 0\n"
+    assert project.read("test_cart.py") == old + new
+
+
 async def test_tests_must_assert_something(orbit, project, model):
     project.write("a.py", ONE)
     model.say(code("def test_f():\n    f()\n"))

@@ -52,7 +52,8 @@ class Citations:
         def is_named(region: Region) -> bool:
             return region.path in answer or (region.symbol or "").rpartition(".")[2] in said
 
-        regions = [*filter(is_named, fresh), *fresh] or list(filter(is_named, self._shown))
+        likely = [*fresh[:1], *(region for region in fresh if language_of(region.path))]
+        regions = [*filter(is_named, fresh), *likely] or list(filter(is_named, self._shown))
         first_in: dict[str, int] = {}
         for region in regions:
             first_in.setdefault(region.path, region.start + 1)

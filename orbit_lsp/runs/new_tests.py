@@ -4,6 +4,7 @@ import asyncio
 import re
 
 from orbit_lsp.checks.judge import Judge, doubted
+from orbit_lsp.context.view import View
 from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import BadReply, UsageError
 from orbit_lsp.core.events import Check, Notice
@@ -16,7 +17,7 @@ from orbit_lsp.workspace.placement import file_of_tests, python_module, script_m
 from orbit_lsp.workspace.snapshot import Draft
 from orbit_lsp.workspace.syntax import Definition, Outline, outline
 from orbit_lsp.workspace.testing import is_test_file
-from orbit_lsp.workspace.text import dedent, plain_lines, trimmed, words
+from orbit_lsp.workspace.text import dedent, plain_lines, trimmed, whole_word, words
 
 _EXAMPLE_LINES = 12
 _ASSERTION = re.compile(r"assert|expect|raises|should|\bt\.(Error|Fatal|Fail)", re.I)
@@ -58,6 +59,7 @@ class _Writer:
         self.dropped: list[str] = []
         self._old = outline(self.path, engine.snapshot.read(self.path) or "")
         self._is_unittest = any("TestCase" in item.signature for item in self._old.definitions)
+        self._obvious = f"test_{(subject.symbol or '').rpartition('.')[2]}"
         self._source = outline(subject.path, engine.snapshot.read(subject.path) or "")
 
     async def attempt(self, retry: Retry) -> Region:
@@ -70,7 +72,7 @@ class _Writer:
         code = dedent(self._source.lines[subject.start : subject.end])
         view.signatures, view.related = [], [*self._example(), (str(subject), "\n".join(code))]
         view.lead = "def test" if self._old.language is PYTHON and not self._is_unittest else ""
-        region = await engine.rewrite_in(view, place, self._instruction(), engine.emit, retry)
+        region = await self._write(view, place, retry)
         text = engine.draft.read(self.path) or ""
         file, names = outline(self.path, text), self._names()
         # Tests of a copy would pass whatever became of the code itself.
@@ -113,8 +115,28 @@ class _Writer:
         text = self._engine.snapshot.read(self.path) or ""
         self._engine.draft.write(self.path, restyle(text, lines if text else trimmed(lines)))
 
+    async def _write(self, view: View, place: Region, retry: Retry) -> Region:
+        """A model takes the obvious name even if a test has it, so that one is set aside."""
+        engine, name = self._engine, self._obvious
+        aside = f"{name}_set_aside"
+        renames = [(name, f"{name}_more"), (aside, name)] if name in self._old.by_name else []
+        if renames:
+            self._rename(name, aside)
+        region = await engine.rewrite_in(view, place, self._instruction(), engine.emit, retry)
+        for old, new in renames:
+            self._rename(old, new)
+        return region
+
+    def _rename(self, old: str, new: str) -> None:
+        draft = self._engine.draft
+        draft.write(self.path, whole_word(old).sub(new, draft.read(self.path) or ""))
+
     def _example(self) -> list[tuple[str, str]]:
-        short = [t for t in _tests(self._old) if t.end - t.start <= _EXAMPLE_LINES]
+        short = [
+            t
+            for t in _tests(self._old)
+            if t.end - t.start <= _EXAMPLE_LINES and t.name != self._obvious
+        ]
         return [("an existing test", self._old.text_of(test)) for test in short[-1:]]
 
     def _instruction(self) -> str:
