@@ -2,7 +2,8 @@
 
 import os
 from pathlib import Path
-from subprocess import run
+
+from orbit_lsp.workspace import git
 
 _State = tuple[int, ...] | None
 
@@ -20,7 +21,7 @@ class OuterRules:
             self.follow(folder / ".gitignore")
             self.follow_repository(folder)
         self.follow_repository(root)
-        self.follow(root / (_excludes_file(root) or settings / "ignore"))
+        self.follow(root / (git.excludes_file(root) or settings / "ignore"))
 
     def follow(self, file: Path) -> None:
         self._states.setdefault(file, _state(file))
@@ -52,13 +53,5 @@ def _state(file: Path) -> _State:
 def _line(file: Path) -> str:
     try:
         return os.fsdecode(file.read_bytes()).rstrip("\r\n") if file.is_file() else ""
-    except OSError:
-        return ""
-
-
-def _excludes_file(root: Path) -> str:
-    command = ["git", "config", "--path", "--get", "core.excludesFile"]
-    try:
-        return os.fsdecode(run(command, cwd=root, input=b"", capture_output=True).stdout).strip()
     except OSError:
         return ""

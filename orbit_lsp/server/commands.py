@@ -158,9 +158,8 @@ class Commands:
                     project, result
                 ):
                     await self._refactor(Argument(id=run.id, check=argument.check))
-            elif (
-                result.status != "completed" and argument.id
-            ):  # The user can mend the plan, and try again.
+            elif result.status != "completed" and argument.id:
+                # The user can mend the plan, and try again.
                 self.state.plans[argument.id] = origin.text
 
         self._delivery.forget(argument.id)

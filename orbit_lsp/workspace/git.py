@@ -24,6 +24,14 @@ def listed_files(folder: Path) -> list[str]:
     return list(dict.fromkeys(output.split("\0")[:-1]))
 
 
+def excludes_file(folder: Path) -> str:
+    """The ignore file that git's settings name, if they name one."""
+    try:
+        return _git(folder, "config", "--path", "--get", "core.excludesFile").strip()
+    except GitError:
+        return ""
+
+
 def uncommitted(folder: Path) -> list[str]:
     """The files that differ from the last commit, new ones included."""
     # To compare a file, git would run the filter that the repository's own settings name.

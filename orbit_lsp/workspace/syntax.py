@@ -173,11 +173,6 @@ class Outline:
             node = node.parent
         return Span(line, line + 1)
 
-    def is_name_at(self, line: int, column: int) -> bool:
-        """Whether a character belongs to a name in code, and not to a string or a comment."""
-        node = self._node_at(line, column)
-        return bool(node and re.search("identifier$|^name$|^constant$", node.type))
-
     def _node_at(self, line: int, column: int) -> Node | None:
         start = len(self.lines[line][:column].encode(errors="replace"))
         span = (line, start), (line, start + 1)
