@@ -10,11 +10,22 @@ def main() -> None:
     if arguments.command == "lsp":
         from orbit_lsp.server.main import serve
 
-        serve(orbit_options(arguments))
-    else:
-        from orbit_lsp.cli.main import run
+        return serve(orbit_options(arguments))
+    if arguments.command == "acp":
+        from orbit_lsp.gateway.acp import serve_acp
 
-        sys.exit(run(arguments))
+        return serve_acp(orbit_options(arguments))
+    from orbit_lsp.cli.main import run
+
+    if arguments.command == "serve":
+        from orbit_lsp.gateway.serving import serve_http
+
+        sys.exit(run(arguments, lambda orbit, _, tty: serve_http(orbit, arguments.port, tty.note)))
+    if arguments.command == "mcp" and arguments.action == "serve":
+        from orbit_lsp.gateway.mcp import serve_mcp
+
+        sys.exit(run(arguments, lambda orbit, *_: serve_mcp(orbit)))
+    sys.exit(run(arguments))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ def parser() -> argparse.ArgumentParser:
     add("-C", dest="root", metavar="DIR", help="the workspace (default: the project you are in)")
     add("--model", help="a catalogue name, a Hugging Face repository or a GGUF file")
     add("--profile", help="a profile from the settings")
+    add("--worker", dest="workers", action="append", metavar="NAME", help="in order of relay")
+    add("--tokens", dest="token_budget", type=int, metavar="N", help="the run's token budget")
     add("--config", metavar="FILE", help="read this in place of your config.toml")
     add("--json", action="store_true", help="print one JSON object")
 
@@ -66,7 +68,16 @@ def parser() -> argparse.ArgumentParser:
     add = command("refactor", "plan and propose a change across files", changing)
     add("goal", nargs="?", default="")
     add("--plan-only", action="store_true", help="print the plan and stop")
+    add("--graph", action="store_true", help="draw the plan as a graph and stop")
     add("--plan", metavar="FILE", help="follow this plan; - is standard input")
+
+    add = command("hunt", "find bugs, prove each with a test, and repair it", changing)
+    add("paths", nargs="*", metavar="PATH", help="default: the whole workspace")
+    add("--out", metavar="DIR", help="where the reports go")
+    add("--pr", action="store_true", help="open a pull request for each fix")
+    add("--watch", action="store_true", help="go on hunting in files as they change")
+    add("--again", action="store_true", help="look even at what has not changed")
+    add("--dismiss", metavar="FINDING", help="never report this finding again, and stop")
 
     add = command("search", "find definitions")
     add("query", help="words or code; - is standard input")
@@ -75,11 +86,13 @@ def parser() -> argparse.ArgumentParser:
     add = command("index", "bring the index fully up to date")
     add("--tree", action="store_true", help="only list the files that Orbit may read")
 
-    add = command("runs", "list, show, apply, undo or cancel stored runs")
-    actions = ["list", "show", "evidence", "apply", "undo", "cancel"]
+    add = command("runs", "look at, apply, steer or resume stored runs", changing)
+    actions = ["list", "show", "evidence", "report", "apply", "undo"]
+    actions += ["resume", "cancel", "answer", "instruct"]
     add("action", nargs="?", default="list", choices=actions)
     add("id", nargs="?", help="default: the latest that fits")
-    add("--commit", action="store_true", help="with apply: commit the change alone")
+    add("-m", dest="message", help="with answer: the option's number; with instruct: the words")
+    add("--out", metavar="DIR", help="with report: where it goes")
     add("--force", action="store_true", help="with apply: even if it failed its check")
     add("--hash", help="with evidence: print the output whose hash starts so")
     add("-n", type=_count, default=20, help="with list: how many (default 20)")
@@ -105,6 +118,20 @@ def parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0, help="picks the functions")
     add("--out", metavar="FILE", help="save each row here, and resume from it")
 
+    add = command("keys", "keep API keys in the system keyring")
+    add("action", nargs="?", default="list", choices=["list", "set", "forget"])
+    add("name", nargs="?", default="ORBIT_API_KEY", help="the variable that it stands in for")
+
+    add = command("serve", "run the local chat endpoints and the board")
+    add("--port", type=int, help="on 127.0.0.1; 0 takes a free one")
+
+    add = command("mcp", "run Orbit as an MCP server, or look after the servers it uses")
+    actions = ["serve", "status", "probe", "sign-in", "sign-out"]
+    add("action", nargs="?", default="serve", choices=actions)
+    add("name", nargs="?", help="a server in the settings")
+
+    command("acp", "run Orbit as an agent for an ACP editor")
+
     add = command("lsp", "run the language server on standard input and output")
     add("--stdio", action="store_true", help="accepted, as some editors always pass it")
     return top
@@ -112,7 +139,7 @@ def parser() -> argparse.ArgumentParser:
 
 def orbit_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments for `Orbit`."""
-    names = ("config", "model", "profile", "allow_delete")
+    names = ("config", "model", "profile", "allow_delete", "workers", "token_budget")
     return {name: getattr(arguments, name, None) for name in names}
 
 

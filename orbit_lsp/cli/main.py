@@ -1,45 +1,42 @@
 """Runs one command, and turns how it went into an exit status."""
 
 import asyncio
+import importlib
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from orbit_lsp.cli import chat, inspection, memory, proposals, setup
+from orbit_lsp.cli import proposals
 from orbit_lsp.cli.arguments import orbit_options
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
 from orbit_lsp.runs.orbit import Orbit
 
-_COMMANDS: dict[str, Callable[[Orbit, Namespace, Terminal], Awaitable[int]]] = {
-    "explain": proposals.explain,
-    "ask": chat.ask,
-    "memory": memory.memory,
-    "edit": proposals.edit,
-    "document": proposals.document,
-    "tests": proposals.tests,
-    "fix": proposals.fix,
-    "refine": proposals.refine,
-    "refactor": proposals.refactor,
-    "search": inspection.search,
-    "index": inspection.index,
-    "runs": inspection.runs,
-    "status": inspection.status,
-    "bench": inspection.bench,
-    "model": setup.model,
-    "doctor": setup.doctor,
-    "trust": setup.trust,
-    "stop": setup.stop,
+Command = Callable[[Orbit, Namespace, Terminal], Awaitable[int]]
+
+# A command is the function of its name in one of these modules, which is imported only then.
+_MODULES = {
+    "proposals": ("explain", "edit", "document", "tests", "fix", "refine", "refactor"),
+    "chat": ("ask",),
+    "hunting": ("hunt",),
+    "memory": ("memory",),
+    "runs": ("runs",),
+    "inspection": ("search", "index", "status", "bench"),
+    "setup": ("model", "doctor", "trust", "stop"),
+    "connections": ("mcp", "keys"),
 }
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Namespace, front: Command | None = None) -> int:
+    """`front` is another front, which runs in place of a command."""
     terminal = Terminal(arguments.json)
     try:
-        return asyncio.run(_run(arguments, terminal))
+        return asyncio.run(
+            _run(front or _command(arguments.command), arguments, terminal, not front)
+        )
     except KeyboardInterrupt:
         return proposals.report(Result(id="", status="cancelled"), terminal)
     except BrokenPipeError:
@@ -51,13 +48,21 @@ def run(arguments: Namespace) -> int:
         return proposals.report(failure, terminal)
 
 
-async def _run(arguments: Namespace, terminal: Terminal) -> int:
+def _command(name: str) -> Command:
+    module = next(module for module, names in _MODULES.items() if name in names)
+    command: Command = getattr(importlib.import_module(f"orbit_lsp.cli.{module}"), name)
+    return command
+
+
+async def _run(command: Command, arguments: Namespace, terminal: Terminal, asks: bool) -> int:
     root = Path(arguments.root) if arguments.root else _project_around(Path.cwd())
     if not arguments.root and getattr(arguments, "target", None):
         arguments.target = os.path.join(Path.cwd().relative_to(root), arguments.target)  # noqa: PTH118
-    choose = terminal.choose if terminal.interactive else None
+    if not arguments.root and getattr(arguments, "paths", None):
+        arguments.paths = [str(Path.cwd().relative_to(root) / path) for path in arguments.paths]
+    choose = terminal.choose if asks and terminal.interactive else None
     async with Orbit(root, choose=choose, **orbit_options(arguments)) as orbit:
-        return await _COMMANDS[arguments.command](orbit, arguments, terminal)
+        return await command(orbit, arguments, terminal)
 
 
 def _project_around(folder: Path) -> Path:

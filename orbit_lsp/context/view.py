@@ -12,6 +12,7 @@ from orbit_lsp.context.memory import Recall
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.plan import Brief
 from orbit_lsp.index.client import IndexClient
 from orbit_lsp.workspace.languages import fence_label, language_of
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
@@ -39,6 +40,7 @@ class View:
     lead: str = ""
     """How new code should begin."""
     recall: Recall = field(default_factory=Recall)
+    brief: Brief = field(default_factory=Brief)
 
     @cached_property
     def rules(self) -> list[str]:

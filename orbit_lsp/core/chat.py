@@ -94,8 +94,11 @@ class ChatModel(Protocol):
     async def context_size(self) -> int:
         """How many tokens a prompt and its reply may take together, as the model is loaded."""
 
+    async def slots(self) -> int:
+        """How many replies it writes at once."""
+
     async def generate(self, request: Request, on_text: OnText) -> Reply:
-        """Stream a reply. Cancelling the call frees the model."""
+        """Stream a reply, with empty pieces as signs of life. Cancelling frees the model."""
 
     async def complete(self, gap: Gap) -> Reply | None:
         """What comes after `gap.typed`. None if the model has better things to do."""

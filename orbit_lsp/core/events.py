@@ -6,9 +6,13 @@ from typing import Literal
 
 from pydantic import BaseModel, field_serializer
 
+from orbit_lsp.core.errors import Cause
+from orbit_lsp.core.findings import Finding, Phase
+
 Status = Literal["queued", "running", "completed", "answered", "failed", "cancelled"]
 Verdict = Literal["passed", "failed", "unchecked"]
 SiteState = Literal["planned", "changed", "skipped", "failed"]
+TaskState = Literal["waiting", "running", "written", "done", "skipped", "failed", "blocked"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,24 @@ class Proposed:
     result: "Result"
 
 
-Event = Progress | Text | Notice | Proposed
+@dataclass(frozen=True)
+class Stepped:
+    """A task of a plan has a new state."""
+
+    task: "TaskReport"
+
+
+@dataclass(frozen=True)
+class Question:
+    """The run waits for the user, who may answer from any process."""
+
+    id: str
+    text: str
+    """It may quote code."""
+    options: list[str]
+
+
+Event = Progress | Text | Notice | Proposed | Stepped | Question
 Emit = Callable[[Event], None]
 
 
@@ -91,6 +112,40 @@ class Site(BaseModel):
         return text.encode(errors="replace").decode()
 
 
+class TaskReport(BaseModel):
+    """A node of a plan's graph."""
+
+    id: str
+    title: str
+    after: list[str] = []
+    scope: list[str] = []
+    state: TaskState = "waiting"
+    """What is "written" has no evidence yet. A check makes it "done"."""
+    worker: str | None = None
+    reason: str = ""
+    checks: list[Check] = []
+
+
+class Decision(BaseModel):
+    """What the supervisor did about a worker's failure."""
+
+    at: float
+    task: str
+    worker: str
+    cause: Cause
+    successor: str | None
+    detail: str
+
+    def __str__(self) -> str:
+        what = f"task {self.task}" if self.task else "the work"
+        then = (
+            f"{self.successor} takes over {what}"
+            if self.successor
+            else f"nobody is left for {what}"
+        )
+        return f"{self.worker} failed ({self.cause}), so {then}. {self.detail}"
+
+
 class Result(BaseModel):
     id: str
     status: Status
@@ -108,6 +163,12 @@ class Result(BaseModel):
     plan: str | None = None
     """A refactor's plan, in the form that users edit."""
     sites: list[Site] = []
+    tasks: list[TaskReport] = []
+    decisions: list[Decision] = []
+    summary: str | None = None
+    """What was done, what is blocked and what to do next."""
+    findings: list[Finding] = []
+    phases: list[Phase] = []
     notes: list[str] = []
     applied: bool = False
     metrics: Metrics = Metrics()

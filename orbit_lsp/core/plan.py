@@ -3,7 +3,8 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -27,6 +28,21 @@ _NEEDS = {
     "rename": ("to", 'to = "NEW NAME"'),
     "move": ("to", 'to = "FILE"'),
 }
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A task's contract and its place in the plan, as a worker is told of them."""
+
+    scope: tuple[str, ...] = ()
+    done: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    goal: str = ""
+    so_far: tuple[str, ...] = ()
+
+
+def covers(scope: Iterable[str], path: str) -> bool:
+    return any(part in (".", path) or path.startswith(f"{part}/") for part in scope)
 
 
 class Task(BaseModel):

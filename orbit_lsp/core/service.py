@@ -54,7 +54,7 @@ class Service:
             elif process.returncode:
                 break
             await asyncio.sleep(0.02)
-        raise OrbitError(f"The {self._title} did not start. Its log is {self._log}.")
+        raise OrbitError(f"The {self._title} did not start. Its log is {self._log}.", "crash")
 
     async def call_if_running(self, method: str) -> Any:
         with contextlib.suppress(_NotRunning):
@@ -66,7 +66,8 @@ class Service:
         except ConnectionError:
             raise OrbitError(
                 f"The {self._title} stopped during the request. It restarts on the next one; "
-                f"its log is {self._log}."
+                f"its log is {self._log}.",
+                "crash",
             ) from None
 
     def _spawn(self) -> subprocess.Popen[bytes]:

@@ -4,25 +4,27 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.tables import Url
+from orbit_lsp.core.tables.agents import AgentSettings
+from orbit_lsp.core.tables.hunt import HuntSettings
+from orbit_lsp.core.tables.mcp import McpServer
+from orbit_lsp.core.tables.notify import NotifySettings
+from orbit_lsp.core.tables.speech import SpeechSettings
 from orbit_lsp.core.validation import describe, suggest
-
-Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
 
 # All that a repository may set before the user trusts it: none of it names a place or a program.
 _HARMLESS = frozenset({"attempts", "context_budget", "memory_budget", "rounds", "thinking"})
-_TABLES = ("embedding", "completion", "sandbox", "mcp")
+_TABLES = ("embedding", "completion", "sandbox", "mcp", "agents", "notify", "hunt", "speech")
 _ENVIRONMENT = {"ORBIT_MODEL": "model", "ORBIT_BASE_URL": "base_url", "ORBIT_PROFILE": "profile"}
 
 
-class Endpoint(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Endpoint(BaseModel, extra="forbid", frozen=True):
     base_url: Url | None = None
     api_key_env: str = "ORBIT_API_KEY"
     retries: int = Field(default=2, ge=0, le=10)
@@ -33,7 +35,7 @@ class Endpoint(BaseModel):
         return os.environ.get(self.api_key_env) or None
 
 
-class ModelSettings(Endpoint):
+class ModelSettings(Endpoint, frozen=True):
     """What a profile holds."""
 
     model: str | None = None
@@ -48,42 +50,23 @@ class ModelSettings(Endpoint):
     ready_timeout: float = Field(default=0, ge=0)
     threads: int | None = Field(default=None, ge=1)
     gpu_layers: int = -1
+    slots: int | None = Field(default=None, ge=1, le=64)
+    stall_timeout: float = Field(default=120, gt=0)
 
 
-class EmbeddingSettings(Endpoint):
+class EmbeddingSettings(Endpoint, frozen=True):
     model: str = "ibm-granite/granite-embedding-30m-english"
     api_key_env: str = "ORBIT_EMBEDDING_API_KEY"
     enabled: bool = True
     background: bool | None = None
 
 
-class CompletionSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class CompletionSettings(BaseModel, extra="forbid", frozen=True):
     enabled: bool | None = None
     model: str | None = None
 
 
-class McpServer(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    command: list[str] = []
-    url: Url | None = None
-    env: list[str] = []
-    """The variables that the command may read, beyond the basic ones."""
-    allow: list[str] = []
-    """The tools that may be called without asking."""
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        if bool(self.command) == bool(self.url):
-            raise ValueError("an MCP server needs either a command or a url")
-        return self
-
-
-class SandboxSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class SandboxSettings(BaseModel, extra="forbid", frozen=True):
     timeout: float = Field(default=120, gt=0)
     memory_mb: int = Field(default=4096, ge=16)
     processes: int = Field(default=256, ge=4)
@@ -95,12 +78,21 @@ class SandboxSettings(BaseModel):
     required: bool = True
 
 
-class Settings(ModelSettings):
+class Settings(ModelSettings, frozen=True):
     profile: str | None = None
     profiles: dict[str, ModelSettings] = {}
     embedding: EmbeddingSettings = EmbeddingSettings()
     completion: CompletionSettings = CompletionSettings()
     mcp: dict[str, McpServer] = {}
+    agents: dict[str, AgentSettings] = {}
+    workers: list[str] = Field(default=["default"], min_length=1)
+    planner: str | None = None
+    token_budget: int = Field(default=2_000_000, ge=1)
+    time_budget: float = Field(default=8 * 3600, gt=0)
+    approval_timeout: float = Field(default=300, gt=0)
+    notify: NotifySettings = NotifySettings()
+    hunt: HuntSettings = HuntSettings()
+    speech: SpeechSettings = SpeechSettings()
     attempts: int = Field(default=3, ge=1, le=10)
     allow_delete: bool = False
     check: str | Literal[False] | None = None
@@ -114,6 +106,17 @@ class Settings(ModelSettings):
     def completes(self) -> bool:
         """Nobody asks for a completion, so it reaches a server only if told to."""
         return not self.base_url if self.completion.enabled is None else self.completion.enabled
+
+
+_TABLE_TYPES = (
+    CompletionSettings,
+    SandboxSettings,
+    McpServer,
+    AgentSettings,
+    NotifySettings,
+    HuntSettings,
+    SpeechSettings,
+)
 
 
 def load_settings(
@@ -144,7 +147,11 @@ def load_settings(
     environment = {key: os.environ[var] for var, key in _ENVIRONMENT.items() if os.getenv(var)}
     layers.append(checked(environment, "the environment"))
     layers.append(checked(flags or {}, "the options"))
-    return _combine(layers), notices
+    settings, asked = _combine(layers), layers[-2].keys() | layers[-1].keys()
+    if asked & {"model", "base_url", "profile"} and "workers" not in asked:
+        workers = list(dict.fromkeys(["default", *settings.workers]))
+        settings = settings.model_copy(update={"workers": workers})
+    return settings, notices
 
 
 def save_user_settings(values: Mapping[str, Any]) -> None:
@@ -220,7 +227,5 @@ def checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
     try:
         return Settings.model_validate(layer).model_dump(exclude_unset=True)
     except ValidationError as error:
-        fault = describe(
-            error, Settings, EmbeddingSettings, CompletionSettings, SandboxSettings, McpServer
-        )
+        fault = describe(error, Settings, EmbeddingSettings, *_TABLE_TYPES)
         raise UsageError(f"In {source}: {fault}") from None

@@ -28,6 +28,10 @@ def present_model(settings: Settings) -> ChatModel | None:
     return EmbeddedModel(file, settings) if file else None
 
 
+def is_present(settings: Settings) -> bool:
+    return bool(settings.base_url or model_file(settings))
+
+
 def completion_model(settings: Settings) -> ChatModel | None:
     """None if there is no model yet. One that is named for completions must be there."""
     if not (name := settings.completion.model):
@@ -56,7 +60,8 @@ async def obtain_model(settings: Settings, choose: Chooser | None, emit: Emit) -
         use = [f"set ORBIT_BASE_URL={url} ORBIT_MODEL={name}, or " for _, url, name in served[:1]]
         raise UsageError(
             f"No model is set up yet. To get one, {''.join(use)}run `orbit model pull` "
-            f"({best.name}, {best.download_gb:g} GB)."
+            f"({best.name}, {best.download_gb:g} GB).",
+            "no access",
         )
     chosen = await choose_model(settings, choose, emit)
     if chosen["base_url"]:

@@ -4,14 +4,17 @@ import asyncio
 import json
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from orbit_lsp.core.chat import ChatModel, Message, OnText, Reply, Request, Usage
+from orbit_lsp.core.branching import Brancher
+from orbit_lsp.core.chat import ChatModel, Message, OnText, Reply, Request, estimate_tokens
 from orbit_lsp.core.errors import BadReply, OrbitError
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.core.validation import describe
+from orbit_lsp.models.ledger import Ledger, LedgeredBrancher
 from orbit_lsp.models.reasoning import AnswerStream, strip_reasoning
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -20,25 +23,63 @@ _THINKING_TOKENS = 4096
 
 
 class Session:
-    def __init__(self, model: ChatModel, settings: ModelSettings, usage: Usage) -> None:
+    def __init__(
+        self, model: ChatModel, settings: ModelSettings, ledger: Ledger, crew: str = ""
+    ) -> None:
+        """`crew` names the models whose stored replies are as good as this one's."""
         self.model = model
-        self._settings = settings
-        self.usage = usage
+        self.has_relief = False
+        """Another worker can take over, so a server's silence is not sat out."""
+        self._settings, self._ledger, self._crew = settings, ledger, crew
+        self.usage = ledger.usage
 
     async def ask(self, request: Request, on_text: OnText = lambda _: None) -> Reply:
         if self._settings.thinking:
             request = replace(request, max_tokens=request.max_tokens + _THINKING_TOKENS)
-        started = time.monotonic()
-        try:
-            async with asyncio.timeout(self._settings.timeout):
-                reply = await self.model.generate(request, AnswerStream(request.text, on_text))
-        except TimeoutError:
-            raise OrbitError(
-                f"The model did not finish within {self._settings.timeout:g} s. "
-                "Choose a smaller region or model, or raise the timeout setting."
-            ) from None
-        self.usage.add(replace(reply.usage, model_seconds=time.monotonic() - started))
+        generate = partial(self._generate, request, AnswerStream(request.text, on_text))
+        reply = await self._ledger.once(Reply, generate, self._crew, request)
         return replace(reply, text=strip_reasoning(reply.text, request.text))
+
+    async def brancher(self) -> Brancher | None:
+        brancher = await self.model.brancher()
+        return LedgeredBrancher(brancher, self._ledger, self._crew) if brancher else None
+
+    async def _generate(self, request: Request, on_text: OnText) -> Reply:
+        started = time.monotonic()
+        with self._ledger.allowance(request) as allowed:
+            reply = await self._in_time(allowed, on_text)
+        usage = replace(reply.usage, model_seconds=time.monotonic() - started)
+        if not usage.prompt_tokens:  # The budget holds for a server that counts nothing, too.
+            usage.prompt_tokens = estimate_tokens(request.text)
+            usage.generated_tokens = estimate_tokens(reply.text)
+        self.usage.add(usage)
+        if reply.finish == "length" and allowed.max_tokens < request.max_tokens:
+            raise self._ledger.spent()
+        if reply.finish == "broken" and self.has_relief:
+            raise OrbitError("The server broke off its reply.", "crash")
+        return reply
+
+    async def _in_time(self, request: Request, on_text: OnText) -> Reply:
+        settings, now = self._settings, asyncio.get_running_loop().time
+        patience = settings.stall_timeout if self.has_relief and settings.base_url else None
+
+        def heard(piece: str) -> None:
+            if patience and not silence.expired():
+                silence.reschedule(now() + patience)
+            if piece:
+                on_text(piece)
+
+        try:
+            async with asyncio.timeout(settings.timeout), asyncio.timeout(patience) as silence:
+                return await self.model.generate(request, heard)
+        except TimeoutError:
+            if silence.expired():
+                raise OrbitError(f"The server was silent for {patience:g} s.", "stall") from None
+            raise OrbitError(
+                f"The model did not finish within {settings.timeout:g} s. "
+                "Choose a smaller region or model, or raise the timeout setting.",
+                "stall",
+            ) from None
 
     async def ask_for(self, shape: type[Shape], request: Request) -> Shape:
         """A reply of the given shape. Servers may ignore a schema, so it gets one repair."""

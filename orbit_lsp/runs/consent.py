@@ -39,7 +39,7 @@ async def obtain_sandbox(
         commands = replace(commands, tests=commands.tests or recipe())
         if commands.checks and not is_trusted(root):
             await _ask_for_trust(engine, commands)
-            engine.settings = read_settings()
+            engine.reconfigure(read_settings())
             return await obtain_sandbox(engine, option, near, read_settings, recipe)
         if not commands.checks:
             raise NotAllowed(

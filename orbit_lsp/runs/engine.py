@@ -1,59 +1,134 @@
 """Carries out one request on one snapshot. An edit is a plan of one task; a refactor has many."""
 
 import asyncio
+import copy
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Self, TypeVar
 
 import psutil
 
+from orbit_lsp.context.briefs import Assignment
 from orbit_lsp.context.memory import Recall, recall
 from orbit_lsp.context.prompts import edit_request, spare_tokens
 from orbit_lsp.context.view import View, view_of
-from orbit_lsp.core.change import Region
-from orbit_lsp.core.chat import Usage
+from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.events import Emit, Progress
+from orbit_lsp.core.events import Emit
+from orbit_lsp.core.plan import Brief
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.index.client import IndexClient
-from orbit_lsp.models.choice import Chooser, obtain_model, present_model
+from orbit_lsp.models.choice import Chooser, is_present
+from orbit_lsp.models.ledger import Ledger
 from orbit_lsp.models.session import Session
+from orbit_lsp.runs.crew import Crew, Worker
+from orbit_lsp.runs.desk import Desk
+from orbit_lsp.runs.relay import relay
 from orbit_lsp.runs.remembering import place_of
 from orbit_lsp.runs.services import indexer_service
 from orbit_lsp.store.memory import Entry, MemoryStore
+from orbit_lsp.store.steps import StepStore
 from orbit_lsp.workers.rewriter import FIRST, Retry, Rewriter
 from orbit_lsp.workspace.diff import follow
 from orbit_lsp.workspace.listing import holds_home, is_project
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
-from orbit_lsp.workspace.targets import find_region
+from orbit_lsp.workspace.targets import find_region, path_in
 from orbit_lsp.workspace.text import join_lines, plain_lines
+
+T = TypeVar("T")
 
 
 class Engine:
     def __init__(
-        self, snapshot: Snapshot, settings: Settings, emit: Emit, choose: Chooser | None = None
+        self,
+        snapshot: Snapshot,
+        settings: Settings,
+        emit: Emit,
+        choose: Chooser | None = None,
+        steps: StepStore | None = None,
+        desk: Desk | None = None,
     ) -> None:
         self.snapshot = snapshot
         self.settings = settings
         self.emit = emit
         self.draft = Draft(snapshot)
         self.index = IndexClient(indexer_service(snapshot.root), snapshot)
-        self.usage = Usage()
+        self.ledger = Ledger(settings.token_budget, steps)
+        self.usage = self.ledger.usage
         self.choose = choose
-        self._session: Session | None = None
+        self.desk = desk
+        self.crew = Crew(settings, self.ledger, choose, emit)
+        self.worker = self.crew.workers[0]
+        """Whose turn it is."""
+        self.brief = Brief()
+        self._first_texts: dict[str, str] = {}
+
+    def reconfigure(self, settings: Settings) -> None:
+        self.settings, self.ledger.budget = settings, settings.token_budget
+        self.crew.muster(settings)
+        self.worker = self.crew.workers[0]
+
+    def fork(self, change: Change | None = None) -> Self:
+        """For work beside this engine's: the same crew and budget, and a draft of its own."""
+        other = copy.copy(self)
+        other.draft = Draft(self.snapshot, self.draft.change if change is None else change)
+        return other
+
+    async def relay(
+        self,
+        work: Callable[[], Awaitable[T]],
+        task: str = "",
+        *,
+        among: Sequence[Worker] | None = None,
+        is_seated: bool = False,
+    ) -> T:
+        """Have each worker in turn try `work`, until one gets through. By default, the models."""
+
+        async def turn(worker: Worker) -> T:
+            self.worker = worker
+            return await work()
+
+        workers = self.models if among is None else among
+        return await relay(self.crew, workers, turn, task, is_seated=is_seated)
+
+    @property
+    def workers(self) -> list[Worker]:
+        """The present one, and those who would take over."""
+        workers = self.crew.workers
+        return workers[workers.index(self.worker) :] if self.worker in workers else [self.worker]
+
+    @property
+    def models(self) -> list[Worker]:
+        if models := [w for w in self.workers if not w.agent] or self.crew.planners:
+            return models
+        raise UsageError("This needs a model, and only agents are listed. Add one to workers.")
 
     async def session(self) -> Session:
-        if not self._session:
-            model = await obtain_model(self.settings, self.choose, self.emit)
-            self._session = Session(model, self.settings, self.usage)
-            self.emit(Progress("Starting the model"))
-        return self._session
+        """Of the present worker or, in an agent's turn, the nearest model."""
+        return await self.crew.session(self.models[0])
+
+    async def slots(self) -> int:
+        return await self.crew.slots(self.models[0])
 
     async def aclose(self) -> None:
-        if self._session:
-            await self._session.model.close()
+        await self.crew.close()
 
     async def region(self, target: str) -> Region:
-        return await asyncio.to_thread(find_region, self.snapshot, target)
+        return await asyncio.to_thread(self.locate, target)
+
+    def locate(self, target: str) -> Region:
+        """In a resumed run, a target means what it meant at first, wherever that now stands."""
+        path = self.snapshot.resolve(path_in(target))
+        if (now := self.snapshot.read(path)) is None:
+            return find_region(self.snapshot, target)
+        if path not in self._first_texts:
+            self._first_texts[path] = self.ledger.first(str, now, "text of", path)
+        if (first := self._first_texts[path]) == now:
+            return find_region(self.snapshot, target)
+        return followed(
+            find_region(Snapshot(self.snapshot.root, {path: first}), target), first, now
+        )
 
     async def code_at(self, target: str) -> Region:
         """Like `region`, for a request that makes no sense on a blank line."""
@@ -70,45 +145,79 @@ class Engine:
         spare = spare_tokens(region, code, context_size, echoed=echoed)
         root = self.snapshot.root
         index = self.index if (not holds_home(root) if asked else is_project(root)) else None
-        view = await view_of(self.draft, region, index, min(spare, self.settings.context_budget))
-        view.recall = await self.recall(place_of(region))
-        view.recall.budget = min(view.recall.budget, max(0, spare - self.settings.context_budget))
+        budget = self.models[0].settings.context_budget
+        view = await view_of(self.draft, region, index, min(spare, budget))
+        view.recall, view.brief = await self.recall(place_of(region)), self.brief
+        view.recall.budget = min(view.recall.budget, max(0, spare - budget))
         return view
 
     async def recall(self, place: str) -> Recall:
         def gather() -> Recall:
-            return recall(self.snapshot, self._remembered, place, self.settings.memory_budget)
+            return recall(
+                self.snapshot, self._remembered, place, self.worker.settings.memory_budget
+            )
 
         return await asyncio.to_thread(gather)
 
     @cached_property
     def _remembered(self) -> list[Entry]:
         """As it was when the run began: its own failures reach the model by its retries."""
-        return MemoryStore(self.snapshot.root).entries()
+        own = self.desk.mailbox.run_id if self.desk else None
+        return [entry for entry in MemoryStore(self.snapshot.root).entries() if entry.run != own]
 
     async def prewarm(self, target: str) -> None:
         """Nobody asked for this, so it never downloads, and reaches a server only if told to."""
-        wanted = (
-            not self.settings.base_url if self.settings.prewarm is None else self.settings.prewarm
-        )
-        if not wanted or await asyncio.to_thread(_is_on_battery):
+        worker = self.worker
+        wanted = worker.settings.prewarm
+        wanted = not worker.settings.base_url if wanted is None else wanted
+        if worker.agent or not wanted or await asyncio.to_thread(_is_on_battery):
             return
-        if model := await asyncio.to_thread(present_model, self.settings):
-            self._session = Session(model, self.settings, self.usage)
-            region = await self.region(target)
+        if await asyncio.to_thread(is_present, worker.settings):
+            model, region = (await self.session()).model, await self.region(target)
             if await model.is_at_hand():
                 await model.prewarm(edit_request(await self.view(region, asked=False)))
 
+    def instructed(self, instruction: str) -> str:
+        """With what the user has added since the run began."""
+        return "\n".join([instruction, *(self.desk.mailbox.instructions() if self.desk else ())])
+
     async def rewrite(self, region: Region, instruction: str, retry: Retry = FIRST) -> Region:
         """Change a region of the draft, and return where it then stands."""
-        return await self.rewrite_in(await self.view(region), region, instruction, self.emit, retry)
+        if not self.worker.agent:
+            view = await self.view(region)
+            return await self.rewrite_in(view, region, instruction, self.emit, retry)
+        before = self.draft.read(region.path) or ""
+        await self.delegate(region, instruction, retry)
+        return followed(region, before, self.draft.read(region.path) or "")
+
+    async def delegate(self, region: Region, instruction: str, retry: Retry) -> None:
+        """The present worker is an agent. Unless the brief says more, its scope is the file."""
+        from orbit_lsp.workers.delegating import delegate
+
+        assert self.worker.agent and self.desk
+        brief = replace(self.brief, scope=self.brief.scope or (region.path,))
+        where = region.path if region.is_empty and not region.start else str(region)
+        task = Assignment(
+            self.instructed(instruction), where, brief, await self.recall(place_of(region))
+        )
+        self.draft = await delegate(
+            self.worker.name,
+            self.worker.agent,
+            self.draft,
+            task,
+            retry,
+            may_delete=self.settings.allow_delete,
+            ledger=self.ledger,
+            approve=self.desk.choose,
+            emit=self.emit,
+        )
 
     async def rewrite_in(
         self, view: View, region: Region, instruction: str, emit: Emit, retry: Retry
     ) -> Region:
         text = self.draft.read(region.path) or ""
         rewriter = Rewriter(await self.session(), self.settings.attempts, emit)
-        new_text = await rewriter.rewrite(text, region, view, instruction, retry)
+        new_text = await rewriter.rewrite(text, region, view, self.instructed(instruction), retry)
         self.draft.write(region.path, new_text)
         return _rewritten(region, text, new_text)
 

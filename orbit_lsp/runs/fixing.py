@@ -8,8 +8,9 @@ from functools import partial
 
 from orbit_lsp.checks.judge import Goal, Judge
 from orbit_lsp.core.change import Change, Patch, Region
-from orbit_lsp.core.errors import BadReply, OrbitError, Overflow, UsageError
+from orbit_lsp.core.errors import OUTAGES, BadReply, OrbitError, OverBudget, Overflow, UsageError
 from orbit_lsp.core.events import Check, Notice
+from orbit_lsp.core.plan import Brief
 from orbit_lsp.runs.case import Case, NoCase, open_case
 from orbit_lsp.runs.problems import Diagnostic, fix_instruction
 from orbit_lsp.runs.trial import CUT_SHORT, Trial, Weigh
@@ -23,7 +24,7 @@ from orbit_lsp.workspace.text import plain_lines
 
 SEARCH_SECONDS = 180
 """For a search that was given no budget."""
-_SAMPLES_AT_ONCE = 4
+_SAMPLES_AT_ONCE = 8
 _LONGEST_REWRITE = 80
 _NO_REPLY = (BadReply, Unchanged, Overflow)
 
@@ -42,7 +43,7 @@ async def fix(
             f"This needs a target, such as FILE:LINE, or a check that fails; {reason}."
         )
     async with contextlib.AsyncExitStack() as stack:
-        await _Fixer(trial, region, problem, diagnostics, budget, stack).run()
+        await trial.relay(_Fixer(trial, region, problem, diagnostics, budget, stack).run, "")
 
 
 class _Fixer:
@@ -81,18 +82,30 @@ class _Fixer:
         elif not (case := await self._open()):
             assert target, "with no target, _open raises"
             return await trial.rewrite(target, await self._instruction(target))
+        elif self._engine.worker.agent:
+            return await self._delegate(case)
         elif await self._answers_first():
             suspect = case.suspects[0]
             region = target or _region_of(suspect)
             attempt = partial(self._engine.rewrite, region, await self._instruction(region))
             with contextlib.suppress(*_NO_REPLY):
                 await trial.rounds(attempt, region.path, self._weigher(suspect.tests), most=1)
-        if self._case and trial.record.result.verdict != "passed":
+        if self._case and trial.record.result.verdict != "passed" and not self._engine.worker.agent:
             await self._search(self._case)
         return None
 
+    async def _delegate(self, case: Case) -> None:
+        """An agent finds its own way among the files under suspicion."""
+        engine, suspect = self._engine, case.suspects[0]
+        region = self._target or suspect.region
+        engine.brief = Brief(
+            scope=tuple(dict.fromkeys([region.path, *(other.path for other in case.suspects)]))
+        )
+        instruction = await self._instruction(region)
+        await self._trial.rewrite(region, instruction, self._weigher(suspect.tests))
+
     async def _answers_first(self) -> bool:
-        wanted = self._engine.settings.answers_first
+        wanted = self._engine.worker.settings.answers_first
         return not (await self._engine.session()).model.is_small if wanted is None else wanted
 
     async def _instruction(self, region: Region) -> str:
@@ -124,7 +137,7 @@ class _Fixer:
     async def _search(self, case: Case) -> None:
         trial, engine = self._trial, self._engine
         session = await engine.session()
-        brancher = await session.model.brancher()
+        brancher = await session.brancher()
         tools = Tools(
             case.screen,
             brancher,
@@ -152,7 +165,8 @@ class _Fixer:
             places = ", ".join(list(dict.fromkeys(map(str, case.suspects)))[:3])
             raise OrbitError(
                 f"No fix was found among {search.tried:,} candidates. The likeliest places are "
-                f"{places}. Raise --budget, or give a target and say what is wrong.\n{case.card}"
+                f"{places}. Raise --budget, or give a target and say what is wrong.\n{case.card}",
+                "failed checks",
             )
 
     async def _judge(self, patch: Patch, goal: list[str]) -> Check:
@@ -167,16 +181,20 @@ class _Fixer:
         text, instruction = engine.snapshot.read(region.path) or "", await self._instruction(region)
 
         async def sample(number: int) -> list[Patch]:
-            # The search has other sources, so a server's failure does not end it.
-            with contextlib.suppress(OrbitError):
+            try:
                 view = await engine.view(region)
                 new = await rewriter.rewrite(text, region, view, instruction, Retry(number))
                 whole = Patch(region.path, 0, len(lead.file.lines), tuple(plain_lines(new)))
                 return [smallest(lead.file, whole)]
+            except OrbitError as error:
+                # The search has other sources, so it goes on unless another worker can.
+                is_relieved = error.cause in OUTAGES and len(engine.workers) > 1
+                if is_relieved or isinstance(error, OverBudget):
+                    raise
             return []
 
         engine.draft = Draft(engine.snapshot)
-        width = _SAMPLES_AT_ONCE if engine.settings.base_url else 1
+        width = min(await engine.slots(), _SAMPLES_AT_ONCE)
         first = lead.rewrites * width + await self._answers_first()
         samples = await asyncio.gather(*map(sample, range(first, first + width)))
         return [patch for found in samples for patch in found]

@@ -9,7 +9,7 @@ from pathlib import Path
 from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
-from orbit_lsp.core.events import Check
+from orbit_lsp.core.events import Check, Question
 from orbit_lsp.runs.engine import followed
 from orbit_lsp.runs.remembering import Memory
 from orbit_lsp.store.runs import Evidence, Record, RunStore
@@ -19,6 +19,7 @@ from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.writing import write_change
 
 _SUBJECT_LENGTH = 72
+_LONGEST_INSTRUCTION = 4000
 
 
 class History:
@@ -91,6 +92,33 @@ class History:
         self.store.request_cancel(record.result.id)
         return record
 
+    def take_over(self, run_id: str | None) -> Record:
+        return self.store.take_over(self.find(run_id, can_resume, "resume").result.id)
+
+    def questions(self, record: Record) -> list[Question]:
+        """What a run waits for."""
+        is_running = record.result.status == "running"
+        return self.store.mailbox(record.result.id).questions() if is_running else []
+
+    def answer(self, run_id: str | None, option: int, question_id: str | None = None) -> Record:
+        """Options count from 0. By default it is for the run's oldest question."""
+        record = self.find(run_id, self.questions, "answer")
+        question_id = question_id or next((q.id for q in self.questions(record)), "")
+        self.store.mailbox(record.result.id).answer(question_id, option)
+        return record
+
+    def instruct(self, run_id: str | None, text: str) -> Record:
+        """Add to the instruction of whatever a run has yet to write, now or once resumed."""
+        if not 0 < len(text.strip()) <= _LONGEST_INSTRUCTION:
+            raise UsageError(f"Give an instruction of up to {_LONGEST_INSTRUCTION:,} characters.")
+        record = self.find(
+            run_id,
+            lambda run: can_resume(run) or (run.call and run.result.status == "running"),
+            "instruct",
+        )
+        self.store.mailbox(record.result.id).instruct(text.strip())
+        return record
+
     def output(self, record: Record, digest: str) -> tuple[Evidence, str]:
         """What a command printed, by the start of its hash."""
         for item in self.store.evidence(record.result.id):
@@ -140,6 +168,12 @@ class History:
 
         self.store.amend(record.result.id, edit)
 
+    def finish(self, record: Record) -> None:
+        record.progress = ""
+        self.update(record)
+        if not can_resume(record):
+            self.store.steps(record.result.id).clear()
+
     def _amend(self, record: Record, edit: Callable[[Record], None]) -> None:
         vars(record).update(vars(self.store.amend(record.result.id, edit)))
 
@@ -161,6 +195,13 @@ def expire(record: Record, snapshot: Snapshot) -> None:
         if now != record.change:
             record.result.verdict = "unchecked"
             record.result.check = _not_as_checked(record.change, now)
+
+
+def can_resume(record: Record) -> bool:
+    result = record.result
+    has_more = any(task.state in ("failed", "blocked", "waiting") for task in result.tasks)
+    is_short = result.status in ("failed", "cancelled") or (has_more and result.status != "running")
+    return bool(record.call) and is_short and not result.applied
 
 
 def _region_in(written: Change, record: Record) -> Region | None:

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import copy
+import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, Self
 
-from orbit_lsp.core.change import Change
-from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.events import Emit, Event, Hit, Notice, Result, Suggestion
+from orbit_lsp.core.change import Change, Region
+from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.events import Emit, Hit, Notice, Result, Suggestion
 from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
 from orbit_lsp.models.choice import Chooser, choose_model
 from orbit_lsp.runs import answering
@@ -23,6 +24,7 @@ from orbit_lsp.runs.history import History
 from orbit_lsp.runs.images import keep_images
 from orbit_lsp.runs.loose_ends import loose_ends
 from orbit_lsp.runs.new_tests import write_tests
+from orbit_lsp.runs.notifying import notifying
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.refactoring.refactor import Review, refactor
 from orbit_lsp.runs.run import Run
@@ -62,6 +64,7 @@ class Orbit:
         self._buffers = buffers
         self.configure(**settings)
         self._groundwork: Change = ()
+        self._resumed: Record | None = None
         self._runs: set[Run] = set()
         self._noticed: set[str] = set()
         self._completer = Completer()
@@ -93,9 +96,10 @@ class Orbit:
 
     def explain(self, target: str, question: str = "") -> Run:
         async def work(trial: Trial) -> None:
-            await answering.explain(trial.engine, trial.record, target, question)
+            engine = trial.engine
+            await engine.relay(partial(answering.explain, engine, trial.record, target, question))
 
-        run = self._start("explain", f"{target} {question}".strip(), work, check=False)
+        run = self._start("explain", f"{target} {question}".strip(), work)
         run.record.conversation = run.id
         return run
 
@@ -114,9 +118,10 @@ class Orbit:
             if earlier:
                 old = self.history.find(_id_of(earlier), lambda run: run.messages, "follow up on")
             kept = await asyncio.to_thread(keep_images, list(map(Path, images)), self.root)
-            await answering.ask(trial.engine, self.history.store, record, old, kept)
+            engine, store = trial.engine, self.history.store
+            await engine.relay(partial(answering.ask, engine, store, record, old, kept))
 
-        run = self._start("ask", question, work, check=False)
+        run = self._start("ask", question, work)
         run.record.conversation = run.id
         if (before := _id_of(earlier)) and self.history.store.holds(before):
             start = self.history.store.get(before)
@@ -135,9 +140,17 @@ class Orbit:
     ) -> Run:
         async def work(trial: Trial) -> None:
             _require(instruction, "an instruction")
-            await trial.rewrite(await trial.engine.region(target), instruction)
+            await _rewrite(trial, await trial.engine.region(target), instruction)
 
-        return self._start("edit", instruction, work, check, budget)
+        return self._start(
+            "edit",
+            instruction,
+            work,
+            target=target,
+            instruction=instruction,
+            check=check,
+            budget=budget,
+        )
 
     def document(
         self, target: str, wish: str = "", *, check: CheckOption = None, budget: float | None = None
@@ -146,11 +159,19 @@ class Orbit:
             region = await trial.engine.code_at(target)
             trial.record.request = f"Document {region}"
             kind = "docstring" if language_of(region.path) is PYTHON else "doc comment"
-            await trial.rewrite(
-                region, f"Add a {kind} that describes what this does. {wish}".strip()
+            await _rewrite(
+                trial, region, f"Add a {kind} that describes what this does. {wish}".strip()
             )
 
-        return self._start("document", f"Document {target}", work, check, budget)
+        return self._start(
+            "document",
+            f"Document {target}",
+            work,
+            target=target,
+            wish=wish,
+            check=check,
+            budget=budget,
+        )
 
     def tests(
         self, target: str, wish: str = "", *, check: CheckOption = None, budget: float | None = None
@@ -160,9 +181,17 @@ class Orbit:
         async def work(trial: Trial) -> None:
             region = await trial.engine.code_at(target)
             trial.record.request = f"Write tests for {region}"
-            await write_tests(trial, region, wish)
+            await trial.relay(partial(write_tests, trial, region, wish), region.path)
 
-        return self._start("tests", f"Write tests for {target}", work, check, budget)
+        return self._start(
+            "tests",
+            f"Write tests for {target}",
+            work,
+            target=target,
+            wish=wish,
+            check=check,
+            budget=budget,
+        )
 
     def fix(
         self,
@@ -184,7 +213,16 @@ class Orbit:
                 trial, region, problem and _require(problem, "a problem"), diagnostics, budget
             )
 
-        return self._start("fix", f"Fix {target or ''} {problem}".strip(), work, check, budget)
+        return self._start(
+            "fix",
+            f"Fix {target or ''} {problem}".strip(),
+            work,
+            target=target,
+            problem=problem,
+            diagnostics=diagnostics,
+            check=check,
+            budget=budget,
+        )
 
     def refine(
         self,
@@ -202,7 +240,8 @@ class Orbit:
             old = self.history.find(
                 _id_of(earlier), lambda run: run.region and run.change, "refine"
             )
-            assert old.region
+            assert old.region and trial.record.call
+            trial.record.call["earlier"] = old.result.id
             await asyncio.to_thread(self.memory.learn, "refined", old, instruction)
             if not old.result.applied:
                 engine.draft = Draft(engine.snapshot, engine.snapshot.rebase(old.change))
@@ -211,9 +250,17 @@ class Orbit:
             proposed = next(file.after for file in old.change if file.path == path)
             if (now := engine.draft.read(path)) is None:
                 raise UsageError(f"{path} is gone, so there is nothing to refine.")
-            await trial.rewrite(followed(old.region, proposed or "", now), instruction)
+            await _rewrite(trial, followed(old.region, proposed or "", now), instruction)
 
-        return self._start("refine", instruction, work, check, budget)
+        return self._start(
+            "refine",
+            instruction,
+            work,
+            instruction=instruction,
+            earlier=_id_of(earlier),
+            check=check,
+            budget=budget,
+        )
 
     def refactor(
         self,
@@ -237,9 +284,49 @@ class Orbit:
                 budget,
             )
 
-        return self._start("refactor", goal, work, check, budget)
+        return self._start(
+            "refactor",
+            goal,
+            work,
+            goal=goal,
+            plan=plan,
+            plan_only=plan_only,
+            check=check,
+            budget=budget,
+        )
+
+    def hunt(
+        self,
+        paths: Sequence[str] = (),
+        *,
+        again: bool = False,
+        check: CheckOption = None,
+        budget: float | None = None,
+    ) -> Run:
+        """Find bugs, prove each with a test, and repair it. `again` skips nothing as unchanged."""
+
+        async def work(trial: Trial) -> None:
+            from orbit_lsp.runs.hunting.hunt import hunt
+
+            await hunt(trial, list(paths), again, budget)
+
+        request = f"Hunt for bugs in {', '.join(paths) or 'the workspace'}"
+        return self._start(
+            "hunt", request, work, paths=list(paths), again=again, check=check, budget=budget
+        )
 
     # These raise OrbitError.
+
+    def resume(self, run: Result | str | None = None, **changes: Any) -> Run:
+        """Go on with a run that stopped short. `changes` replace arguments, such as `budget`."""
+        other = copy.copy(self)
+        other._resumed = record = self.history.take_over(_id_of(run))
+        other._flags = record.flags | self._flags
+        call = (record.call or {}) | {key: v for key, v in changes.items() if v is not None}
+        if "diagnostics" in call:
+            call["diagnostics"] = [Diagnostic(**fields) for fields in call["diagnostics"]]
+        resumed: Run = getattr(other, record.kind)(**call)
+        return resumed
 
     async def apply(
         self, run: Result | str | None = None, *, commit: bool = False, force: bool = False
@@ -298,25 +385,25 @@ class Orbit:
         return Snapshot(self.root, {**self._buffers(), **edited})
 
     def engine(self, emit: Emit | None = None, snapshot: Snapshot | None = None) -> Engine:
+        """For work that is no run: nothing of it is stored."""
         settings = self.settings(emit)
         return Engine(snapshot or self.snapshot(), settings, emit or (lambda _: None), self._choose)
 
-    def _start(
-        self, kind: str, request: str, work: Work, check: CheckOption, budget: float | None = None
-    ) -> Run:
+    def _start(self, kind: str, request: str, work: Work, /, **call: Any) -> Run:
+        """`call` holds the arguments of the method `kind`. Without them, it cannot be resumed."""
         request = request[:MAX_INSTRUCTION].replace(f"{self.root}/", "")
-        record = Record(kind, request, Result(id=token_hex(4), status="running"))
-        snapshot = self.snapshot()
+        record = self._resumed or Record(kind, request, Result(id=token_hex(4), status="running"))
+        record.call, record.flags = call or None, json.loads(json.dumps(self._flags, default=str))
+        store, snapshot, check = self.history.store, self.snapshot(), call.get("check", False)
+        steps = store.steps(record.result.id)
 
         async def whole(run: Run) -> None:
-            def emit(event: Event) -> None:
-                if isinstance(event, Notice):
-                    record.result.notes.append(event.message)
-                run.emit(event)
-
             if isinstance(check, str):
                 _require(check, "a command to check with")
-            engine = self.engine(emit, snapshot)
+            settings, choose = self.settings(run.emit), self._choose and run.desk.choose
+            run.desk.patience = settings.approval_timeout
+            engine = Engine(snapshot, settings, run.emit, choose, steps if call else None, run.desk)
+            engine.crew.decisions = record.result.decisions
             trial = Trial(engine, self.history, run, check, self.settings, self._groundwork)
             async with contextlib.aclosing(engine), contextlib.aclosing(trial):
                 with contextlib.suppress(Taken):
@@ -327,20 +414,35 @@ class Orbit:
                     and not holds_home(self.root)
                     and (broken := await loose_ends(engine))
                 ):
-                    emit(Notice(f"After this edit, {broken}. A refactor would mend such places."))
+                    said = f"After this edit, {broken}. A refactor would mend such places."
+                    run.emit(Notice(said))
 
         async def supervised(run: Run) -> Result:
             try:
-                await asyncio.to_thread(self.history.store.save, record)
-                await supervise(run, self.history.store, whole(run), budget)
-                await asyncio.to_thread(self.history.update, record)
+                await asyncio.to_thread(store.save, record)
+                settings = self._settings_or_defaults()
+                async with notifying(run, settings.notify, self.root):
+                    await supervise(
+                        run, store, whole(run), call.get("budget") or settings.time_budget
+                    )
+                    await asyncio.to_thread(self.history.finish, record)
             finally:
                 self._runs.discard(run)
             return record.result
 
-        run = Run(record, supervised)
+        run = Run(record, supervised, store.mailbox(record.result.id), self._choose)
         self._runs.add(run)
         return run
+
+    def _settings_or_defaults(self) -> Settings:
+        """A run reads them again, and then fails with whatever is wrong in them."""
+        with contextlib.suppress(OrbitError, OSError):
+            return self.settings()
+        return Settings()
+
+
+async def _rewrite(trial: Trial, region: Region, instruction: str) -> None:
+    await trial.relay(partial(trial.rewrite, region, instruction), region.path)
 
 
 def _require(text: str | None, what: str) -> str:

@@ -1,6 +1,7 @@
 """Takes a run's candidates before the judge, and keeps its proposal and verdict true."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
@@ -11,7 +12,7 @@ from orbit_lsp.checks.formatting import formatted
 from orbit_lsp.checks.judge import Judge
 from orbit_lsp.checks.runner import Runner
 from orbit_lsp.core.change import Change, Region
-from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.errors import OUTAGES, OrbitError, OverBudget
 from orbit_lsp.core.events import Check, Metrics, Proposed
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.runs.consent import CheckOption, NotAllowed, obtain_sandbox
@@ -39,6 +40,18 @@ class Taken(Exception):
     """The user took a proposal while it was being checked, so the run ends with its verdict."""
 
 
+class FailedChecks(OrbitError):
+    cause = "failed checks"
+
+
+def retry_after(check: Check, engine: Engine, number: int) -> Retry:
+    """The engine's draft failed `check`. A resumed run words that as it did the first time."""
+    paths = frozenset(frame.path for frame in frames_in(check.card, engine.draft))
+    card = check.card or check.summary
+    card = engine.ledger.first(str, card, check.command, check.failures, engine.draft.change)
+    return Retry(number, f"failed this check:\n{card}", paths)
+
+
 class Trial:
     def __init__(
         self,
@@ -54,7 +67,7 @@ class Trial:
         self.record = run.record
         self._groundwork = groundwork
         self.started = time.monotonic()
-        self._history = history
+        self.history = history
         self._run = run
         self._obtain = partial(
             obtain_sandbox,
@@ -73,7 +86,7 @@ class Trial:
         if not self.judge and not self.refusal:
             try:
                 sandbox, commands = await self._obtain(near)
-                keep = partial(self._history.store.keep, self._run.id)
+                keep = partial(self.history.store.keep, self._run.id)
                 runner = Runner(sandbox, keep)
                 self.judge = await asyncio.to_thread(Judge, runner, commands, self.engine.emit)
             except NotAllowed as refusal:
@@ -81,7 +94,8 @@ class Trial:
         return self.judge
 
     async def aclose(self) -> None:
-        self.record.result.metrics = Metrics(**asdict(self.engine.usage))
+        result = self.record.result
+        result.metrics = Metrics(**asdict(self.engine.usage), seconds=result.metrics.seconds)
         if self.judge:
             await asyncio.to_thread(self.judge.runner.sandbox.close)
 
@@ -98,7 +112,7 @@ class Trial:
     ) -> None:
         """Ask for candidates until one does not fail. Each round reads the last one's failure."""
         await self.open(near)
-        engine, retry = self.engine, FIRST
+        engine, retry = self.engine, self._handover()
         start = engine.draft.change
         seen: dict[Change, Check] = {}
         for number in range(most or engine.settings.rounds):
@@ -109,8 +123,9 @@ class Trial:
                     raise OrbitError(
                         "Nothing came out changed. Say more exactly what should change."
                     )
-            except OrbitError:
-                if not seen:
+            except OrbitError as error:
+                is_stopped = isinstance(error, OverBudget) or error.cause in OUTAGES
+                if not seen or is_stopped:
                     raise
                 continue
             check = seen[change] = seen.get(change) or await self.weigh(change, region, weigh)
@@ -118,8 +133,29 @@ class Trial:
                 check = await self.weigh(rest, region, weigh)
             if check.verdict != "failed":
                 return
-            paths = frozenset(frame.path for frame in frames_in(check.card, engine.draft))
-            retry = Retry(number + 1, f"failed this check:\n{check.card or check.summary}", paths)
+            retry = retry_after(check, engine, number + 1)
+
+    async def relay(self, work: Callable[[], Awaitable[None]], near: str) -> None:
+        """Have each worker in turn do `work`, until its proposal does not fail."""
+        await self.open(near)
+        engine, result, start = self.engine, self.record.result, self.engine.draft.change
+
+        async def turn() -> None:
+            engine.draft = Draft(engine.snapshot, start)
+            await work()
+            if result.check and result.verdict == "failed":
+                said = f"The proposal did not pass: {result.check.summary}"
+                raise FailedChecks(said)
+
+        with contextlib.suppress(FailedChecks):
+            await engine.relay(turn, among=engine.workers)
+
+    def _handover(self) -> Retry:
+        """A worker that takes over reads what the last one failed on."""
+        result, engine = self.record.result, self.engine
+        if result.check and result.verdict == "failed" and engine.crew.decisions:
+            return retry_after(result.check, engine.fork(self.record.change), 0)
+        return FIRST
 
     async def weigh(self, change: Change, region: Region | None, weigh: Weigh) -> Check:
         """Judge a candidate. It becomes the run's proposal unless that has a better verdict."""
@@ -153,7 +189,7 @@ class Trial:
         return check
 
     def _end_if_taken(self) -> None:
-        if self._run.is_kept or self._history.store.get(self._run.id).result.applied:
+        if self._run.is_kept or self.history.store.get(self._run.id).result.applied:
             raise Taken
 
     def withdraw(self) -> None:
@@ -170,6 +206,6 @@ class Trial:
 
     async def _show(self, *, pending: bool) -> None:
         """What is stored while a run goes on is what the user was shown, and may apply."""
-        await asyncio.to_thread(self._history.update, self.record)
+        await asyncio.to_thread(self.history.update, self.record)
         unknown = {"verdict": None, "check": None} if pending else {}
         self.engine.emit(Proposed(self.record.result.model_copy(update=unknown)))

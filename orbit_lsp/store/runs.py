@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import sqlite3
-import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,7 +18,9 @@ from orbit_lsp.core.change import Change, Excerpt, FileChange, Region
 from orbit_lsp.core.chat import Message
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Check, Result
-from orbit_lsp.store.database import open_database
+from orbit_lsp.store.database import Database, open_database
+from orbit_lsp.store.mailbox import Mailbox
+from orbit_lsp.store.steps import StepStore
 
 _MIGRATIONS = [
     [
@@ -40,6 +41,19 @@ _MIGRATIONS = [
             hash TEXT NOT NULL)""",
         "CREATE INDEX evidence_by_run ON evidence (run)",
     ],
+    [
+        """CREATE TABLE steps (
+            run TEXT NOT NULL,
+            key TEXT NOT NULL,
+            outcome TEXT NOT NULL,
+            PRIMARY KEY (run, key))""",
+        """CREATE TABLE questions (
+            id TEXT PRIMARY KEY,
+            run TEXT NOT NULL,
+            text TEXT NOT NULL,
+            answer INTEGER)""",
+        "CREATE TABLE instructions (run TEXT NOT NULL, text TEXT NOT NULL)",
+    ],
 ]
 
 
@@ -57,10 +71,19 @@ class Record:
     """That conversation so far, as the model read it."""
     shown: list[Excerpt] = field(default_factory=list)
     """The code in it."""
+    call: dict[str, Any] | None = None
+    """The arguments of the method named by `kind`, for a run that can be resumed."""
+    flags: dict[str, Any] = field(default_factory=dict)
+    """The settings that it was started with, beyond those in files."""
+    parent: str | None = None
+    """The hunt that found what this proposes."""
+    progress: str = ""
     rejected: bool = False
     started: float = field(default_factory=time.time)
     applied_at: float = 0.0
     owner: int = field(default_factory=os.getpid)
+    owner_since: float | None = field(default_factory=lambda: _start_of(os.getpid()))
+    """Tells that process from a later one of the same number."""
 
     def propose(self, change: Change, diff: str | None, check: Check | None) -> None:
         self.change = change
@@ -79,17 +102,16 @@ class Evidence:
 class RunStore:
     def __init__(self, root: Path) -> None:
         self._workspace = folders.short_hash(root)
-        self._lock = threading.RLock()
         path = folders.data() / "runs.sqlite"
         try:
-            self._database = open_database(path, _MIGRATIONS)
+            self._database = Database(open_database(path, _MIGRATIONS))
         except sqlite3.DatabaseError as error:
             raise UsageError(f"Cannot open {path}: {error}. Move it aside to start anew.") from None
 
     def save(self, record: Record) -> None:
         # json escapes the lone surrogates that stand for undecodable bytes; SQLite would not.
         text = json.dumps(asdict(record) | {"result": record.result.model_dump()})
-        self._execute(
+        self._database.execute(
             "INSERT INTO runs (id, workspace, started, record) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET record = excluded.record",
             *(record.result.id, self._workspace, record.started, text),
@@ -97,37 +119,71 @@ class RunStore:
 
     def amend(self, run_id: str, edit: Callable[[Record], None]) -> Record:
         """Read, edit and save in one go: a proposal can be applied while its run goes on."""
-        with self._lock:
-            self._database.execute("BEGIN IMMEDIATE")
-            try:
-                edit(record := self.get(run_id))
-                self.save(record)
-            finally:
-                self._database.rollback()
+        with self._database.exclusive():
+            edit(record := self.get(run_id))
+            self.save(record)
         return record
+
+    def publish(self, record: Record) -> None:
+        """Store how a run stands, but not a proposal that its user has yet to be shown."""
+
+        def edit(stored: Record) -> None:
+            stored.request, stored.progress = record.request, record.progress
+            for name in ("plan", "tasks", "decisions", "findings", "phases", "notes"):
+                setattr(stored.result, name, getattr(record.result, name))
+
+        self.amend(record.result.id, edit)
+
+    def take_over(self, run_id: str) -> Record:
+        """Make a run that has stopped this process's own, with none of its old outcome."""
+
+        def edit(record: Record) -> None:
+            old = record.result
+            if old.status == "running":
+                raise UsageError(f"Run {run_id} is still running.")
+            kept = old.model_dump(include={"id", "plan", "decisions", "metrics"})
+            record.result, record.change = Result(**kept, status="running"), ()
+            record.owner, record.owner_since = os.getpid(), _start_of(os.getpid())
+
+        record = self.amend(run_id, edit)
+        self._database.execute("UPDATE runs SET cancel_requested = 0 WHERE id = ?", run_id)
+        self._database.execute("DELETE FROM questions WHERE run = ?", run_id)
+        return record
+
+    def steps(self, run_id: str) -> StepStore:
+        return StepStore(self._database, run_id)
+
+    def mailbox(self, run_id: str) -> Mailbox:
+        return Mailbox(self._database, run_id)
 
     def keep(self, run_id: str, step: str, command: str, output: str) -> str:
         """Store a command's output, and return its hash."""
         data = output.encode(errors="replace")
         digest = hashlib.sha256(data).hexdigest()
-        self._execute("INSERT OR IGNORE INTO outputs VALUES (?, ?)", digest, zlib.compress(data))
-        self._execute("INSERT INTO evidence VALUES (?, ?, ?, ?)", run_id, step, command, digest)
+        self._database.execute(
+            "INSERT OR IGNORE INTO outputs VALUES (?, ?)", digest, zlib.compress(data)
+        )
+        self._database.execute(
+            "INSERT INTO evidence VALUES (?, ?, ?, ?)", run_id, step, command, digest
+        )
         return digest
 
     def evidence(self, run_id: str) -> list[Evidence]:
         query = "SELECT step, command, hash FROM evidence WHERE run = ? ORDER BY rowid"
-        return [Evidence(*row) for row in self._query(query, run_id)]
+        return [Evidence(*row) for row in self._database.query(query, run_id)]
 
     def output(self, evidence: Evidence) -> str:
-        ((zipped,),) = self._query("SELECT zipped FROM outputs WHERE hash = ?", evidence.hash)
+        ((zipped,),) = self._database.query(
+            "SELECT zipped FROM outputs WHERE hash = ?", evidence.hash
+        )
         return zlib.decompress(zipped).decode()
 
     def holds(self, run_id: str) -> bool:
         query = "SELECT 1 FROM runs WHERE workspace = ? AND id = ?"
-        return bool(self._query(query, self._workspace, run_id))
+        return bool(self._database.query(query, self._workspace, run_id))
 
     def get(self, run_id: str) -> Record:
-        rows = self._query(
+        rows = self._database.query(
             "SELECT record FROM runs WHERE workspace = ? AND id = ?", self._workspace, run_id
         )
         if not rows:
@@ -136,40 +192,54 @@ class RunStore:
 
     def newest_first(self) -> Iterator[Record]:
         query = "SELECT id FROM runs WHERE workspace = ? ORDER BY started DESC"
-        return (self.get(run_id) for (run_id,) in self._query(query, self._workspace))
+        return (self.get(run_id) for (run_id,) in self._database.query(query, self._workspace))
 
     def delete(self, run_id: str) -> None:
-        self._execute("DELETE FROM runs WHERE workspace = ? AND id = ?", self._workspace, run_id)
-        self._execute("DELETE FROM evidence WHERE run = ?", run_id)
-        self._execute("DELETE FROM outputs WHERE hash NOT IN (SELECT hash FROM evidence)")
+        self._database.execute(
+            "DELETE FROM runs WHERE workspace = ? AND id = ?", self._workspace, run_id
+        )
+        for table in ("evidence", "steps", "questions", "instructions"):
+            self._database.execute(f"DELETE FROM {table} WHERE run = ?", run_id)
+        self._database.execute("DELETE FROM outputs WHERE hash NOT IN (SELECT hash FROM evidence)")
 
     def request_cancel(self, run_id: str) -> None:
-        self._execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
+        self._database.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
 
     def cancel_requested(self, run_id: str) -> bool:
-        return bool(self._query("SELECT 1 FROM runs WHERE id = ? AND cancel_requested", run_id))
+        return bool(
+            self._database.query("SELECT 1 FROM runs WHERE id = ? AND cancel_requested", run_id)
+        )
 
     def close(self) -> None:
-        with self._lock:
-            self._database.close()
-
-    def _execute(self, statement: str, *values: object) -> None:
-        with self._lock, self._database:
-            self._database.execute(statement, values)
-
-    def _query(self, statement: str, *values: object) -> list[Any]:
-        with self._lock:
-            return self._database.execute(statement, values).fetchall()
+        self._database.close()
 
 
 def _record(text: str) -> Record:
     fields = json.loads(text)
+    fields.setdefault("owner_since", None)
     fields["result"] = Result(**fields["result"])
     fields["change"] = tuple(FileChange(**file) for file in fields["change"])
     fields["region"] = fields["region"] and Region(**fields["region"])
     fields["shown"] = [Excerpt(Region(**e["region"]), e["digest"]) for e in fields.get("shown", [])]
     record = Record(**fields)
-    if record.result.status == "running" and not psutil.pid_exists(record.owner):
+    if record.result.status == "running" and not _lives(record):
         record.result.status = "failed"
-        record.result.error = "The process that ran it ended early. Ask again."
+        advice = f"`orbit runs resume {record.result.id}` goes on" if record.call else "Ask again"
+        record.result.error = f"The process that ran it ended early. {advice}."
+        for task in record.result.tasks:
+            task.state = "waiting" if task.state == "running" else task.state
     return record
+
+
+def _lives(record: Record) -> bool:
+    since = _start_of(record.owner)
+    # The system works a start out from its clock, which may have been nudged meanwhile.
+    return since is not None and abs(since - (record.owner_since or since)) < 5
+
+
+def _start_of(pid: int) -> float | None:
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+    except psutil.Error:
+        return None

@@ -24,6 +24,8 @@ _UNCHANGED = "left the code unchanged"
 class Unchanged(OrbitError):
     """The model saw nothing to change. One task of many may well end so."""
 
+    cause = "bad output"
+
 
 @dataclass(frozen=True)
 class Retry:

@@ -127,6 +127,12 @@ class Draft:
         files = (self._files[path] for path in sorted(self._files))
         return tuple(file for file in files if file.moved_from or file.before != file.after)
 
+    def since(self, earlier: Change) -> Change:
+        """The files that read otherwise than they did with `earlier`, which this grew from."""
+        old = Draft(self.snapshot, earlier)
+        paths = sorted(self._files.keys() | old._files.keys())
+        return tuple(self._file(path) for path in paths if self._file(path) != old._file(path))
+
     def _file(self, path: str) -> FileChange:
         if path in self._files:
             return self._files[path]

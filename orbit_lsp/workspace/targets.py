@@ -38,6 +38,12 @@ def find_region(snapshot: Snapshot, target: str) -> Region:
     return around(path, file, first - 1)
 
 
+def path_in(target: str) -> str:
+    match = _TARGET.fullmatch(target)
+    assert match, "the pattern takes any text"
+    return match[1]
+
+
 def around(path: str, file: Outline, line: int) -> Region:
     """What a cursor on `line` means: its function, else its statement, or a place for new code."""
     enclosing = file.enclosing(line)

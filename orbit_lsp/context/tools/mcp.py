@@ -15,7 +15,7 @@ from orbit_lsp.context.tools.tool import Finding, Tool
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Emit, Notice
-from orbit_lsp.core.settings import McpServer
+from orbit_lsp.core.tables.mcp import McpServer
 
 Confirm = Callable[[str], Awaitable[bool]]
 

@@ -51,6 +51,9 @@ class EmbeddedModel:
     async def context_size(self) -> int:
         return int(await self._host.call("context_size", self._params))
 
+    async def slots(self) -> int:
+        return 1
+
     async def generate(self, request: Request, on_text: OnText) -> Reply:
         return _reply(await self._host.call("generate", self._with(request), on_text))
 

@@ -89,6 +89,7 @@ async def _streamed(transport: Transport, stream: Any, on_text: OnText) -> Reply
             if isinstance(chunk, list):  # Only errors come so.
                 said = json.dumps(chunk, default=lambda item: item.to_dict(warnings=False))
                 raise transport.failure(200, said)
+            on_text("")
             event = chunk.to_dict(warnings=False)
             usage = _usage(event) or usage
             for choice in event.get("choices") or []:

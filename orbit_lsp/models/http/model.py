@@ -13,11 +13,12 @@ from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.http import ollama
 from orbit_lsp.models.http.gaps import Gaps
 from orbit_lsp.models.http.servers import Server, identify
-from orbit_lsp.models.http.transport import WITHOUT_IMAGES, Transport, Unreachable
+from orbit_lsp.models.http.transport import WITHOUT_IMAGES, Transport, Unreachable, is_loopback
 
 # For a server that does not say. Ollama is asked for its size; others refuse what is too long.
 _OLLAMA_CONTEXT = 8192
 _ASSUMED_CONTEXT = 32_768
+_ASSUMED_SLOTS = 4
 
 
 class HttpModel:
@@ -27,6 +28,7 @@ class HttpModel:
         self._settings = settings
         self._transport = Transport(settings, settings.api_key)
         self._server: Server | None = None
+        self._asking: asyncio.Task[Server] | None = None
         self._gaps: Gaps | None = None
 
     async def context_size(self) -> int:
@@ -35,6 +37,11 @@ class HttpModel:
         if server.kind == "Ollama":
             return wanted or server.context_size or _OLLAMA_CONTEXT
         return min(filter(None, (wanted, server.context_size)), default=_ASSUMED_CONTEXT)
+
+    async def slots(self) -> int:
+        server = await self._identify()
+        is_hosted = server.kind == "other" and not is_loopback(self._transport.base_url)
+        return server.slots or (_ASSUMED_SLOTS if is_hosted or server.kind == "vLLM" else 1)
 
     async def generate(self, request: Request, on_text: OnText) -> Reply:
         # Some servers refuse a request whose longest reply would not fit.
@@ -68,6 +75,8 @@ class HttpModel:
         await self._send(replace(request, max_tokens=1), lambda _: None)
 
     async def close(self) -> None:
+        if self._asking:
+            self._asking.cancel()
         await self._transport.client.aclose()
 
     async def _send(self, request: Request, on_text: OnText) -> Reply:
@@ -88,16 +97,21 @@ class HttpModel:
 
     async def _identify(self) -> Server:
         if not self._server:
-            await self._wait_until_ready()
-            self._server = await self._transport.retrying(
-                lambda: identify(self._transport, self._settings.model)
-            )
+            if not self._asking or self._asking.done():
+                self._asking = asyncio.create_task(self._ask_who())
+            self._server = await asyncio.shield(self._asking)
         if not self._settings.model and len(self._server.models) > 1:
             raise UsageError(
                 f"{self._transport.name} serves several models. Set `model` or ORBIT_MODEL to one "
                 f"of: {', '.join(self._server.models[:20])}."
             )
         return self._server
+
+    async def _ask_who(self) -> Server:
+        """Tasks that start side by side share one answer, or one failure."""
+        await self._wait_until_ready()
+        transport = self._transport
+        return await transport.retrying(lambda: identify(transport, self._settings.model))
 
     async def _wait_until_ready(self) -> None:
         transport, seconds = self._transport, self._settings.ready_timeout
@@ -106,7 +120,8 @@ class HttpModel:
             if time.monotonic() > deadline:
                 raise UsageError(
                     f"{transport.name} was not ready after {seconds:g} s. "
-                    "Start the server, or raise ready_timeout."
+                    "Start the server, or raise ready_timeout.",
+                    "crash",
                 )
             await asyncio.sleep(0.25)
 

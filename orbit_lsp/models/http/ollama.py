@@ -47,9 +47,8 @@ async def chat(
                 event = json.loads(line or "{}")
                 if "error" in event:
                     raise transport.failure(200, line)
-                if piece := (event.get("message") or {}).get("content"):
-                    text += piece
-                    on_text(piece)
+                text += (piece := (event.get("message") or {}).get("content") or "")
+                on_text(piece)
                 if event.get("done"):
                     return Reply(text, finish_of(event.get("done_reason")), _usage(event))
     except (httpx2.TransportError, json.JSONDecodeError):

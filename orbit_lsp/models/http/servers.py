@@ -15,6 +15,7 @@ class Server:
     models: list[str]
     context_size: int | None = None
     """Of the model asked about, as it is loaded: never the size it was trained for."""
+    slots: int | None = None
 
 
 async def identify(transport: Transport, model: str | None) -> Server:
@@ -30,7 +31,8 @@ async def identify(transport: Transport, model: str | None) -> Server:
             *(transport.probe(f"{root}/{path}") for path in paths)
         )
         if "default_generation_settings" in props:
-            return Server("llama-server", names, props["default_generation_settings"].get("n_ctx"))
+            size = props["default_generation_settings"].get("n_ctx")
+            return Server("llama-server", names, size, props.get("total_slots"))
         if any("loaded_instances" in entry for entry in _objects(studio.get("models"))):
             return _lm_studio(_objects(studio["models"]), model)
         if "version" in version or "models" in running:

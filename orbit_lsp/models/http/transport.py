@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from orbit_lsp.core.chat import Finish
-from orbit_lsp.core.errors import OrbitError, Overflow, UsageError
+from orbit_lsp.core.errors import Cause, OrbitError, Overflow, UsageError
 from orbit_lsp.core.settings import Endpoint
 
 T = TypeVar("T")
@@ -35,8 +35,8 @@ _QUOTA = re.compile(r"insufficient_quota|PerDay|limit: 0\b|insufficient (balance
 class Transient(OrbitError):
     """A failure that may pass by itself."""
 
-    def __init__(self, message: str, wait: float | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, cause: Cause = "crash", wait: float | None = None) -> None:
+        super().__init__(message, cause)
         self.wait = wait
 
 
@@ -105,14 +105,20 @@ class Transport:
         if _BLIND.search(body):
             return UsageError(f"{said} {WITHOUT_IMAGES}")
         if status in (401, 403):
-            return UsageError(f"{said} Put a valid key in {self._endpoint.api_key_env}.")
+            return UsageError(
+                f"{said} Put a valid key in {self._endpoint.api_key_env}.", "no access"
+            )
         if status == 402 or _QUOTA.search(body):
-            return OrbitError(f"{said} The quota is spent: add credit or choose another profile.")
+            return OrbitError(
+                f"{said} The quota is spent: add credit or choose another profile.", "quota"
+            )
         if status == 404:
-            return UsageError(f"{said} Check the model's name and base_url.")
+            return UsageError(f"{said} Check the model's name and base_url.", "no access")
         if status in (408, 409, 429) or status >= 500:
-            return Transient(f"{said} Try again later.", wait)
-        return OrbitError(said)
+            return Transient(
+                f"{said} Try again later.", "rate limit" if status == 429 else "crash", wait
+            )
+        return OrbitError(said, "bad output" if status == 400 else "crash")
 
 
 def encoded_image(file: str) -> str:

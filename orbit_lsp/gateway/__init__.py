@@ -1,0 +1,1 @@
+"""Fronts for other programs: HTTP, MCP and ACP."""

@@ -1,0 +1,1 @@
+"""`orbit hunt`: finds suspects, proves each fault with a test, and repairs it."""

@@ -1,0 +1,1 @@
+"""Outside coding agents, over the Agent Client Protocol."""
