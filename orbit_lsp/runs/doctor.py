@@ -16,9 +16,11 @@ from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Event, Notice
 from orbit_lsp.core.settings import Settings, is_trusted
+from orbit_lsp.core.tables.agents import AgentSettings
 from orbit_lsp.models.choice import model_file
 from orbit_lsp.models.host.client import host_service
 from orbit_lsp.models.hub.catalogue import embedder_is_present
+from orbit_lsp.runs.crew import worker_named
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.workspace.listing import holds_home
 
@@ -57,10 +59,8 @@ async def examine(orbit: Orbit) -> list[Finding]:
         return [Finding("fault", str(error))]
     found = [Finding("ok", "The settings are valid.")]
     found += [Finding("hint", notice.message) for notice in notices if isinstance(notice, Notice)]
-    try:
-        found += await (_server(settings) if settings.base_url else _embedded(settings))
-    except OrbitError as error:
-        found.append(Finding("fault", str(error)))
+    for name in dict.fromkeys(filter(None, [*settings.workers, settings.planner])):
+        found += await _worker(name, settings, orbit.root)
     found += await asyncio.to_thread(_checks, orbit, settings)
     if not shutil.which("git"):
         found.append(Finding("hint", "git is missing. Install it for --commit and global ignores."))
@@ -68,6 +68,32 @@ async def examine(orbit: Orbit) -> list[Finding]:
     if embedding.enabled and not embedding.base_url and not embedder_is_present(embedding.model):
         found.append(
             Finding("hint", "Search goes by words alone. Run `orbit index` to add meaning.")
+        )
+    return found
+
+
+async def _worker(name: str, settings: Settings, root: Path) -> list[Finding]:
+    try:
+        worker = worker_named(name, settings)
+        if worker.agent:
+            return await asyncio.to_thread(_agent, name, worker.agent, root)
+    except OrbitError as error:
+        return [Finding("fault", str(error))]
+    try:
+        found = await (_server if worker.settings.base_url else _embedded)(worker.settings)
+    except OrbitError as error:
+        found = [Finding("fault", str(error))]
+    label = "" if name == "default" else f"{name}: "
+    return [Finding(item.level, label + item.message) for item in found]
+
+
+def _agent(name: str, agent: AgentSettings, root: Path) -> list[Finding]:
+    """It is not started, as that may reach its provider."""
+    found = [Finding("ok", f"{name} is {agent.program(name)}. Its first task tries its sign-in.")]
+    if not agent.wall or find_kind(root) not in ("overlay", "copy"):
+        cure = "Bubblewrap would hide them, on Linux." if agent.wall else "Remove wall = false."
+        found.append(
+            Finding("hint", f"{name} works in a copy, but can reach the real files. {cure}")
         )
     return found
 

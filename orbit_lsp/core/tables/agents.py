@@ -1,13 +1,77 @@
 """`[agents.NAME]`: an outside coding agent that speaks the Agent Client Protocol."""
 
+import shutil
+from pathlib import Path
+from typing import Literal
+
 from pydantic import BaseModel, Field
+
+from orbit_lsp.core.errors import UsageError
+
+Kind = Literal["read", "search", "edit", "delete", "move", "execute", "fetch"]
+
+# For each preset's program: its npm package, and how to sign in.
+_KNOWN = {
+    "claude-agent-acp": (
+        "@agentclientprotocol/claude-agent-acp",
+        "Sign in to Claude Code, or set ANTHROPIC_API_KEY.",
+    ),
+    "codex-acp": ("@agentclientprotocol/codex-acp", "Sign in with `codex login`."),
+    "gemini": ("@google/gemini-cli", "Run `gemini` to sign in, or set GEMINI_API_KEY."),
+}
 
 
 class AgentSettings(BaseModel, extra="forbid", frozen=True):
     command: list[str] = Field(min_length=1)
     env: list[str] = []
     """The variables that the command may read, beyond the basic ones."""
+    allow: list[Kind] = []
+    """The kinds of request that are granted without asking. Files must lie in the copy."""
+    mode: str | None = None
+    """The agent's own mode to work in, which decides what it asks about."""
     slots: int = Field(default=1, ge=1, le=16)
+    stall_timeout: float = Field(default=300, gt=0)
+    wall: bool = True
+    """Hide the real workspace from it, where bubblewrap works."""
+
+    def program(self, name: str) -> Path:
+        """Where the agent of that name is installed."""
+        wanted = self.command[0]
+        if found := shutil.which(Path(wanted).expanduser() if wanted[:2] == "~/" else wanted):
+            return Path(found).absolute()
+        cure = f"Install it, or mend agents.{name}.command."
+        if wanted in _KNOWN:
+            cure = f"Run `npm install -g {_KNOWN[wanted][0]}`."
+        raise UsageError(f"{name} is not installed: there is no {wanted}. {cure}", "no access")
+
+    def how_to_sign_in(self, name: str) -> str:
+        if known := _KNOWN.get(Path(self.command[0]).name):
+            return known[1]
+        return f"Sign in to it, or name its key's variable in agents.{name}.env."
 
 
-PRESETS: dict[str, AgentSettings] = {}
+def _preset(command: str, mode: str, env: str) -> AgentSettings:
+    network = "HTTPS_PROXY https_proxy NO_PROXY no_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE"
+    return AgentSettings(
+        command=command.split(),
+        mode=mode,
+        env=f"{env} {network}".split(),
+        allow=["read", "search", "edit"],
+    )
+
+
+# Left to themselves, the first two have a model answer their own permission requests.
+PRESETS = {
+    "claude": _preset(
+        "claude-agent-acp",
+        "default",
+        "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_BASE_URL ANTHROPIC_MODEL "
+        "CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CONFIG_DIR",
+    ),
+    "codex": _preset("codex-acp", "workspace-write", "CODEX_HOME"),
+    "gemini": _preset(
+        "gemini --acp",
+        "default",
+        "GEMINI_API_KEY GEMINI_MODEL GOOGLE_API_KEY GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION",
+    ),
+}
