@@ -175,7 +175,7 @@ async def test_an_mcp_tool_needs_the_users_word(project, model, allowed):
     servers = {"library": {"command": LIBRARY, "allow": allowed}, "dead": {"command": ["false"]}}
     async with Orbit(project.root, mcp=servers) as orbit:
         result = await orbit.ask("What is life?")
-    assert ("life is 42" in model.prompts[0], "dead gave no tools" in result.notes[0]) == (
+    assert ("life is 42" in model.prompts[0], "dead failed" in result.notes[0]) == (
         bool(allowed),
         True,
     )

@@ -1,0 +1,198 @@
+"""One connection to one server. Every wait has a limit, and the server's keys are never quoted."""
+
+import asyncio
+import contextlib
+import importlib
+import logging
+import os
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from orbit_lsp.context.servers import access
+from orbit_lsp.context.servers.health import Health, keep_health, last_health, log_file
+from orbit_lsp.core import folders
+from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.events import Emit, Notice
+from orbit_lsp.core.keys import key_named
+from orbit_lsp.core.tables.mcp import McpServer
+from orbit_lsp.workspace.secrets import conceal
+
+if TYPE_CHECKING:
+    from mcp import Client
+    from mcp.types import Tool
+
+T = TypeVar("T")
+
+_LONGEST_OUTPUT = 200_000
+_LONGEST_LOG = 64_000
+_MOST_PAGES = 10
+_SHORTEST_KEY = 8
+
+
+@contextlib.asynccontextmanager
+async def linked(servers: Mapping[str, McpServer], emit: Emit) -> AsyncIterator[list["Link"]]:
+    """The servers that answer. Each of the others is left out, with a notice."""
+    links = []
+    for name, server in servers.items():
+        if (health := last_health(server)) and health.is_resting:
+            again = f"`orbit mcp probe {name}` tries it again."
+            emit(Notice(f"The MCP server {name} is left out: it {health.detail} {again}"))
+        else:
+            links.append(Link(name, server))
+    try:
+        found = dict(zip(links, await asyncio.gather(*map(Link.open, links)), strict=True))
+        for link, health in found.items():
+            if health.state != "ready":
+                emit(Notice(f"The MCP server {link.name} {health.detail}"))
+        yield [link for link, health in found.items() if health.state == "ready"]
+    finally:
+        await asyncio.gather(*map(Link.close, links))
+
+
+class Link:
+    """The library must be entered and left by one task, so each server has its own."""
+
+    def __init__(self, name: str, server: McpServer) -> None:
+        self.name = name
+        self.server = server
+        self.tools: list[Tool] = []
+        self._client: Client
+        self._keys: list[str] = []
+        self._opened: asyncio.Future[Health] = asyncio.get_running_loop().create_future()
+        self._over = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    async def open(self) -> Health:
+        await asyncio.to_thread(importlib.import_module, "mcp.client.oauth")
+        for name in ("mcp.client", "client"):  # They would quote a server's output on the terminal.
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        self._task = asyncio.create_task(self._hold())
+        await asyncio.wait([self._opened], timeout=self.server.timeout)
+        if not self._opened.done():
+            self._opened.set_result(self._silent(self.server.timeout))
+            self._task.cancel()
+        keep_health(self.server, health := self._opened.result())
+        return health
+
+    async def close(self) -> None:
+        if self._task:
+            self._over.set()
+            if not self._opened.done():
+                self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def call(self, tool: str, arguments: dict[str, Any], seconds: float) -> str:
+        result = await self._within(seconds, self._client.call_tool(tool, arguments))
+        text = self._text_of(result.content)
+        if result.is_error:
+            raise OrbitError(f"The MCP server {self.name} said: {conceal(text)[:300]}")
+        return text
+
+    async def read(self, resource: str, seconds: float) -> str:
+        result = await self._within(seconds, self._client.read_resource(resource))
+        return self._text_of(result.contents)
+
+    async def _within(self, seconds: float, request: Awaitable[T]) -> T:
+        try:
+            async with asyncio.timeout(seconds):
+                return await request
+        except TimeoutError:
+            keep_health(self.server, health := self._silent(seconds))
+        except Exception as error:
+            health = self._trouble(error)
+        raise OrbitError(f"The MCP server {self.name} {health.detail}")
+
+    async def _hold(self) -> None:
+        import mcp
+
+        try:
+            transport = self._http() if self.server.url else self._process()
+            async with mcp.Client(transport) as self._client:
+                await self._list_tools()
+                names = [tool.name for tool in self.tools]
+                self._opened.set_result(Health(state="ready", tools=names))
+                await self._over.wait()
+        except Exception as error:  # The library wraps whatever goes wrong, in many kinds.
+            if not self._opened.done():
+                self._opened.set_result(self._trouble(error))
+
+    async def _list_tools(self) -> None:
+        cursor = None
+        for _ in range(_MOST_PAGES if self._client.server_capabilities.tools else 0):
+            page = await self._client.list_tools(cursor=cursor)
+            self.tools += page.tools
+            if not (cursor := page.next_cursor):
+                break
+
+    @contextlib.asynccontextmanager
+    async def _http(self) -> AsyncIterator[Any]:
+        from mcp.client.oauth import BearerAuth
+        from mcp.client.streamable_http import streamable_http_client
+
+        url, variable = str(self.server.url), self.server.api_key_env
+        async with access.http_client(url, None) as http:
+            if not variable:
+                http.auth = await access.signed_in_as(self.server)
+            elif key := await self._key(variable):
+                http.auth = BearerAuth(key)
+            else:
+                raise UsageError(f"Set {variable}, or run `orbit keys set {variable}`.")
+            async with streamable_http_client(url, http_client=http) as streams:
+                yield streams
+
+    @contextlib.asynccontextmanager
+    async def _process(self) -> AsyncIterator[Any]:
+        import mcp
+
+        program, *arguments = self.server.command
+        env = {name: key for name in self.server.env if (key := await self._key(name))}
+        start = mcp.StdioServerParameters(
+            command=program, args=arguments, env=env, cwd=folders.cache()
+        )
+        # A server may print its keys, so what it says reaches the log only afterwards.
+        with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as said:
+            try:
+                async with mcp.stdio_client(start, errlog=said) as streams:  # type: ignore[arg-type]
+                    yield streams
+            finally:
+                said.seek(start_at := max(0, os.fstat(said.fileno()).st_size - _LONGEST_LOG))
+                tail = "".join(said.readlines()[bool(start_at) :])
+                log_file(self.server).write_text(conceal(self._without_keys(tail)), "utf-8")
+
+    async def _key(self, variable: str) -> str | None:
+        key = await asyncio.to_thread(key_named, variable)
+        self._keys += [key] if key and len(key) >= _SHORTEST_KEY else []
+        return key
+
+    def _text_of(self, parts: list[Any]) -> str:
+        """Pictures and other bytes are left out."""
+        texts = (getattr(getattr(part, "resource", part), "text", "") for part in parts)
+        return self._without_keys("\n".join(filter(None, texts)))[:_LONGEST_OUTPUT]
+
+    def _without_keys(self, text: str) -> str:
+        for key in self._keys:
+            text = text.replace(key, "[key]")
+        return text
+
+    def _silent(self, seconds: float) -> Health:
+        return Health(state="silent", detail=f"gave no answer in {seconds:g} s.{self._see_log}")
+
+    def _trouble(self, error: BaseException) -> Health:
+        from mcp.client.oauth import AuthorizationRequiredError
+
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, UsageError):
+            return Health(state="no access", detail=f"needs a key. {error}")
+        if isinstance(error, AuthorizationRequiredError):
+            detail = f"needs you to sign in. Run `orbit mcp sign-in {self.name}`."
+            if variable := self.server.api_key_env:
+                detail = f"refused the key. Put a valid one in {variable}."
+            return Health(state="no access", detail=detail)
+        said = conceal(self._without_keys(str(error) or type(error).__name__))[:300]
+        return Health(state="failed", detail=f"failed: {said.rstrip('.')}.{self._see_log}")
+
+    @property
+    def _see_log(self) -> str:
+        return f" Its log is {log_file(self.server)}." * bool(self.server.command)
