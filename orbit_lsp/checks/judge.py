@@ -1,6 +1,7 @@
 """Gives a change its verdict: the related tests first, then every check, then the doubts."""
 
 import asyncio
+import copy
 from collections.abc import Collection
 from functools import partial
 
@@ -31,6 +32,11 @@ class Judge:
         self._emit = emit
         self._cache = Baselines(runner.sandbox)
         self._baselines: dict[str, Outcome] = {}
+
+    def for_commands(self, commands: Commands) -> "Judge":
+        other = copy.copy(self)
+        other.commands, other._baselines = commands, {}
+        return other
 
     async def baseline(self, command: str, timeout: float) -> Outcome:
         """What a command says now, without any change."""

@@ -1,26 +1,20 @@
 """The commands that ask a model for something."""
 
 import asyncio
-import os
-import shlex
-import subprocess
 import sys
-import tempfile
 from argparse import Namespace
 from collections import Counter
 from functools import partial
-from pathlib import Path
 
-from orbit_lsp.cli.terminal import Terminal
-from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.cli.plans import planning
+from orbit_lsp.cli.terminal import YES, Terminal
+from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Metrics, Proposed, Result
-from orbit_lsp.core.plan import Plan, listing
+from orbit_lsp.core.graph import draw
+from orbit_lsp.core.plan import listing
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workspace import git
-from orbit_lsp.workspace.text import decode, encode
-
-_YES = ("y", "yes")
 
 
 async def explain(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -60,17 +54,14 @@ async def refine(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
 
 
 async def refactor(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
-    plan = None
-    if arguments.plan:
-        source = (
-            sys.stdin.buffer.read() if arguments.plan == "-" else Path(arguments.plan).read_bytes()
-        )
-        plan = decode(source)
-    asks = terminal.interactive and not (arguments.plan or arguments.apply or arguments.commit)
-    review = partial(_review, terminal) if asks else None
+    plan_only = arguments.plan_only or arguments.graph
     start = partial(
-        orbit.refactor, arguments.goal, plan=plan, plan_only=arguments.plan_only, review=review
+        orbit.refactor, arguments.goal, plan_only=plan_only, **planning(orbit, arguments, terminal)
     )
+    if arguments.graph:
+        result = await watch(start(), terminal)
+        result.answer = draw(result.tasks) if result.tasks and not result.error else result.answer
+        return report(result, terminal)
     return await _propose(orbit, arguments, terminal, start)
 
 
@@ -84,10 +75,9 @@ def report(result: Result, terminal: Terminal, *, shows_failed: bool = False) ->
         terminal.result({}, result.answer or "")
     elif shows_failed or (result.status == "completed" or sys.stdout.isatty()):
         terminal.diff(result.diff)
-    if result.sites and not terminal.as_json and result.answer != (result.plan or ""):
-        counts = Counter(site.state for site in result.sites)
-        total = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
-        terminal.note("\n".join([*listing(result.sites), f"Sites: {total}."]))
+    is_only_planned = result.plan and result.answer and result.tasks and not result.summary
+    if not (terminal.as_json or is_only_planned):
+        _account(result, terminal)
     if result.check and not terminal.as_json:
         terminal.note(result.check.card if result.error else result.check.summary)
     if result.error:
@@ -97,6 +87,19 @@ def report(result: Result, terminal: Terminal, *, shows_failed: bool = False) ->
         terminal.note("Cancelled.")
         return 130
     return 0
+
+
+def _account(result: Result, terminal: Terminal) -> None:
+    """A plan with contracts is told task by task, and any other site by site."""
+    is_graph = any(task.after or task.checks for task in result.tasks)
+    if is_graph:
+        terminal.note(draw(result.tasks))
+    if result.sites and (not is_graph or len(result.sites) > len(result.tasks)):
+        counts = Counter(site.state for site in result.sites)
+        total = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
+        terminal.note("\n".join([*listing(result.sites), f"Sites: {total}."]))
+    if result.summary:
+        terminal.note(result.summary)
 
 
 def timings(metrics: Metrics) -> str:
@@ -112,11 +115,23 @@ async def _propose(
     if arguments.commit:
         git.require_repository(orbit.root)
     run = start(check=arguments.check, budget=arguments.budget)
-    wanted = arguments.apply or arguments.commit
-    if terminal.interactive and not wanted:
-        return await _offer(orbit, run, arguments, terminal)
-    result = await watch(run, terminal)
-    if result.status == "completed" and wanted:
+    return await see_through(orbit, run, arguments, terminal)
+
+
+async def see_through(orbit: Orbit, run: Run, arguments: Namespace, terminal: Terminal) -> int:
+    result = await watch(run, terminal, orbit if _asks(arguments, terminal) else None)
+    return await conclude(orbit, result, arguments, terminal)
+
+
+def _asks(arguments: Namespace, terminal: Terminal) -> bool:
+    return terminal.interactive and not (arguments.apply or arguments.commit)
+
+
+async def conclude(orbit: Orbit, result: Result, arguments: Namespace, terminal: Terminal) -> int:
+    """Print a run that has ended, and apply it if the user asked or now agrees."""
+    if _asks(arguments, terminal):
+        return await _offer(orbit, result, arguments, terminal)
+    if result.status == "completed" and (arguments.apply or arguments.commit):
         try:
             result = await orbit.apply(result, commit=arguments.commit)
         except OrbitError as error:
@@ -128,8 +143,7 @@ async def _propose(
     return status
 
 
-async def _offer(orbit: Orbit, run: Run, arguments: Namespace, terminal: Terminal) -> int:
-    result = await watch(run, terminal, orbit)
+async def _offer(orbit: Orbit, result: Result, arguments: Namespace, terminal: Terminal) -> int:
     while True:
         status = report(result, terminal)
         if not result.diff:
@@ -139,7 +153,7 @@ async def _offer(orbit: Orbit, run: Run, arguments: Namespace, terminal: Termina
         choices = "y, n, or say what else to change" if refinable else "y/n"
         question = f"Apply{' anyway' * (result.verdict == 'failed')}? [{choices}]"
         answer = "n" if result.applied or status == 130 else await terminal.ask(question) or "n"
-        if answer.lower() in _YES:
+        if answer.lower() in YES:
             result = await orbit.apply(result, force=True)
         elif refinable and answer.lower() not in ("n", "no", "q"):
             run = orbit.refine(answer, result, check=arguments.check, budget=arguments.budget)
@@ -173,7 +187,7 @@ async def watch(run: Run, terminal: Terminal, orbit: Orbit | None = None) -> Res
         answer = await terminal.ask(
             "Still being checked. Wait for the verdict, or y to apply it now:"
         )
-        if (answer or "").lower() in _YES:
+        if (answer or "").lower() in YES:
             try:
                 await orbit.apply(result)
                 terminal.note("Applied. The verdict follows; Ctrl-C skips it.")
@@ -201,24 +215,3 @@ async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
-
-
-async def _review(terminal: Terminal, plan: str) -> str | None:
-    while True:
-        try:
-            tasks = Plan.from_toml(plan).tasks
-            terminal.note("\n".join(map(str, tasks)))
-        except UsageError as error:
-            terminal.note(str(error))
-        answer = await terminal.ask("Follow this plan? [Y, n, or e to edit it]")
-        if answer is None or answer.lower() not in ("e", "edit"):
-            return plan if answer is not None and answer.lower() in ("", *_YES) else None
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "plan.toml")
-            file.write_bytes(encode(plan))
-            editor = shlex.split(os.getenv("VISUAL") or os.getenv("EDITOR") or "vi")
-            try:
-                await asyncio.to_thread(subprocess.call, [*editor, str(file)])
-            except OSError as error:
-                terminal.note(f"Cannot start {editor[0]}: {error.strerror}. Set EDITOR.")
-            plan = decode(file.read_bytes())

@@ -4,11 +4,15 @@ import time
 from argparse import Namespace
 from dataclasses import asdict
 
-from orbit_lsp.cli.proposals import report, timings
+from orbit_lsp.cli.plans import planning
+from orbit_lsp.cli.proposals import report, see_through, timings
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.runs.desk import how_to_answer
+from orbit_lsp.runs.history import can_resume
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace import git
 
 
 async def runs(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -23,8 +27,24 @@ async def runs(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
             terminal.note(
                 "\n".join([row(record), timings(record.result.metrics), *record.result.notes])
             )
+            for question in orbit.history.questions(record):
+                terminal.note(how_to_answer(record.result.id, question))
             report(record.result, terminal, shows_failed=True)
             return 0
+        case "report":
+            from orbit_lsp.cli.hunting import report_run
+
+            return await report_run(orbit, arguments, terminal)
+        case "resume":
+            return await _resume(orbit, arguments, terminal)
+        case "answer":
+            if not (arguments.message or "").isdecimal():
+                raise UsageError("Give the option's number with -m. `orbit runs show` lists them.")
+            result = orbit.history.answer(arguments.id, int(arguments.message) - 1).result
+            said = "Answered"
+        case "instruct":
+            result = orbit.history.instruct(arguments.id, arguments.message or "").result
+            said = "Instructed"
         case "evidence":
             return _evidence(orbit, arguments, terminal)
         case "apply":
@@ -36,6 +56,23 @@ async def runs(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
             result, said = orbit.history.cancel(arguments.id).result, "Cancelling"
     terminal.result(result.model_dump(), f"{said} {result.id} {' '.join(result.files)}".rstrip())
     return 0
+
+
+async def _resume(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    record = orbit.history.find(arguments.id, can_resume, "resume")
+    changes = {"check": arguments.check, "budget": arguments.budget}
+    if record.kind == "refactor":
+        changes |= planning(orbit, arguments, terminal)
+    elif arguments.plan:
+        raise UsageError(f"Run {record.result.id} follows no plan. Leave --plan out.")
+    if arguments.commit:
+        git.require_repository(orbit.root)
+    run = orbit.resume(record.result, **changes)
+    if record.kind == "hunt":
+        from orbit_lsp.cli.hunting import finish_hunt
+
+        return await finish_hunt(orbit, run, arguments, terminal)
+    return await see_through(orbit, run, arguments, terminal)
 
 
 def _evidence(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -52,7 +89,7 @@ def _evidence(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def _summary(record: Record) -> dict[str, object]:
-    brief = record.result.model_dump(exclude={"answer", "diff", "plan"})
+    brief = record.result.model_dump(exclude={"answer", "diff", "plan", "tasks", "sites"})
     return brief | {"kind": record.kind, "request": record.request, "started": record.started}
 
 

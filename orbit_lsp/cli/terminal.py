@@ -11,6 +11,7 @@ from typing import Any
 
 from orbit_lsp.core.events import Event, Notice, Progress, Text
 
+YES = ("y", "yes")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udcff]")
 _COLOURS = {"+++": 1, "---": 1, "@@": 36, "+": 32, "-": 31}
 

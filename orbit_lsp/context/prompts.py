@@ -47,10 +47,14 @@ def explain_request(view: View, question: str) -> Request:
     return Request(_messages(template, view), conceal(template.tail(question)), ANSWER_TOKENS)
 
 
-def plan_request(targets: dict[str, str], actions: list[str], goal: str) -> Request:
+def plan_request(
+    targets: dict[str, str], actions: list[str], goal: str, background: str
+) -> Request:
     template = template_named("plan")
     return Request(
-        _messages(template, targets), conceal(template.tail(actions, goal)), _PLAN_TOKENS
+        _messages(template, targets),
+        conceal(template.tail(actions, goal, background)),
+        _PLAN_TOKENS,
     )
 
 

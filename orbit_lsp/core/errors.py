@@ -14,6 +14,8 @@ class OrbitError(Exception):
 
     cause: Cause | None = None
     """Set if the fault is one worker's, so that another may do better."""
+    wait: float | None = None
+    """The seconds after which the worker said to come back."""
     is_final = False
     """Every worker has been tried."""
 
@@ -26,12 +28,19 @@ class OverBudget(OrbitError):
     """The run may spend no more, on any worker."""
 
 
+def stops_work(error: OrbitError) -> bool:
+    """Asking the same worker for something else would not help."""
+    return isinstance(error, OverBudget) or error.cause in OUTAGES
+
+
 class UsageError(OrbitError):
     """The input or the set-up is wrong, so asking again would not help."""
 
 
 class Unavailable(UsageError):
     """The hub will not hand out a model. Another model may do."""
+
+    cause = "no access"
 
 
 class Overflow(OrbitError):

@@ -138,10 +138,8 @@ class Decision(BaseModel):
 
     def __str__(self) -> str:
         what = f"task {self.task}" if self.task else "the work"
-        then = (
-            f"{self.successor} takes over {what}"
-            if self.successor
-            else f"nobody is left for {what}"
+        then = {None: f"nobody is left for {what}", self.worker: f"{what} waits"}.get(
+            self.successor, f"{self.successor} takes over {what}"
         )
         return f"{self.worker} failed ({self.cause}), so {then}. {self.detail}"
 
@@ -169,6 +167,9 @@ class Result(BaseModel):
     """What was done, what is blocked and what to do next."""
     findings: list[Finding] = []
     phases: list[Phase] = []
+    reports: list[str] = []
+    """The files that present it."""
+    pull_requests: list[str] = []
     notes: list[str] = []
     applied: bool = False
     metrics: Metrics = Metrics()

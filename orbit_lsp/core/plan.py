@@ -3,15 +3,18 @@
 import json
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from graphlib import CycleError
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.events import Site
-from orbit_lsp.core.validation import describe
+from orbit_lsp.core.events import Site, TaskReport
+from orbit_lsp.core.graph import in_order
+from orbit_lsp.core.validation import describe, suggest
 
 _HELP = """\
 # Change, add or remove tasks as you like. Each has an action and a target:
@@ -21,6 +24,8 @@ _HELP = """\
 #   rename     FILE::NAME, FILE or FOLDER, with to = "NEW";  move  FILE::NAME, with to = "FILE"
 #   signature  FILE::NAME, with add = "x: int" and value = "0", remove = "x" or order = ["y", "x"]
 # The last three find their own sites. Add leave = ["FILE:LINE"] to spare some.
+# Any task may have an id, after = ["ID"], scope = ["FILE or FOLDER"], done = ["what is true then"]
+# and check = ["COMMAND"]. Tasks without a check stand or fall together.
 """
 _NEEDS = {
     "edit": ("instruction", "an instruction"),
@@ -28,6 +33,12 @@ _NEEDS = {
     "rename": ("to", 'to = "NEW NAME"'),
     "move": ("to", 'to = "FILE"'),
 }
+MAX_TASKS = 5000
+
+Texts = Annotated[
+    tuple[Annotated[str, Field(pattern=r"\S")], ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,7 @@ class Brief:
     checks: tuple[str, ...] = ()
     goal: str = ""
     so_far: tuple[str, ...] = ()
+    background: str = ""
 
 
 def covers(scope: Iterable[str], path: str) -> bool:
@@ -48,6 +60,8 @@ def covers(scope: Iterable[str], path: str) -> bool:
 class Task(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    id: str = Field(default="", pattern=r"^[\w.-]{0,40}$")
+    """By default, its number in the plan."""
     action: Literal[
         "edit", "annotate", "document", "replace", "create", "delete", "rename", "move", "signature"
     ] = "edit"
@@ -65,6 +79,11 @@ class Task(BaseModel):
     leave: tuple[str, ...] = ()
     alone: bool = False
     """An edit that no other task depends on."""
+    after: Texts = ()
+    scope: Texts = ()
+    """The files and folders that it may change, beyond its target's."""
+    done: Texts = ()
+    check: Texts = ()
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -87,6 +106,15 @@ class Task(BaseModel):
         """If it fails, the others still stand."""
         return self.action in ("annotate", "document") or (self.alone and self.action == "edit")
 
+    @property
+    def stands_alone(self) -> bool:
+        """Its own evidence, or its nature, lets it stand whatever becomes of the others."""
+        return self.is_independent or (bool(self.check) and not self.is_exact)
+
+    @property
+    def needs_worker(self) -> bool:
+        return self.action in ("edit", "create", "annotate", "document")
+
     def __str__(self) -> str:
         details = (self.instruction, self.word, self.to, self.add, self.remove, *self.order)
         return " ".join(filter(None, (self.action, self.target, *details)))
@@ -96,9 +124,49 @@ class Plan(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     goal: str = ""
-    tasks: list[Task] = []
+    background: str = ""
+    """What the user's MCP servers had to say of the goal."""
+    tasks: list[Task] = Field(default=[], max_length=MAX_TASKS)
     skipped: dict[str, str] = {}
     """Places that the goal covers but that need nothing, each with the reason."""
+
+    @model_validator(mode="after")
+    def _is_a_graph(self) -> Self:
+        tasks = self.by_id
+        if len(tasks) < len(self.tasks):
+            names = Counter(task.id or str(n) for n, task in enumerate(self.tasks, 1))
+            raise ValueError(f"two tasks have the id '{names.most_common()[0][0]}'")
+        for name, task in tasks.items():
+            for other in task.after:
+                if other not in tasks:
+                    hint = suggest(other, tasks).rstrip("?")
+                    raise ValueError(
+                        f"task {name} comes after '{other}', which is no task.{hint}".rstrip(".")
+                    )
+                if task.is_exact and not (tasks[other].is_exact and _is_before(tasks, other, name)):
+                    raise ValueError(
+                        f"task {name} cannot come after {other}: renames, moves and signatures "
+                        "are done first, in the plan's order"
+                    )
+        try:
+            in_order({name: task.after for name, task in tasks.items()})
+        except CycleError as error:
+            raise ValueError(
+                f"these tasks wait for each other: {' -> '.join(error.args[1])}"
+            ) from None
+        return self
+
+    @property
+    def by_id(self) -> dict[str, Task]:
+        return {task.id or str(number): task for number, task in enumerate(self.tasks, 1)}
+
+    def reports(self) -> list[TaskReport]:
+        return [
+            TaskReport(
+                id=name, title=str(task).encode(errors="replace").decode(), after=list(task.after)
+            )
+            for name, task in self.by_id.items()
+        ]
 
     @classmethod
     def from_toml(cls, text: str) -> "Plan":
@@ -112,6 +180,7 @@ class Plan(BaseModel):
     def to_toml(self, sites: Mapping[Task, Sequence[Site]] | None = None) -> str:
         """An exact task's sites are listed under it, as comments."""
         lines = [_HELP, f"goal = {_toml(self.goal)}"]
+        lines += [f"background = {_toml(self.background)}"] * bool(self.background)
         for task in self.tasks:
             lines += ["", "[[tasks]]", *(f"{key} = {_toml(value)}" for key, value in task if value)]
             listed = listing(sites[task]) if sites and task.is_exact else []
@@ -120,6 +189,10 @@ class Plan(BaseModel):
             lines += ["", "[skipped]"]
             lines += [f"{_toml(place)} = {_toml(why)}" for place, why in self.skipped.items()]
         return "\n".join(lines) + "\n"
+
+
+def _is_before(tasks: Mapping[str, Task], first: str, second: str) -> bool:
+    return next(name for name in tasks if name in (first, second)) == first
 
 
 def listing(sites: Sequence[Site]) -> list[str]:

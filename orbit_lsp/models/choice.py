@@ -75,7 +75,7 @@ async def choose_model(settings: Settings, choose: Chooser, emit: Emit) -> dict[
     labels = [f"Use {name} from {kind}" for kind, _, name in served] + list(map(_offer, entries))
     picked = await choose("Orbit needs a model. It will run on this machine.", labels)
     if picked is None:
-        raise UsageError("No model was chosen. Ask again, or run `orbit model pull`.")
+        raise UsageError("No model was chosen. Ask again, or run `orbit model pull`.", "no access")
     if picked < len(served):
         _, url, name = served[picked]
         return {"base_url": url, "model": name}

@@ -25,35 +25,55 @@ async def obtain_sandbox(
     near: str,
     read_settings: Callable[[], Settings],
     recipe: Callable[[], str | None],
-) -> tuple[Sandbox, Commands]:
-    root = engine.snapshot.root
-    if option is False or (engine.settings.check is False and not isinstance(option, str)):
+    own: str = "",
+) -> tuple[Sandbox, Commands, str]:
+    """`own` is a command that the user's plan names. For its sake the sandbox opens even if none
+    of the project's may run, and the text then says why not.
+    """
+    root, refusal = engine.snapshot.root, ""
+    if option is False or (engine.settings.check is False and not (isinstance(option, str) or own)):
         raise NotAllowed("checks are turned off")
     if holds_home(root):
         raise NotAllowed("the workspace holds your home folder. Open the project's own folder")
-    if isinstance(option, str):
-        found = await _found(engine, near) if is_trusted(root) else Commands()
-        commands = Commands(option, (), found.formatters)
-    else:
-        commands = await _found(engine, near)
-        commands = replace(commands, tests=commands.tests or recipe())
-        if commands.checks and not is_trusted(root):
-            await _ask_for_trust(engine, commands)
-            engine.reconfigure(read_settings())
-            return await obtain_sandbox(engine, option, near, read_settings, recipe)
-        if not commands.checks:
-            raise NotAllowed(
-                "no test command was found. Name one with --check or the check setting"
-            )
+    try:
+        commands = await _allowed(engine, option, near, read_settings, recipe)
+    except NotAllowed as reason:
+        if not own:
+            raise
+        commands, refusal = Commands(), str(reason)
     kind = await asyncio.to_thread(find_kind, root)
     if kind == "none" and engine.settings.sandbox.required:
         question = (
-            f"Orbit: no sandbox works here. Run `{commands.checks[0]}` on a copy of the project, "
-            "with the model's code and all your rights?"
+            f"Orbit: no sandbox works here. Run `{own or commands.checks[0]}` on a copy of the "
+            "project, with the model's code and all your rights?"
         )
         if not engine.choose or await engine.choose(question, ["Do not run it", "Run it"]) != 1:
             raise NotAllowed("no sandbox works here. `orbit doctor` says how to get one")
-    return Sandbox(engine.snapshot, engine.settings.sandbox, kind), commands
+    return Sandbox(engine.snapshot, engine.settings.sandbox, kind), commands, refusal
+
+
+async def _allowed(
+    engine: Engine,
+    option: CheckOption,
+    near: str,
+    read_settings: Callable[[], Settings],
+    recipe: Callable[[], str | None],
+) -> Commands:
+    root = engine.snapshot.root
+    if isinstance(option, str):
+        found = await _found(engine, near) if is_trusted(root) else Commands()
+        return Commands(option, (), found.formatters)
+    if engine.settings.check is False:
+        raise NotAllowed("checks are turned off")
+    commands = await _found(engine, near)
+    commands = replace(commands, tests=commands.tests or recipe())
+    if not commands.checks:
+        raise NotAllowed("no test command was found. Name one with --check or the check setting")
+    if is_trusted(root):
+        return commands
+    await _ask_for_trust(engine, commands)
+    engine.reconfigure(read_settings())
+    return await _allowed(engine, option, near, read_settings, recipe)
 
 
 async def _found(engine: Engine, near: str) -> Commands:

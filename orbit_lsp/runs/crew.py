@@ -34,7 +34,9 @@ class Worker:
     rests_until: float = 0.0
     outages: list[OrbitError] = field(default_factory=list)
     """Since it last finished something."""
-    seats: asyncio.Semaphore | None = None
+    seats: asyncio.Semaphore = field(default_factory=asyncio.Semaphore)
+    """One, until the first to take it has learnt how many there are."""
+    seat_count: int = 1
     starting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
@@ -90,14 +92,15 @@ class Crew:
             return worker.agent.slots
         return worker.settings.slots or await (await self.session(worker)).model.slots()
 
-    async def seats(self, worker: Worker) -> asyncio.Semaphore:
+    async def widen(self, worker: Worker) -> None:
         slots = await self.slots(worker)
-        worker.seats = worker.seats or asyncio.Semaphore(slots)
-        return worker.seats
+        for _ in range(slots - worker.seat_count):
+            worker.seats.release()
+        worker.seat_count = slots
 
     def rest(self, worker: Worker, error: OrbitError) -> None:
         if error.cause in _REST_SECONDS:
-            seconds = getattr(error, "wait", None) or _REST_SECONDS[error.cause]
+            seconds = error.wait or _REST_SECONDS[error.cause]
             worker.rests_until = time.monotonic() + seconds
             worker.outages.append(error)
 

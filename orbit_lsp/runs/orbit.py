@@ -338,6 +338,28 @@ class Orbit:
     async def undo(self, run: Result | str | None = None) -> Result:
         return (await asyncio.to_thread(self.history.undo, _id_of(run))).result
 
+    async def report(
+        self,
+        run: Result | str | None = None,
+        out: str | Path | None = None,
+        emit: Emit = lambda _: None,
+    ) -> Result:
+        """Write a run's patch, text, diagram and narration. The result's `reports` names them."""
+        from orbit_lsp.runs.presenting import present
+
+        speech = self.settings().speech
+        return await present(self.history, self.root, _id_of(run), out, speech, emit)
+
+    async def open_pull_requests(
+        self, run: Result | str | None = None, emit: Emit = lambda _: None
+    ) -> Result:
+        """One for each fix of a hunt that has had none. The result's `pull_requests` names them."""
+        from orbit_lsp.runs.hunting.pull_requests import open_pull_requests
+
+        return await asyncio.to_thread(
+            open_pull_requests, self.history, self.root, _id_of(run), emit
+        )
+
     async def search(self, query: str, limit: int = 10) -> list[Hit]:
         engine = self.engine()
         _require(query, "a query")

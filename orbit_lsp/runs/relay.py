@@ -1,5 +1,6 @@
 """Hands one piece of work down the list of workers until one of them finishes it."""
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
@@ -9,9 +10,8 @@ from orbit_lsp.runs.crew import Crew, Worker
 
 T = TypeVar("T")
 
-
-class _Resting(Exception):
-    """The worker failed at another task while this one waited for a seat."""
+_LONGEST_WAIT = 900
+_MOST_WAITS = 3
 
 
 async def relay(
@@ -22,46 +22,41 @@ async def relay(
     *,
     is_seated: bool,
 ) -> T:
-    """Work that `is_seated` waits for one of the worker's slots, and holds it to the end."""
+    """A plan's task `is_seated`: it waits for one of the worker's slots, and holds it to the end.
 
-    async def turn(worker: Worker, is_last: bool) -> T:
-        def require_fit() -> None:
-            if worker.is_resting and not is_last:
-                raise _Resting
+    With nobody left to take over, such a task also sits out a rate limit whose end is known.
+    """
+    queue, waits = list(workers), _MOST_WAITS * is_seated
+    while True:
+        worker = queue.pop(0)
+        async with worker.seats if is_seated else contextlib.nullcontext():
+            if worker.is_resting and queue:
+                continue
             if worker.is_down:
-                raise worker.outages[-1]
-
-        require_fit()
-        async with await crew.seats(worker) if is_seated else contextlib.nullcontext():
-            require_fit()
+                raise _final(worker.outages[-1])
             try:
-                return await work(worker)
+                if is_seated:
+                    await crew.widen(worker)
+                outcome = await work(worker)
             except OrbitError as error:
-                note(worker, error)  # Before the seat goes to the next task.
-                raise
-
-    def note(worker: Worker, error: OrbitError) -> None:
-        if error not in worker.outages and not error.is_final:
-            crew.rest(worker, error)
-
-    for number, worker in enumerate(workers, 1):
-        later = workers[number:]
-        try:
-            outcome = await turn(worker, not later)
-        except _Resting:
-            continue
-        except OrbitError as error:
-            if not error.cause or error.is_final:
-                raise
-            note(worker, error)
-            successor = next((w for w in later if not w.is_resting), later[-1] if later else None)
-            if len(workers) > 1:
-                crew.decide(task, worker, error, successor)
-            if not successor:
-                error.is_final = True
-                raise
-        else:
-            if not worker.is_resting or not later:
+                if not error.cause or error.is_final:
+                    raise
+                if not queue and waits and error.wait and error.wait <= _LONGEST_WAIT:
+                    crew.decide(task, worker, error, worker)
+                    await asyncio.sleep(error.wait)
+                    queue, waits = [worker], waits - 1
+                    continue
+                crew.rest(worker, error)
+                fit = [other for other in queue if not other.is_resting] or queue[-1:]
+                if len(workers) > 1:
+                    crew.decide(task, worker, error, fit[0] if fit else None)
+                if not queue:
+                    raise _final(error) from None
+            else:
                 worker.outages.clear()
-            return outcome
-    raise AssertionError("the last worker returns or raises")
+                return outcome
+
+
+def _final(error: OrbitError) -> OrbitError:
+    error.is_final = True
+    return error

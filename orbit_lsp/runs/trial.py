@@ -1,23 +1,22 @@
 """Takes a run's candidates before the judge, and keeps its proposal and verdict true."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from functools import partial
 
-from orbit_lsp.checks.cards import frames_in
 from orbit_lsp.checks.formatting import formatted
 from orbit_lsp.checks.judge import Judge
 from orbit_lsp.checks.runner import Runner
 from orbit_lsp.core.change import Change, Region
-from orbit_lsp.core.errors import OUTAGES, OrbitError, OverBudget
+from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Metrics, Proposed
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.runs.consent import CheckOption, NotAllowed, obtain_sandbox
 from orbit_lsp.runs.engine import Engine, followed
 from orbit_lsp.runs.history import History
+from orbit_lsp.runs.rounds import FailedChecks, in_rounds, retry_after
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workers.rewriter import FIRST, Retry
 from orbit_lsp.workspace import git
@@ -38,18 +37,6 @@ _RANK = {"failed": 0, "unchecked": 1, "passed": 2}
 
 class Taken(Exception):
     """The user took a proposal while it was being checked, so the run ends with its verdict."""
-
-
-class FailedChecks(OrbitError):
-    cause = "failed checks"
-
-
-def retry_after(check: Check, engine: Engine, number: int) -> Retry:
-    """The engine's draft failed `check`. A resumed run words that as it did the first time."""
-    paths = frozenset(frame.path for frame in frames_in(check.card, engine.draft))
-    card = check.card or check.summary
-    card = engine.ledger.first(str, card, check.command, check.failures, engine.draft.change)
-    return Retry(number, f"failed this check:\n{card}", paths)
 
 
 class Trial:
@@ -79,13 +66,16 @@ class Trial:
         self._learn = partial(history.memory.learn_from_check, is_given=isinstance(option, str))
         self.judge: Judge | None = None
         self.refusal = ""
-        """Why there is no judge."""
+        """Why the project's commands may not run."""
 
-    async def open(self, near: str) -> Judge | None:
-        """Any question to the user comes here, before the model is asked."""
+    async def open(self, near: str, own: str = "") -> Judge | None:
+        """Any question to the user comes here, before the model is asked.
+
+        `own` is a command that the user has agreed to, beyond the project's.
+        """
         if not self.judge and not self.refusal:
             try:
-                sandbox, commands = await self._obtain(near)
+                sandbox, commands, self.refusal = await self._obtain(near, own=own)
                 keep = partial(self.history.store.keep, self._run.id)
                 runner = Runner(sandbox, keep)
                 self.judge = await asyncio.to_thread(Judge, runner, commands, self.engine.emit)
@@ -112,28 +102,21 @@ class Trial:
     ) -> None:
         """Ask for candidates until one does not fail. Each round reads the last one's failure."""
         await self.open(near)
-        engine, retry = self.engine, self._handover()
-        start = engine.draft.change
-        seen: dict[Change, Check] = {}
-        for number in range(most or engine.settings.rounds):
-            engine.draft = Draft(engine.snapshot, start)
-            try:
-                region = await attempt(retry)
-                if not (change := engine.draft.change):
-                    raise OrbitError(
-                        "Nothing came out changed. Say more exactly what should change."
-                    )
-            except OrbitError as error:
-                is_stopped = isinstance(error, OverBudget) or error.cause in OUTAGES
-                if not seen or is_stopped:
-                    raise
-                continue
-            check = seen[change] = seen.get(change) or await self.weigh(change, region, weigh)
+        engine = self.engine
+
+        async def write(retry: Retry) -> Region | None:
+            region = await attempt(retry)
+            if not engine.draft.change:
+                raise OrbitError("Nothing came out changed. Say more exactly what should change.")
+            return region
+
+        async def judge(region: Region | None) -> Check:
+            check = await self.weigh(engine.draft.change, region, weigh)
             if check.verdict == "failed" and (rest := salvage(check)):
-                check = await self.weigh(rest, region, weigh)
-            if check.verdict != "failed":
-                return
-            retry = retry_after(check, engine, number + 1)
+                return await self.weigh(rest, region, weigh)
+            return check
+
+        await in_rounds(engine, write, judge, self._handover(), most or engine.settings.rounds)
 
     async def relay(self, work: Callable[[], Awaitable[None]], near: str) -> None:
         """Have each worker in turn do `work`, until its proposal does not fail."""
@@ -147,8 +130,11 @@ class Trial:
                 said = f"The proposal did not pass: {result.check.summary}"
                 raise FailedChecks(said)
 
-        with contextlib.suppress(FailedChecks):
+        try:
             await engine.relay(turn, among=engine.workers)
+        except FailedChecks:
+            if result.verdict != "failed":
+                raise
 
     def _handover(self) -> Retry:
         """A worker that takes over reads what the last one failed on."""

@@ -28,7 +28,6 @@ class HttpModel:
         self._settings = settings
         self._transport = Transport(settings, settings.api_key)
         self._server: Server | None = None
-        self._asking: asyncio.Task[Server] | None = None
         self._gaps: Gaps | None = None
 
     async def context_size(self) -> int:
@@ -75,8 +74,6 @@ class HttpModel:
         await self._send(replace(request, max_tokens=1), lambda _: None)
 
     async def close(self) -> None:
-        if self._asking:
-            self._asking.cancel()
         await self._transport.client.aclose()
 
     async def _send(self, request: Request, on_text: OnText) -> Reply:
@@ -97,21 +94,16 @@ class HttpModel:
 
     async def _identify(self) -> Server:
         if not self._server:
-            if not self._asking or self._asking.done():
-                self._asking = asyncio.create_task(self._ask_who())
-            self._server = await asyncio.shield(self._asking)
+            await self._wait_until_ready()
+            self._server = await self._transport.retrying(
+                lambda: identify(self._transport, self._settings.model)
+            )
         if not self._settings.model and len(self._server.models) > 1:
             raise UsageError(
                 f"{self._transport.name} serves several models. Set `model` or ORBIT_MODEL to one "
                 f"of: {', '.join(self._server.models[:20])}."
             )
         return self._server
-
-    async def _ask_who(self) -> Server:
-        """Tasks that start side by side share one answer, or one failure."""
-        await self._wait_until_ready()
-        transport = self._transport
-        return await transport.retrying(lambda: identify(transport, self._settings.model))
 
     async def _wait_until_ready(self) -> None:
         transport, seconds = self._transport, self._settings.ready_timeout

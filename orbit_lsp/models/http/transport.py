@@ -118,7 +118,7 @@ class Transport:
             return Transient(
                 f"{said} Try again later.", "rate limit" if status == 429 else "crash", wait
             )
-        return OrbitError(said, "bad output" if status == 400 else "crash")
+        return OrbitError(said, "crash")
 
 
 def encoded_image(file: str) -> str:

@@ -12,9 +12,9 @@ from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Hit, Notice, Progress
 from orbit_lsp.core.plan import Task
 from orbit_lsp.runs.engine import Engine
+from orbit_lsp.runs.refactoring.contracts import admit
 from orbit_lsp.runs.refactoring.goal import Goal
 from orbit_lsp.runs.refactoring.sorting import one_of, shape
-from orbit_lsp.runs.refactoring.steps import admit
 from orbit_lsp.runs.sites import Use, sites_of
 from orbit_lsp.workers.exact.script_resolver import SCRIPTS
 from orbit_lsp.workspace.languages import language_of
@@ -91,7 +91,9 @@ async def _ask_model(engine: Engine, goal: Goal, targets: dict[str, str]) -> lis
     session = await engine.session()
     engine.emit(Progress("Planning"))
     listed = dict.fromkeys(goal.files[:_MOST_TARGETS], "") | targets
-    reply = await session.ask_for(whole, plan_request(listed, list(forms), goal.text))
+    reply = await session.ask_for(
+        whole, plan_request(listed, list(forms), goal.text, engine.brief.background)
+    )
     return list(dict.fromkeys(Task(**fields) for fields in reply.model_dump()["tasks"]))
 
 

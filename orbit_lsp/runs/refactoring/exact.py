@@ -3,11 +3,12 @@
 import asyncio
 import re
 from dataclasses import replace
+from functools import partial
 
 from orbit_lsp.context.sites import argument_request, question_request
 from orbit_lsp.context.view import View
-from orbit_lsp.core.change import Region
-from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.change import Change, Region
+from orbit_lsp.core.errors import BadReply, OrbitError, OverBudget, UsageError
 from orbit_lsp.core.events import Notice, Progress, Site
 from orbit_lsp.core.plan import Task
 from orbit_lsp.runs.engine import Engine
@@ -24,7 +25,7 @@ _LINES_BELOW = 3
 
 class Exact:
     def __init__(self, engine: Engine, tasks: list[Task]) -> None:
-        self._engine = engine
+        self._engine = engine.fork()
         self._tasks = tasks
         self._answers: dict[tuple[Task, object], str] = {}
         self._guessed: set[tuple[str, int]] = set()
@@ -32,11 +33,10 @@ class Exact:
         self._is_alone = False
         """No model is to be had."""
 
-    async def take(self) -> list[Site]:
-        """Starts the engine's draft afresh."""
+    async def take(self) -> tuple[Change, list[Site]]:
         engine, sites = self._engine, []
         if not self._tasks:
-            return []
+            return (), []
         code = await asyncio.to_thread(Codebase, engine.snapshot)
         for task in self._tasks:
             engine.emit(Progress(f"Finding the sites to {task}"))
@@ -45,7 +45,7 @@ class Exact:
             await self._settle(code, task, step.findings)
             await asyncio.to_thread(code.take, step)
             sites += [finding.site for finding in step.findings]
-        return sites
+        return code.draft.change, sites
 
     def overrule(self, places: set[tuple[str, int]]) -> bool:
         """Reverse or ask again for the guesses on these lines. False if that changes nothing."""
@@ -75,7 +75,7 @@ class Exact:
         pace = Pace([1] * len(blank), self._engine.emit)
         for finding in blank:
             pace.begin(f"Writing the argument at {finding.source.path}:{finding.line + 1}")
-            value = await self._argument(code, task, finding)
+            value = await self._engine.relay(partial(self._argument, code, task, finding))
             finding.splices = [
                 replace(splice, parts=tuple(value if p == BLANK else p for p in splice.parts))
                 for splice in finding.splices
@@ -87,7 +87,10 @@ class Exact:
     ) -> None:
         if (task, question.topic) not in self._answers and not self._is_alone:
             try:
-                self._answers[task, question.topic] = await self._choice(code, finding, question)
+                choose = partial(self._choice, code, finding, question)
+                self._answers[task, question.topic] = await self._engine.relay(choose)
+            except OverBudget:
+                raise
             except OrbitError as error:
                 self._is_alone = isinstance(error, UsageError)
                 self._engine.emit(
@@ -115,7 +118,7 @@ class Exact:
             if not (complaint := fault_in_argument(code, finding, value)):
                 self._answers[key] = value
         if key not in self._answers:
-            raise OrbitError(
+            raise BadReply(
                 f"No argument for the call at {finding.source.path}:{finding.line + 1}: the reply "
                 f"{complaint}. Say what calls should pass, or give the parameter a default."
             )

@@ -15,9 +15,13 @@ class Pace:
         self._total, self._done, self._number = sum(sizes), 0.0, 0
         self._since: float | None = None
         self._left = ""
+        self._begun: set[object] = set()
 
-    def begin(self, title: str) -> None:
-        """The next site starts. The first does not count, as it also loads the model."""
+    def begin(self, title: str, site: object = None) -> None:
+        """A site starts, or starts over. The first does not count, as it also loads the model."""
+        if site is not None and site in self._begun:
+            return self(Progress(title))
+        self._begun.add(site)
         if self._number:
             self._done += self._sizes[self._number - 1]
             if self._since is None:
@@ -26,7 +30,7 @@ class Pace:
                 rate = (self._clock() - self._since) / (self._done - self._sizes[0])
                 self._left = f", {_roughly(rate * (self._total - self._done))} left"
         self._number += 1
-        self(Progress(title))
+        return self(Progress(title))
 
     def __call__(self, event: Event) -> None:
         """Passes on an event from the present site."""

@@ -2,33 +2,61 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
+from itertools import groupby, pairwise
 
-from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.errors import BadReply, UsageError
 from orbit_lsp.core.events import Hit, Notice, Progress, Site
-from orbit_lsp.core.plan import Plan, Task
+from orbit_lsp.core.plan import Brief, Plan, Task
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.refactoring.aims import Aim, aims_of
 from orbit_lsp.runs.refactoring.choosing import chosen_tasks, follow_move
+from orbit_lsp.runs.refactoring.contracts import admit
 from orbit_lsp.runs.refactoring.goal import Goal
 from orbit_lsp.runs.refactoring.naming import NotExact, exact_tasks, is_plain_rename
 from orbit_lsp.runs.refactoring.sorting import sorted_aim
-from orbit_lsp.runs.refactoring.steps import admit
 from orbit_lsp.runs.refactoring.sweeps import sweep
 from orbit_lsp.workers.exact.codebase import Codebase
 from orbit_lsp.workers.exact.steps import step_for
+
+_LEAST_BACKGROUND = 500
 
 
 async def make_plan(engine: Engine, text: str) -> tuple[Plan, dict[Task, list[Site]]]:
     """With the sites of each task. Exact steps are tried out, so that a refusal comes early."""
     engine.emit(Progress("Finding the code"))
-    planner = _Planner(
-        engine, *await asyncio.to_thread(lambda: [Codebase(engine.snapshot) for _ in range(2)])
+    engine = engine.fork()
+
+    async def plan() -> tuple[Plan, dict[Task, list[Site]]]:
+        codes = await asyncio.to_thread(lambda: [Codebase(engine.snapshot) for _ in range(2)])
+        planner = _Planner(engine, *codes)
+        for aim in aims_of(text):
+            await planner.add(aim)
+        if not planner.sites and not planner.skipped:
+            raise BadReply("The model planned nothing. Name the files or functions in the goal.")
+        sites = dict(zip(_ordered(list(planner.sites)), planner.sites.values(), strict=True))
+        background = engine.brief.background
+        return Plan(
+            goal=text, background=background, tasks=list(sites), skipped=planner.skipped
+        ), sites
+
+    return await (
+        engine.relay(plan, among=planners) if (planners := engine.crew.planners) else plan()
     )
-    for aim in aims_of(text):
-        await planner.add(aim)
-    if not planner.sites and not planner.skipped:
-        raise OrbitError("The model planned nothing. Name the files or functions in the goal.")
-    return Plan(goal=text, tasks=list(planner.sites), skipped=planner.skipped), planner.sites
+
+
+def _ordered(tasks: list[Task]) -> list[Task]:
+    """Edits that share an instruction go side by side, after the ones before them."""
+    bound = [task for task in tasks if task.needs_worker and not task.is_independent]
+    waves = [list(wave) for _, wave in groupby(bound, key=lambda task: task.instruction)]
+    if len(waves) < 2:
+        return tasks
+    ids = {task: f"t{number}" for number, task in enumerate(bound, 1)}
+    after = {t: tuple(map(ids.get, before)) for before, wave in pairwise(waves) for t in wave}
+    return [
+        task.model_copy(update={"id": ids.get(task, ""), "after": after.get(task, ())})
+        for task in tasks
+    ]
 
 
 class _Planner:
@@ -45,6 +73,11 @@ class _Planner:
             return await self._take([Task(target=changed[-1].target, instruction=said)])
         if aim.kind != "other" and await self._add_known(aim):
             return None
+        if self._engine.crew.workers[0].agent and not self._engine.settings.planner:
+            await self._consult(aim.text)
+            return await self._take(
+                [Task(target=".", instruction=aim.text)]
+            )  # It plans for itself.
         goal = Goal(aim.text, self._engine.snapshot.files())
         hits = await self._engine.index.definitions(goal.words)
         if aim.kind == "other":
@@ -55,9 +88,19 @@ class _Planner:
                     return None
             except UsageError as error:
                 self._engine.emit(Notice(f"The goal was not taken as: {guess}. {error}"))
+        await self._consult(aim.text)
         return await self._take(
             await chosen_tasks(self._engine, goal, [hit for hit in hits if goal.names(hit)])
         )
+
+    async def _consult(self, goal: str) -> None:
+        engine = self._engine
+        if engine.settings.mcp and not engine.brief.background:
+            from orbit_lsp.context.sources import consult
+
+            budget = max(engine.worker.settings.context_budget, _LEAST_BACKGROUND)
+            ask = partial(consult, engine.settings.mcp, goal, budget, engine.emit)
+            engine.brief = Brief(background=await engine.ledger.once(str, ask, "background", goal))
 
     async def _add_known(self, aim: Aim) -> bool:
         if aim.kind == "each" and await asyncio.to_thread(is_plain_rename, self._code, aim):

@@ -2,19 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from orbit_lsp.checks.cards import frames_in
-from orbit_lsp.checks.judge import Judge
-from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Notice, Site
-from orbit_lsp.core.plan import Plan, Task
+from orbit_lsp.core.plan import Plan
 from orbit_lsp.runs.loose_ends import loose_ends
+from orbit_lsp.runs.refactoring.contracts import Contract, draw_up
+from orbit_lsp.runs.refactoring.evidence import Evidence
 from orbit_lsp.runs.refactoring.exact import Exact
 from orbit_lsp.runs.refactoring.independent import Independent
 from orbit_lsp.runs.refactoring.planner import make_plan
 from orbit_lsp.runs.refactoring.sifting import Sieve
-from orbit_lsp.runs.refactoring.steps import Steps, admit
+from orbit_lsp.runs.refactoring.steps import Steps
+from orbit_lsp.runs.refactoring.tally import Tally
 from orbit_lsp.runs.trial import Trial
 from orbit_lsp.workers.exact.codebase import Finding
 from orbit_lsp.workers.rewriter import Retry
@@ -35,43 +37,36 @@ async def refactor(
     review: Review | None,
     budget: float | None = None,
 ) -> None:
-    result = trial.record.result
+    engine, result, given = trial.engine, trial.record.result, text
+    if (settled := engine.ledger.get(str, "plan", given)) is not None:
+        text, review = settled, None
     if text is None:
-        made, sites = await make_plan(trial.engine, goal)
+        made, sites = await make_plan(engine, goal)
         text = made.to_toml(sites)
         result.sites = [site for task in made.tasks for site in sites[task]] + _skipped(made)
         if not made.tasks:
             result.answer = f"Nothing to do: none of the {len(made.skipped)} places needs a change."
             return
+        result.tasks = made.reports()
     result.plan = text
-    if plan_only:
-        result.answer = text
-        return
-    if review and (text := await review(text)) is None:
+    if review and not plan_only and (text := await review(text)) is None:
         raise asyncio.CancelledError
-    result.plan, result.sites = text, []
-    plan = Plan.from_toml(text or "")
+    result.plan, plan = text, Plan.from_toml(text or "")
     trial.record.request = goal or plan.goal or "Follow a plan"
     if not plan.tasks:
         raise UsageError("The plan has no tasks. Add one, or give a goal.")
-    await _follow(trial, plan, budget and trial.started + budget * _SHARE_FOR_WRITING)
-
-
-async def _follow(trial: Trial, plan: Plan, deadline: float | None) -> None:
-    engine, result, taken = trial.engine, trial.record.result, set[str]()
-    steps = await asyncio.to_thread(lambda: [(t, admit(engine, t, taken)) for t in plan.tasks])
-    near = plan.tasks[0].target.partition(":")[0]
-    if judge := await trial.open(near):
-        judge.trusts_test_edits = all(
-            t.is_exact or t.action in ("annotate", "document") for t in plan.tasks
-        )
+    contracts = await asyncio.to_thread(draw_up, engine, plan)
+    tally = Tally(result, plan, contracts, engine.emit)
+    if plan_only:
+        result.answer = text
+        return
+    engine.ledger.put(str, text or "", "plan", given)
+    result.sites = []
+    deadline = trial.started + (budget or engine.settings.time_budget) * _SHARE_FOR_WRITING
     try:
-        if together := [step for step in steps if not step[0].is_independent]:
-            await _together(trial, together, near)
-        alone = [step for step in steps if step[0].is_independent]
-        if alone and result.verdict != "failed":
-            await _independently(trial, alone, plan.goal, deadline)
+        await _Mission(trial, plan, contracts, tally, deadline).follow()
     finally:
+        tally.close()
         result.sites += _skipped(plan)
         for site in result.sites if not trial.record.change else ():
             if site.state == "changed":
@@ -82,29 +77,78 @@ async def _follow(trial: Trial, plan: Plan, deadline: float | None) -> None:
         )
 
 
-async def _together(trial: Trial, steps: list[tuple[Task, Region]], near: str) -> None:
-    engine, result = trial.engine, trial.record.result
-    exact = Exact(engine, [task for task, _ in steps if task.is_exact])
-    others = [step for step in steps if not step[0].is_exact]
-    edits = Steps(engine, others)
+class _Mission:
+    def __init__(
+        self, trial: Trial, plan: Plan, contracts: list[Contract], tally: Tally, deadline: float
+    ) -> None:
+        self._trial, self._plan, self._contracts, self._tally = trial, plan, contracts, tally
+        self._deadline = deadline
+        self._evidence = Evidence(trial, contracts, tally)
+        self._near = plan.tasks[0].target.partition(":")[0]
 
-    async def attempt(retry: Retry) -> None:
-        is_overruled = retry.number and exact.overrule(await _failing_lines(trial))
-        if retry.number and not (is_overruled or others):
-            raise OrbitError("Another round would come out the same.")
-        sites = await exact.take()
-        settled = engine.draft.change
-        if not retry.number:
-            result.sites = sites
-        await edits.carry_out(retry, sites)
-        if broken := await loose_ends(engine, settled):
-            raise OrbitError(
-                f"The change would break the code: {broken}. "
-                "Add tasks for those places to the plan, or try a larger model."
+    async def follow(self) -> None:
+        trial, tasks = self._trial, self._plan.tasks
+        own = next((command for task in tasks for command in task.check), "")
+        if judge := await trial.open(self._near, own):
+            judge.trusts_test_edits = all(
+                task.is_exact or task.action in ("annotate", "document") for task in tasks
             )
-        result.sites = sites
+        if steps := [contract for contract in self._contracts if not contract.is_site]:
+            await self._take_steps(steps)
+        sites = [contract for contract in self._contracts if contract.is_site]
+        if sites and trial.record.result.verdict != "failed":
+            await self._write_sites(sites)
 
-    await trial.rounds(attempt, near)
+    async def _take_steps(self, contracts: list[Contract]) -> None:
+        trial, engine, result = self._trial, self._trial.engine, self._trial.record.result
+        exact = Exact(engine, [task for task in self._plan.tasks if task.is_exact])
+        steps = Steps(engine, self._plan, contracts, self._tally, self._evidence, self._deadline)
+        needs_worker = any(contract.task.needs_worker for contract in contracts)
+
+        async def attempt(retry: Retry) -> None:
+            is_first = not result.check
+            is_overruled = not is_first and exact.overrule(await _failing_lines(trial))
+            if not (is_first or is_overruled or needs_worker):
+                raise OrbitError("Another round would come out the same.")
+            settled, sites = await exact.take()
+            engine.draft = Draft(engine.snapshot, settled)
+            if is_first:
+                result.sites = sites
+            await steps.carry_out(retry, sites)
+            if broken := await loose_ends(engine, settled):
+                raise OrbitError(
+                    f"The change would break the code: {broken}. "
+                    "Add tasks for those places to the plan, or try a larger model."
+                )
+            result.sites = sites
+
+        rounds = partial(trial.rounds, attempt, self._near, self._evidence.weigh)
+        await (trial.relay(rounds, self._near) if needs_worker else rounds())
+        named = result.check and any(result.check.command in c.task.check for c in contracts)
+        if trial.judge and named and result.verdict == "failed":
+            await self._evidence.weigh(trial.judge, trial.record.change)  # Puts the tally right.
+
+    async def _write_sites(self, contracts: list[Contract]) -> None:
+        trial, engine, result = self._trial, self._trial.engine, self._trial.record.result
+        worker = await asyncio.to_thread(Independent, engine, self._plan.goal, self._tally)
+        earlier, findings = result.sites, await worker.work(contracts, self._deadline)
+        while True:
+            result.sites = earlier + [finding.site for finding in findings.values()]
+            kept = [finding for finding in findings.values() if finding.state == "changed"]
+            trial.withdraw()
+            if not (change := await asyncio.to_thread(worker.change, kept)):
+                return _say_why_not(trial, list(findings.values()))
+            check = await trial.weigh(change, None, self._evidence.weigh)
+            if check.verdict != "failed" or not trial.judge or not kept:
+                return None
+            judge = self._evidence.judge_of(check)
+            culprits = await Sieve(judge, worker.change, engine.emit).culprits(kept, check)
+            if not culprits:
+                return None
+            for contract, finding in findings.items():
+                if finding in culprits:
+                    finding.state, finding.reason = "failed", f"broke the check: {check.summary}"
+                    worker.tell(contract, finding)
 
 
 async def _failing_lines(trial: Trial) -> set[tuple[str, int]]:
@@ -118,28 +162,6 @@ async def _failing_lines(trial: Trial) -> set[tuple[str, int]]:
         texts += after.failures.values()
     draft = Draft(trial.engine.snapshot, change)
     return {(frame.path, frame.line) for text in texts for frame in frames_in(text, draft)[-1:]}
-
-
-async def _independently(
-    trial: Trial, steps: list[tuple[Task, Region]], goal: str, deadline: float | None
-) -> None:
-    engine, result = trial.engine, trial.record.result
-    worker = await asyncio.to_thread(Independent, engine, goal)
-    earlier, findings = result.sites, await worker.work(steps, deadline)
-    while True:
-        result.sites = earlier + [finding.site for finding in findings]
-        kept = [finding for finding in findings if finding.state == "changed"]
-        trial.withdraw()
-        if not (change := await asyncio.to_thread(worker.change, kept)):
-            return _say_why_not(trial, findings)
-        check = await trial.weigh(change, None, Judge.weigh)
-        if check.verdict != "failed" or not trial.judge or not kept:
-            return None
-        culprits = await Sieve(trial.judge, worker.change, engine.emit).culprits(kept, check)
-        if not culprits:
-            return None
-        for finding in culprits:
-            finding.state, finding.reason = "failed", f"broke the check: {check.summary}"
 
 
 def _say_why_not(trial: Trial, findings: list[Finding]) -> None:
