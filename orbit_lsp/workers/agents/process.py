@@ -17,6 +17,7 @@ from orbit_lsp.checks.sandbox.process import _MARK as MARK
 from orbit_lsp.checks.sandbox.process import _kill_strays as kill_strays
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.keys import key_named
 from orbit_lsp.core.tables.agents import AgentSettings
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import decode, encode
@@ -32,7 +33,7 @@ class AgentProcess:
         self.settings = agent
         self.log = folders.cache() / f"agent-{''.join(filter(str.isalnum, name))}.log"
         self._command = [str(agent.program(name)), *agent.command[1:]]
-        self._named = {key: os.environ[key] for key in agent.env if key in os.environ}
+        self._named = {key: value for key in agent.env if (value := key_named(key))}
         self._stderr = bytearray()
 
     @contextlib.asynccontextmanager

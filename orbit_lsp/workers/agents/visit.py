@@ -44,7 +44,7 @@ async def run_agent(
     ledger: Ledger,
 ) -> Change:
     """The whole draft's change, with the agent's work in it."""
-    process = AgentProcess(name, agent)
+    process = await asyncio.to_thread(AgentProcess, name, agent)
     emit(Progress(f"Starting {name}"))
     async with _copy_of(draft) as copy:
         client = Client(process, copy, approve, emit)
