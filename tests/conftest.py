@@ -33,6 +33,7 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("ORBIT_HOME", str(folder))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(folder / "gitconfig"))
     (folder / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.org\n")
     (folder / "config.toml").write_text(QUIET_SETTINGS)

@@ -116,7 +116,9 @@ async def test_a_task_may_edit_the_file_that_an_earlier_one_makes(project, model
 
 async def test_a_model_takes_a_folder_by_choosing_places_within_it(project, model, orbit):
     project.write("lib/e.py", "def e():\n    return 0\n")
-    places = [{"action": "edit", "target": t, "instruction": "One"} for t in ("lib/e.py", "a.py")]
+    places = [
+        {"action": "edit", "target": t, "instruction": "Return one"} for t in ("lib/e.py", "a.py")
+    ]
     model.say(json.dumps({"tasks": places}), returning(1))
     result = await orbit.refactor(plan=plan(Task(target="lib", instruction="Mend lib/e.py, a.py")))
     assert (result.error, result.files) == (None, ["lib/e.py"])

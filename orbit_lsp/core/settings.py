@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.keys import key_named
 from orbit_lsp.core.tables import Url
 from orbit_lsp.core.tables.agents import AgentSettings
 from orbit_lsp.core.tables.hunt import HuntSettings
@@ -32,7 +33,7 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
 
     @property
     def api_key(self) -> str | None:
-        return os.environ.get(self.api_key_env) or None
+        return key_named(self.api_key_env)
 
 
 class ModelSettings(Endpoint, frozen=True):

@@ -92,6 +92,12 @@ class Orbit:
         other._groundwork = edits
         return other
 
+    def asking(self, choose: Chooser) -> Self:
+        """This workspace, with its runs' questions put to `choose`."""
+        other = copy.copy(self)
+        other._choose = choose
+        return other
+
     # Runs. None of these raises: a failure is in the result.
 
     def explain(self, target: str, question: str = "") -> Run:
@@ -314,6 +320,23 @@ class Orbit:
         return self._start(
             "hunt", request, work, paths=list(paths), again=again, check=check, budget=budget
         )
+
+    def check(
+        self,
+        diff: str = "",
+        files: Mapping[str, str | None] | None = None,
+        *,
+        check: CheckOption = None,
+    ) -> Run:
+        """Check the workspace as it is, or with a diff or some files' new texts on top."""
+
+        async def work(trial: Trial) -> None:
+            from orbit_lsp.runs.checking import run_check
+
+            await run_check(trial, diff, files or {})
+
+        request = f"Check {'a change' if diff or files else 'the workspace'}"
+        return self._start("check", request, work, diff=diff, files=files, check=check)
 
     # These raise OrbitError.
 

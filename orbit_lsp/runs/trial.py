@@ -56,26 +56,23 @@ class Trial:
         self.started = time.monotonic()
         self.history = history
         self._run = run
-        self._obtain = partial(
-            obtain_sandbox,
-            engine,
-            option,
-            read_settings=read_settings,
-            recipe=history.memory.recipe,
-        )
+        self._obtain = partial(obtain_sandbox, engine, option, read_settings=read_settings)
         self._learn = partial(history.memory.learn_from_check, is_given=isinstance(option, str))
         self.judge: Judge | None = None
         self.refusal = ""
         """Why the project's commands may not run."""
 
-    async def open(self, near: str, own: str = "") -> Judge | None:
+    async def open(self, near: str, otherwise: str | None = None, *, own: str = "") -> Judge | None:
         """Any question to the user comes here, before the model is asked.
 
+        `otherwise` is the test command for a project that has none, and takes the same trust.
         `own` is a command that the user has agreed to, beyond the project's.
         """
         if not self.judge and not self.refusal:
             try:
-                sandbox, commands, self.refusal = await self._obtain(near, own=own)
+                sandbox, commands, self.refusal = await self._obtain(
+                    near, recipe=lambda: self.history.memory.recipe() or otherwise, own=own
+                )
                 keep = partial(self.history.store.keep, self._run.id)
                 runner = Runner(sandbox, keep)
                 self.judge = await asyncio.to_thread(Judge, runner, commands, self.engine.emit)

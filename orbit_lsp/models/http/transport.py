@@ -105,9 +105,9 @@ class Transport:
         if _BLIND.search(body):
             return UsageError(f"{said} {WITHOUT_IMAGES}")
         if status in (401, 403):
-            return UsageError(
-                f"{said} Put a valid key in {self._endpoint.api_key_env}.", "no access"
-            )
+            variable = self._endpoint.api_key_env
+            cure = f"Put a valid key in {variable}, or run `orbit keys set {variable}`."
+            return UsageError(f"{said} {cure}", "no access")
         if status == 402 or _QUOTA.search(body):
             return OrbitError(
                 f"{said} The quota is spent: add credit or choose another profile.", "quota"

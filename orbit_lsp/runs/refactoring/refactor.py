@@ -89,7 +89,7 @@ class _Mission:
     async def follow(self) -> None:
         trial, tasks = self._trial, self._plan.tasks
         own = next((command for task in tasks for command in task.check), "")
-        if judge := await trial.open(self._near, own):
+        if judge := await trial.open(self._near, own=own):
             judge.trusts_test_edits = all(
                 task.is_exact or task.action in ("annotate", "document") for task in tasks
             )
