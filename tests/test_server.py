@@ -240,7 +240,7 @@ def test_the_server_starts_light_and_never_loads_a_model():
     script = (
         "import sys, orbit_lsp.__main__, orbit_lsp.server.main\n"
         "assert not {'pydantic', 'openai', 'tree_sitter'} & set(sys.modules)\n"
-        "import orbit_lsp.server.commands, orbit_lsp.models.http.model, orbit_lsp.models.hub.pull\n"
+        "import orbit_lsp.server.commands.dispatch, orbit_lsp.models.http.model, orbit_lsp.models.hub.pull\n"
         "assert not {'torch', 'llama_cpp', 'numpy'} & set(sys.modules)\n"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

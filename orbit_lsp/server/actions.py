@@ -10,6 +10,7 @@ from orbit_lsp.server.comments import Comment, comment_at, might_hold_one
 from orbit_lsp.workspace.text import plain_lines
 
 _FIX, _REWRITE = KINDS = ["quickfix", "refactor.rewrite"]
+SOURCE = "Orbit"
 _FIXES_OFFERED = 4
 
 # No standard kind suits what changes nothing: "source" actions stay out of the light bulb.
@@ -25,7 +26,10 @@ class State:
     proposals: dict[str, str] = field(default_factory=dict)
     plans: dict[str, str] = field(default_factory=dict)
     applied: dict[str, str] = field(default_factory=dict)
+    stopped: dict[str, str] = field(default_factory=dict)
     last_answer: str | None = None
+    findings: dict[str, list[types.Diagnostic]] = field(default_factory=dict)
+    """What the editor shows of them, by URI."""
 
 
 def code_actions(
@@ -35,6 +39,7 @@ def code_actions(
     span = params.range
     comment = might_hold_one(text) and comment_at(plain_lines(text), span.start.line, span.end.line)
     offers = [
+        *_for_findings(state.findings.get(params.text_document.uri, []), span),
         *(() if has_plugin else _for_what_waits(state)),
         *(_for_comment(comment, state) if comment else ()),
         *_for_code(params.context, has_plugin),
@@ -54,7 +59,25 @@ def _action(
 ) -> types.CodeAction:
     argument = {"uri": params.text_document.uri, "range": params.range, **fields}
     command = types.Command(f"Orbit: {title}", f"orbit.{name}", arguments=[argument])
-    return types.CodeAction(command.title, kind, fields.get("diagnostics"), command=command)
+    diagnostics = fields.get("diagnostics")
+    is_proven = bool(diagnostics and name == "apply" and not fields.get("force"))
+    return types.CodeAction(command.title, kind, diagnostics, is_proven or None, command=command)
+
+
+def _for_findings(shown: list[types.Diagnostic], span: types.Range) -> Iterator[Offer]:
+    for item in shown:
+        if item.data and span.start.line <= item.range.start.line <= span.end.line:
+            about, name = {"id": item.data["run"], "diagnostics": [item]}, item.data["symbol"]
+            if item.data["fixed"]:
+                yield f"Apply the proven fix for {brief(name)}, with its test", _FIX, "apply", about
+            else:
+                yield (
+                    f"Add the failing test for {brief(name)}",
+                    _FIX,
+                    "apply",
+                    about | {"force": True},
+                )
+            yield f"Dismiss the finding in {brief(name)}", _FIX, "dismiss", about
 
 
 def _for_what_waits(state: State) -> Iterator[Offer]:
@@ -90,7 +113,7 @@ def _for_comment(comment: Comment, state: State) -> Iterator[Offer]:
 
 
 def _for_code(context: types.CodeActionContext, has_plugin: bool) -> Iterator[Offer]:
-    for item in context.diagnostics[:_FIXES_OFFERED]:
+    for item in [d for d in context.diagnostics if d.source != SOURCE][:_FIXES_OFFERED]:
         message = brief(str(getattr(item.message, "value", item.message)))
         yield f"Fix: {message}", _FIX, "fix", {"range": item.range, "diagnostics": [item]}
     if has_plugin:
@@ -103,6 +126,9 @@ def _for_code(context: types.CodeActionContext, has_plugin: bool) -> Iterator[Of
 
 def _in_place_of_commands(state: State) -> Iterator[Offer]:
     yield "Fix the failing tests", _REWRITE, "fix", {"anywhere": True}
+    yield "Hunt for bugs in this file", None, "hunt", {}
+    for run in list(state.stopped)[-1:]:
+        yield f"Resume: {brief(state.stopped[run])}", None, "resume", {"id": run}
     for run, request in list(state.applied.items())[-1:]:
         yield f"Undo: {brief(request)}", None, "undo", {"id": run}
     yield "Show the runs and the status", None, "runs", {"show": True}

@@ -1,4 +1,4 @@
-"""Work that nobody asked for: indexing, prewarming while the cursor rests, and completing."""
+"""Work that nobody asked for: indexing, prewarming, completing, and placing findings."""
 
 import asyncio
 import logging
@@ -12,6 +12,7 @@ from orbit_lsp.core.events import Suggestion
 from orbit_lsp.server.actions import State
 from orbit_lsp.server.arguments import Argument
 from orbit_lsp.server.editor import Editor
+from orbit_lsp.server.findings import Findings
 from orbit_lsp.server.positions import index_of, units
 from orbit_lsp.server.projects import Projects
 from orbit_lsp.server.targets import aim
@@ -22,12 +23,16 @@ _REST_SECONDS = 0.4
 # Between two words, the model is better left with the completion's prompt.
 _TYPING_SECONDS = 2.0
 _INDEX_DELAY_SECONDS = 1.0
+_FINDINGS_DELAY_SECONDS = 0.15
 
 log = logging.getLogger(__name__)
 
 
 class Background:
-    def __init__(self, projects: Projects, state: State, editor: Editor) -> None:
+    def __init__(
+        self, projects: Projects, state: State, editor: Editor, findings: Findings
+    ) -> None:
+        self._findings = findings
         self._projects = projects
         self._state = state
         self._editor = editor
@@ -48,6 +53,13 @@ class Background:
                     await self._projects.at(folder).orbit.index(asked=False)
 
         self._after(_INDEX_DELAY_SECONDS, "index", index)
+
+    def load_findings_soon(self) -> None:
+        """A hunt on the command line may have added some."""
+        self._after(_FINDINGS_DELAY_SECONDS, "load findings", self._findings.load)
+
+    def move_findings_soon(self) -> None:
+        self._after(_FINDINGS_DELAY_SECONDS, "move findings", self._findings.publish)
 
     def prewarm_soon(self, uri: str, span: types.Range) -> None:
         # An earlier prewarm is not cancelled here: the host drops it unless it is the same one.

@@ -10,12 +10,13 @@ from orbit_lsp.checks.verdicts import listed
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import Conflict, OrbitError
 from orbit_lsp.core.events import Proposed, Result, Text
-from orbit_lsp.runs.history import expire, inverse
+from orbit_lsp.runs.history import can_resume, expire, inverse
 from orbit_lsp.runs.run import Run
 from orbit_lsp.server.actions import State, brief
 from orbit_lsp.server.applying import Applier, Outrun
 from orbit_lsp.server.descriptions import answer_page, run_object, standing
 from orbit_lsp.server.editor import Editor
+from orbit_lsp.server.findings import Findings
 from orbit_lsp.server.projects import Project
 from orbit_lsp.store.runs import Record
 
@@ -26,8 +27,9 @@ _LATER = "is waiting. Choose it among the code actions."
 
 
 class Delivery:
-    def __init__(self, editor: Editor, applier: Applier) -> None:
-        self.state = State()
+    def __init__(self, editor: Editor, applier: Applier, state: State, findings: Findings) -> None:
+        self.state = state
+        self._findings = findings
         self._editor = editor
         self._applier = applier
         self._runs: dict[str, tuple[Project, Run]] = {}
@@ -41,6 +43,7 @@ class Delivery:
         """`then` is called once the user has the result."""
         self._runs[run.id] = project, run
         self.state.running.add(run.id)
+        self.state.stopped.pop(run.id, None)
         self._tasks.add(task := asyncio.create_task(self._deliver(project, run, wait, then)))
         task.add_done_callback(self._tasks.discard)
         return (await task).model_dump(mode="json") if wait else {"id": run.id}
@@ -79,6 +82,7 @@ class Delivery:
             project.orbit.history.mark_applied(record, written)
             self.forget(record.result.id)
             self.state.applied[record.result.id] = record.request
+            await self._findings.publish()
         self._publish(project, project.orbit.history.find(record.result.id))
 
     async def undo(self, project: Project, record: Record) -> None:
@@ -86,23 +90,31 @@ class Delivery:
             project.orbit.history.mark_undone(record)
             self.state.applied.pop(record.result.id, None)
             self._publish(project, record)
+            await self._findings.publish()
 
     async def _deliver(self, project: Project, run: Run, wait: bool, then: Then | None) -> Result:
-        editor = self._editor
+        editor, is_hunt = self._editor, run.record.kind == "hunt"
         try:
-            early = await self._watch(project, run, offers=not (wait or editor.shows("diffs")))
+            offers = not (wait or is_hunt or editor.shows("diffs"))
+            early = await self._watch(project, run, offers)
             result = await run
         finally:
             self.state.running.discard(run.id)
             del self._runs[run.id]
         try:
             self._publish(project, record := project.orbit.history.find(run.id))
+            if can_resume(record):
+                self.state.stopped[run.id] = record.request
             if result.error:
                 card = f"\n{result.check.card}" if result.check and result.check.card else ""
                 editor.tell(result.error + card, types.MessageType.Error)
             elif early and result.check and not editor.is_plugin:
                 editor.tell(result.check.summary)
-            if early:
+            if result.summary:
+                editor.tell(result.summary)
+            if is_hunt:  # Its fixes wait at their diagnostics.
+                await self._findings.load()
+            elif early:
                 await early
             elif result.status == "completed" and wait:
                 await self.apply(project, record, record.change, confirm=True)

@@ -10,6 +10,7 @@ from orbit_lsp.core.change import FileChange
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Place, Result
 from orbit_lsp.core.plan import Plan
+from orbit_lsp.runs.history import can_resume
 from orbit_lsp.runs.trial import CUT_SHORT
 from orbit_lsp.server.actions import brief
 from orbit_lsp.server.projects import Project
@@ -34,6 +35,7 @@ def run_object(project: Project, record: Record, *, changes: bool = False) -> di
         "request": _printable(record.request),
         "started": record.started,
         "rejected": record.rejected,
+        "resumable": can_resume(record),
         "standing": standing(result) if record.change else None,
         "speed": speed or None,
         "conversation": record.conversation,
@@ -70,6 +72,9 @@ def _subject(record: Record) -> Place | None:
 
 
 def _tasks(record: Record) -> Iterator[Place]:
+    for found in record.result.findings:
+        state = "fixed" if found.fixed else "not fixed"
+        yield Place(text=_printable(f"{state}: {found.title}"), path=found.path, line=found.line)
     for file in record.change:
         parts = parts_of(file)
         count = f", {len(parts)} places" * (len(parts) > 1)
@@ -134,7 +139,7 @@ def status_page(status: dict[str, Any], runs: list[dict[str, Any]]) -> str:
         when = time.strftime("%b %d %H:%M", time.localtime(run["started"]))
         state = "applied" if run["applied"] else run["status"]
         lines += ["", f"## {brief(run['request'])}", "", f"{run['id']}, {when}, {state}."]
-        lines += filter(None, [run["error"] or run["standing"]])
+        lines += filter(None, [run["error"] or run["standing"], run["summary"]])
         lines += [f"- {task['text']}" for task in run["tasks"]]
         lines += [
             f"- Ran `{item['command']}`: orbit runs evidence {run['id']} --hash {item['hash'][:8]}"

@@ -55,6 +55,10 @@ class Editor:
     def notify(self, method: str, params: dict[str, Any]) -> None:
         self._server.protocol.notify(f"orbit/{method}", params)
 
+    def mark(self, uri: str, diagnostics: list[types.Diagnostic]) -> None:
+        params = types.PublishDiagnosticsParams(uri, diagnostics)
+        self._server.text_document_publish_diagnostics(params)
+
     async def choose(self, question: str, options: list[str]) -> int | None:
         """None if the user dismisses the question, or the editor cannot ask it."""
         items = [types.MessageActionItem(option) for option in options]

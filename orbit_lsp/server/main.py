@@ -18,11 +18,11 @@ from orbit_lsp.core import VERSION
 from orbit_lsp.server.actions import KINDS, State, code_actions
 
 if TYPE_CHECKING:
-    from orbit_lsp.server.commands import Commands
+    from orbit_lsp.server.session import Session
 
 _COMMANDS = (
-    "explain ask edit document tests fix refine refactor "
-    "apply undo reject cancel show runs search index model status"
+    "explain ask edit document tests fix refine refactor hunt resume "
+    "apply undo reject dismiss cancel show runs search index model status"
 )
 
 
@@ -34,17 +34,20 @@ class OrbitServer(LanguageServer):
         )
         self._options = options
         self._initialization: dict[str, Any] = {}
-        self._loading: asyncio.Task[Commands] | None = None
+        self._loading: asyncio.Task[Session] | None = None
 
-    async def commands(self) -> "Commands":
+    async def session(self) -> "Session":
         self._loading = self._loading or asyncio.create_task(self._load())
         return await asyncio.shield(self._loading)
 
-    async def _load(self) -> "Commands":
-        await asyncio.to_thread(importlib.import_module, "orbit_lsp.server.commands")
-        from orbit_lsp.server.commands import Commands
+    def _loaded(self) -> "Session | None":
+        return self._loading.result() if self._loading and self._loading.done() else None
 
-        return Commands(self, self._options, self._initialization)
+    async def _load(self) -> "Session":
+        await asyncio.to_thread(importlib.import_module, "orbit_lsp.server.commands.dispatch")
+        from orbit_lsp.server.session import Session
+
+        return Session(self, self._options, self._initialization)
 
     def register(self) -> None:
         @self.feature(types.INITIALIZE)
@@ -57,48 +60,63 @@ class OrbitServer(LanguageServer):
         @self.feature(types.TEXT_DOCUMENT_DID_SAVE)
         @self.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
         async def changed_on_disk(*_: Any) -> None:
-            (await self.commands()).background.index_soon()
+            background = (await self.session()).background
+            background.index_soon()
+            background.load_findings_soon()
+
+        @self.feature(types.TEXT_DOCUMENT_DID_OPEN)
+        def opened(_: Any) -> None:
+            if session := self._loaded():
+                session.background.load_findings_soon()
+
+        @self.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+        @self.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+        def edited(*_: Any) -> None:
+            if session := self._loaded():
+                session.background.move_findings_soon()
 
         @self.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
         async def configured(params: types.DidChangeConfigurationParams) -> None:
             if isinstance(params.settings, dict) and "orbit" in params.settings:
-                (await self.commands()).projects.set_editor_settings(params.settings["orbit"])
+                (await self.session()).projects.set_editor_settings(params.settings["orbit"])
 
         @self.feature("orbit/configure")
         async def configure(params: Any) -> None:
-            (await self.commands()).configure(isinstance(params, dict) and params.get("settings"))
+            (await self.session()).configure(isinstance(params, dict) and params.get("settings"))
 
         @self.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(KINDS))
         def code_action(params: types.CodeActionParams) -> list[types.CodeAction]:
             # Editors ask for actions as the cursor moves, which is how we learn where it rests.
-            commands = self._loading.result() if self._loading and self._loading.done() else None
-            if commands:
-                commands.background.prewarm_soon(params.text_document.uri, params.range)
+            if session := self._loaded():
+                session.background.prewarm_soon(params.text_document.uri, params.range)
             document = self.workspace.text_documents.get(unquote(params.text_document.uri))
             return code_actions(
                 params,
                 document.source if document else "",
-                commands.state if commands else State(),
+                session.state if session else State(),
                 has_plugin=bool(self._initialization.get("prompts")),
             )
 
         @self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())
         async def complete(params: types.InlineCompletionParams) -> types.InlineCompletionList:
-            background = (await self.commands()).background
+            background = (await self.session()).background
             items = await background.complete(params.text_document.uri, params.position)
             return types.InlineCompletionList(items)
 
         @self.feature(types.SHUTDOWN)
         async def shutdown(_: None) -> None:
             if self._loading:
-                await (await self.commands()).close()
+                await (await self.session()).close()
 
         for name in _COMMANDS.split():
             self.command(f"orbit.{name}")(self._handler(name))
 
     def _handler(self, name: str) -> Callable[..., Awaitable[Any]]:
         async def handle(*arguments: Any) -> Any:
-            return await (await self.commands()).execute(name, arguments)
+            session = await self.session()
+            from orbit_lsp.server.commands.dispatch import execute
+
+            return await execute(session, name, arguments)
 
         return handle
 

@@ -1,8 +1,10 @@
-"""The little that Orbit asks of git: which files there are, which have changed, and a commit."""
+"""The little that Orbit asks of git: which files there are, which have changed, and commits."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from orbit_lsp.core.change import Change
@@ -26,10 +28,7 @@ def listed_files(folder: Path) -> list[str]:
 
 def excludes_file(folder: Path) -> str:
     """The ignore file that git's settings name, if they name one."""
-    try:
-        return _git(folder, "config", "--path", "--get", "core.excludesFile").strip()
-    except GitError:
-        return ""
+    return ask(folder, "config", "--path", "--get", "core.excludesFile")
 
 
 def uncommitted(folder: Path) -> list[str]:
@@ -54,10 +53,7 @@ def committed_text(folder: Path, path: str) -> str | None:
 
 def prefix(folder: Path) -> str:
     """The way from the repository's top to `folder`, with a final slash, if there is one."""
-    try:
-        return _git(folder, "rev-parse", "--show-prefix").removesuffix("\n")
-    except GitError:
-        return ""
+    return ask(folder, "rev-parse", "--show-prefix")
 
 
 def require_repository(root: Path) -> None:
@@ -70,14 +66,41 @@ def require_repository(root: Path) -> None:
 def commit(root: Path, change: Change, message: str) -> None:
     """Commit `change` alone. Whatever else is staged or unstaged stays so."""
     staged = _entries(root, change, None)
-    with tempfile.TemporaryDirectory() as scratch:
-        index = Path(scratch, "index")
-        has_commits = _git(root, "rev-list", "-1", "--ignore-missing", "HEAD")
-        _git(root, "read-tree", "HEAD" if has_commits else "--empty", index=index)
-        entries = _entries(root, change, index)
-        _git(root, "update-index", "-z", "--index-info", stdin=entries, index=index)
+    has_commits = _git(root, "rev-list", "-1", "--ignore-missing", "HEAD")
+    with _index_with(root, change, "HEAD" if has_commits else "--empty") as index:
         _git(root, "commit", "--quiet", "--file=-", stdin=message, index=index)
     _git(root, "update-index", "-z", "--index-info", stdin=staged)
+
+
+def commit_aside(root: Path, change: Change, parent: str, message: str) -> str:
+    """A commit of `change` on `parent`, on no branch. The checkout and index stay as they are."""
+    with _index_with(root, change, parent) as index:
+        tree = _git(root, "write-tree", index=index).strip()
+    has_author = all(ask(root, "var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER"))
+    stand_in = () if has_author else ("-c", "user.name=Orbit", "-c", "user.email=orbit@localhost")
+    return _git(root, *stand_in, "commit-tree", tree, "-p", parent, stdin=message).strip()
+
+
+def ask(folder: Path, *arguments: str) -> str:
+    """What git prints, or nothing if it fails."""
+    with contextlib.suppress(GitError):
+        return run(folder, *arguments)
+    return ""
+
+
+def run(folder: Path, *arguments: str) -> str:
+    return _git(folder, *arguments).removesuffix("\n")
+
+
+@contextlib.contextmanager
+def _index_with(root: Path, change: Change, tree: str) -> Iterator[Path]:
+    """An index of its own, which holds `tree` and `change`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index = Path(scratch, "index")
+        _git(root, "read-tree", tree, index=index)
+        entries = _entries(root, change, index)
+        _git(root, "update-index", "-z", "--index-info", stdin=entries, index=index)
+        yield index
 
 
 def _entries(root: Path, change: Change, index: Path | None) -> str:

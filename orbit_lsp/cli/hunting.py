@@ -1,0 +1,131 @@
+"""`orbit hunt`, and the reports of any run."""
+
+import asyncio
+import contextlib
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from orbit_lsp.cli.proposals import conclude, watch
+from orbit_lsp.cli.terminal import Terminal
+from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.events import Result
+from orbit_lsp.core.findings import Finding, Phase
+from orbit_lsp.reports.folder import Folder
+from orbit_lsp.runs.hunting.watching import Saves
+from orbit_lsp.runs.orbit import Orbit
+from orbit_lsp.runs.run import Run
+from orbit_lsp.workspace import git
+from orbit_lsp.workspace.remote import Remote
+
+
+async def hunt(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    if arguments.dismiss is not None:
+        from orbit_lsp.runs.hunting.dismissing import dismiss
+
+        dismiss(orbit.root, arguments.dismiss)
+        said = f"Dismissed {arguments.dismiss}. No later hunt reports it."
+        terminal.result({"dismissed": arguments.dismiss}, said)
+        return 0
+    _check_set_up(orbit, arguments)
+
+    async def once(paths: list[str], again: bool = False) -> int:
+        run = orbit.hunt(paths, again=again, check=arguments.check, budget=arguments.budget)
+        return await finish_hunt(orbit, run, arguments, terminal)
+
+    if not arguments.watch:
+        return await once(arguments.paths, arguments.again)
+    terminal.interactive = False  # A question about one proposal would hold up the next hunt.
+    with contextlib.closing(Saves(orbit.root, arguments.paths)) as saves:
+        if (status := await once(arguments.paths, arguments.again)) == 2:
+            return status
+        while status != 130:
+            terminal.note("Watching for changes. Ctrl-C stops.")
+            try:
+                status = await once(await saves.next())
+            except asyncio.CancelledError:
+                status = 130
+    return status
+
+
+async def finish_hunt(orbit: Orbit, run: Run, arguments: Namespace, terminal: Terminal) -> int:
+    """Pull requests come before --commit, which would put the fixes into their base."""
+    result, fault = await watch(run, terminal), None
+    if result.status != "cancelled" and not result.bad_input:
+        result, fault = await _deliver(orbit, result, arguments, terminal)
+    status = await conclude(orbit, result, arguments, terminal)
+    if not terminal.as_json:
+        for line in (*map(_finding, result.findings), *_places(result)):
+            terminal.note(line)
+    if fault:
+        terminal.note(f"orbit: {fault}")
+    if result.phases and not terminal.as_json:
+        terminal.note(_table(result.phases))
+    return status or _status_of(fault)
+
+
+async def report_run(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
+    _check_set_up(orbit, arguments)
+    result = await orbit.report(arguments.id, arguments.out, terminal.show)
+    if arguments.pr:
+        result = await orbit.open_pull_requests(result, terminal.show)
+    terminal.result(result.model_dump(), "\n".join([*result.reports, *result.pull_requests]))
+    return 0
+
+
+def _check_set_up(orbit: Orbit, arguments: Namespace) -> None:
+    """Before the hunt, which may take an hour."""
+    if arguments.out:
+        Folder(Path(arguments.out))
+    if arguments.pr:
+        Remote(orbit.root)
+    if arguments.commit:
+        git.require_repository(orbit.root)
+
+
+async def _deliver(
+    orbit: Orbit, result: Result, arguments: Namespace, terminal: Terminal
+) -> tuple[Result, OrbitError | None]:
+    """Whatever goes wrong here, the user still gets the hunt's result."""
+    fault = None
+    try:
+        if result.findings or arguments.out:
+            await orbit.report(result, arguments.out, terminal.show)
+        if result.findings and arguments.pr:
+            await orbit.open_pull_requests(result, terminal.show)
+    except OrbitError as error:
+        fault = error
+    return orbit.history.find(result.id).result, fault
+
+
+def _status_of(fault: OrbitError | None) -> int:
+    return 2 if isinstance(fault, UsageError) else int(bool(fault))
+
+
+def _finding(found: Finding) -> str:
+    state = "fixed" if found.fixed else "no fix was found"
+    title = " ".join(found.title.split())
+    return (
+        f"{found.path}:{found.line}: {found.severity}: {title}\n"
+        f"  Finding {found.id}, {state}. `orbit runs show {found.run}` has its patch."
+    )
+
+
+def _places(result: Result) -> list[str]:
+    lines = [f"Pull request: {address}" for address in result.pull_requests]
+    if result.reports:
+        lines.append(f"Reports: {os.path.commonpath(result.reports)}")
+    return lines
+
+
+def _table(phases: list[Phase]) -> str:
+    tokens, seconds = sum(p.tokens for p in phases), sum(p.seconds for p in phases)
+    rows = [
+        ("Phase", "In", "Out", "Tokens", "Seconds"),
+        *((p.name, p.taken, p.kept, f"{p.tokens:,}", f"{p.seconds:.1f}") for p in phases),
+        ("Total", "", "", f"{tokens:,}", f"{seconds:.1f}"),
+    ]
+    width = max(len(row[0]) for row in rows)
+    return "\n" + "\n".join(
+        name.ljust(width) + "".join(f"{cell:>10}" for cell in cells) for name, *cells in rows
+    )

@@ -1,0 +1,127 @@
+"""The sentences of a report. The text and the narration are both made of them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from orbit_lsp.core.findings import Finding, Step
+from orbit_lsp.reports.facts import Facts, definition_at
+from orbit_lsp.reports.prose import code, counted, quoted, series
+from orbit_lsp.workspace.syntax import outline
+from orbit_lsp.workspace.testing import is_test_file
+
+NO_FIX = "No fix was found."
+_MOST_OUTLINED = 200
+
+
+def title(facts: Facts) -> str:
+    return quoted(facts.finding.title if facts.finding else facts.request or facts.kind)
+
+
+def cause(facts: Facts) -> Iterator[str]:
+    if finding := facts.finding:
+        yield f"The fault is in {code(finding.symbol)}, at {at(finding)}."
+        yield (
+            f"For {code(finding.call)}, the expected result is {code(finding.expected)}, "
+            f"but the code gives {code(finding.observed)}."
+        )
+        yield f"That expectation rests on {at(finding.basis_at)}, which says {code(finding.basis)}."
+        return
+    yield f"The request was: {title(facts).rstrip('.')}."
+    if facts.failure:
+        yield f"The check failed before the change, at {at(facts.trace[-1])}."
+    if facts.result.error:
+        yield f"The run did not succeed: {quoted(facts.result.error)}"
+    elif facts.result.status == "cancelled":
+        yield "The run was cancelled before its end."
+
+
+def size(facts: Facts) -> str:
+    if not facts.patch:
+        return f"{NO_FIX} The patch holds only the test." if facts.finding else "No file changes."
+    come, gone = (sum(len(getattr(e, side)) for e in facts.edits) for side in ("come", "gone"))
+    if come == gone and all(len(edit.come) == len(edit.gone) for edit in facts.edits):
+        what = f"changes {counted(come, 'line')}"
+    else:
+        what = f"adds {counted(come, 'line')} and removes {gone or 'none'}"
+    names = [code(file.path) for file in facts.patch]
+    where = series(names) if len(names) < 3 else counted(len(names), "file")
+    return f"The {'fix' if facts.finding else 'patch'} {what}, in {where}."
+
+
+def tasks(facts: Facts) -> str:
+    states = Counter(task.state for task in facts.result.tasks)
+    counts = [f"{number} {state}" for state, number in states.most_common()]
+    return f"The plan has {counted(states.total(), 'task')}: {series(counts, 7)}."
+
+
+def evidence(facts: Facts) -> Iterator[str]:
+    finding, check = facts.finding, facts.result.check
+    if finding:
+        yield f"A new test, in {code(finding.test)}, fails on the code as it was."
+        if not finding.fixed:
+            return
+    if not check:
+        yield "No check was run." if facts.change else "An answer is not tested."
+    elif check.verdict == "unchecked":
+        yield f"The change is not checked. {quoted(check.summary.removeprefix('Not checked: '))}"
+    else:
+        counts = [f"{counted(check.passed, 'test')} passed"] if check.passed is not None else []
+        counts += [f"{check.failed or 'none'} failed"] * len(counts)
+        outcome = "passes" if check.verdict == "passed" else "fails"
+        yield f"With the change, the check {outcome}: {series(counts)}".rstrip(": ") + "."
+
+
+def risk(facts: Facts) -> Iterator[str]:
+    finding, check = facts.finding, facts.result.check
+    if not facts.change:
+        yield "Nothing in the project changes."
+        if facts.result.answer:
+            yield "A model wrote the answer, and it may be wrong. Read the code that it names."
+        return
+    if finding and not finding.fixed:
+        yield "The test fails until the fault is fixed, so merging it alone breaks the suite."
+    elif facts.result.verdict != "passed":
+        yield "Nothing shows that the change is right, so read all of it before you apply it."
+    if check and check.old_failures:
+        names = series(list(map(code, check.old_failures)))
+        yield f"{counted(len(check.old_failures), 'test')} failed before too: {names}."
+    yield from _reach(facts)
+    if finding:
+        yield "If the project's own words are what is wrong, correct them instead."
+    elif tests := [code(f.path) for f in facts.change if f.before and is_test_file(f.path)]:
+        yield f"It edits existing tests, in {series(tests)}."
+    if facts.result.verdict == "passed":
+        yield "A passing check says nothing of inputs that no test tries."
+
+
+def at(place: Step | Finding) -> str:
+    return f"line {place.line} of {code(place.path)}"
+
+
+def sentences(text: str) -> list[str]:
+    """The prose of a Markdown text."""
+    prose = re.sub(r"```.*?(```|\Z)|^\s*([-*#>]+|\d+\.) ", "", text, flags=re.S | re.M)
+    return [quoted(part) for part in re.split(r"(?<=[.!?])\s+|\n", prose) if part.strip()]
+
+
+def _reach(facts: Facts) -> Iterator[str]:
+    """Which definitions change, and whether their callers must."""
+    files = {file.path: file for file in facts.patch if file.is_edit}
+    touched, resigned = [], []
+    for edit in [edit for edit in facts.edits if edit.path in files][:_MOST_OUTLINED]:
+        file = files[edit.path]
+        if old := definition_at(file.path, file.before, edit.hunk.start - (not edit.gone)):
+            touched.append(code(old.symbol))
+            now = outline(file.path, file.after or "").definitions
+            if not any((new.symbol, new.signature) == (old.symbol, old.signature) for new in now):
+                resigned.append(code(old.symbol))
+    if resigned:
+        yield f"The signature of {series(list(dict.fromkeys(resigned)))} changes or goes."
+    elif touched and len(facts.edits) <= _MOST_OUTLINED:
+        yield "No signature changes."
+    if touched:
+        names = series(list(dict.fromkeys(touched)))
+        yield f"Callers that rely on the old behaviour of {names} will see a difference."
+    if gone := [code(f.old_path) for f in facts.patch if f.after is None or f.moved_from]:
+        yield f"It moves or deletes {series(gone)}."
