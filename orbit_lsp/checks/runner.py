@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,8 +28,16 @@ Keep = Callable[[str, str, str], str]
 """Stores the step, the command and the output, and returns the output's hash."""
 Talk = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
+_PROBES = (
+    "orbit_probe.py",
+    "orbit_tracer.py",
+    "orbit_calls.py",
+    "orbit_types.py",
+    "orbit_types.mjs",
+)
 _MOST_NAMED = 50
 _MOST_MESSAGES = 1_000_000
+_SOCKETS = count()
 
 
 @dataclass(frozen=True)
@@ -61,11 +70,12 @@ class Outcome:
 
 
 class Runner:
-    def __init__(self, sandbox: Sandbox, keep: Keep) -> None:
+    def __init__(self, sandbox: Sandbox, keep: Keep, *, strips_types: bool = False) -> None:
+        """With `strips_types`, Node runs TypeScript even if it is too old to."""
         self.sandbox = sandbox
+        self._strips_types = strips_types
         self._keep = keep
         self._slots = asyncio.Semaphore(sandbox.width)
-        self._sockets = count()
 
     async def run(
         self,
@@ -141,6 +151,10 @@ class Runner:
                 "PYTHONPATH": os.pathsep.join(filter(None, [path, os.getenv("PYTHONPATH")])),
                 "ORBIT_PROBE": str(address),
             }
+            if self._strips_types:
+                hook = (self._probe[0] / "orbit_types.mjs").as_uri()
+                env["NODE_OPTIONS"] = f"--import={hook}"
+                command = f"export ORBIT_PYTHON={shlex.quote(sys.executable)}; {command}"
             return await self.sandbox.run(
                 command, change, timeout or self.sandbox.settings.timeout, env
             )
@@ -156,7 +170,7 @@ class Runner:
         def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             talks.append(asyncio.create_task(guarded(reader, writer)))
 
-        address = self.sandbox.shared / f"{next(self._sockets)}.sock"
+        address = self.sandbox.shared / f"{next(_SOCKETS)}.sock"
         server = await asyncio.start_unix_server(connected, address, limit=MAX_OUTPUT)
         try:
             yield address
@@ -172,15 +186,13 @@ class Runner:
     def _probe(self) -> list[Path]:
         """The folder of the pytest plugin, and the one that has any Python trace itself."""
         plugin, tracing = self.sandbox.shared / "plugin", self.sandbox.shared / "tracing"
+        if plugin.exists():  # Another runner of this sandbox laid them out.
+            return [plugin, tracing]
         (about := plugin / "orbit_probe-0.dist-info").mkdir(parents=True)
         (about / "METADATA").write_text("Name: orbit-probe\nVersion: 0\n")
         (about / "entry_points.txt").write_text("[pytest11]\norbit_probe = orbit_probe\n")
         tracing.mkdir()
-        for file in (
-            plugin / "orbit_probe.py",
-            plugin / "orbit_tracer.py",
-            tracing / "sitecustomize.py",
-        ):
+        for file in (*(plugin / name for name in _PROBES), tracing / "sitecustomize.py"):
             file.write_bytes((resources.files("orbit_lsp.checks.probe") / file.name).read_bytes())
         return [plugin, tracing]
 

@@ -37,6 +37,8 @@ class Finding(BaseModel):
     test: str
     """The file of the regression test."""
     fixed: bool
+    is_doubtful: bool = False
+    """The patch passes, but may only fit the tests."""
     run: str
     """The stored run whose proposal is the test, with the patch if one was found."""
 

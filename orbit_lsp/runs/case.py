@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from orbit_lsp.checks.judge import Judge
@@ -40,14 +41,15 @@ async def open_case(
     target: Region | None,
     budget: float | None,
     stack: contextlib.AsyncExitStack,
+    only: Collection[str] = (),
 ) -> Case:
-    """The case's warm runners live until `stack` closes."""
+    """The case's warm runners live until `stack` closes. `only` names the failures to mend."""
     command = judge.commands.tests or ""
     engine.emit(Progress(f"Running {command}"))
     timeout = engine.settings.sandbox.timeout
     if budget:  # The fault may be an endless loop, which must not use up the budget.
         timeout = min(timeout, budget / 2, max(budget / 5, 10))
-    before = await judge.baseline(command, timeout)
+    before = (only and await judge.known(command)) or await judge.baseline(command, timeout)
     card = card_of(before, (), Draft(engine.snapshot))
     if before.is_green:
         raise NoCase(
@@ -56,6 +58,7 @@ async def open_case(
     if before.cannot_start:
         raise CannotStart(f"`{command}` cannot start in the sandbox. See `orbit doctor`.\n{card}")
     screen = Screen(judge.runner, command, before)
+    screen.failing = [test for test in screen.failing if test in only or not only]
     stack.push_async_callback(screen.close)
     if flaky := await screen.flaky():
         what = listed(flaky) or f"`{command}`"

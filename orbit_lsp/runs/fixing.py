@@ -8,24 +8,19 @@ from functools import partial
 
 from orbit_lsp.checks.judge import Goal, Judge
 from orbit_lsp.core.change import Change, Patch, Region
-from orbit_lsp.core.errors import OUTAGES, BadReply, OrbitError, OverBudget, Overflow, UsageError
+from orbit_lsp.core.errors import BadReply, OrbitError, Overflow, UsageError
 from orbit_lsp.core.events import Check, Notice
 from orbit_lsp.core.plan import Brief
 from orbit_lsp.runs.case import Case, NoCase, open_case
 from orbit_lsp.runs.problems import Diagnostic, fix_instruction
+from orbit_lsp.runs.searching import leads_of, region_of, tools_for
 from orbit_lsp.runs.trial import CUT_SHORT, Trial, Weigh
-from orbit_lsp.workers.repair.lead import Lead
-from orbit_lsp.workers.repair.pool import smallest
-from orbit_lsp.workers.repair.search import Search, Tools
-from orbit_lsp.workers.repair.suspects import Suspect
-from orbit_lsp.workers.rewriter import Retry, Rewriter, Unchanged
+from orbit_lsp.workers.repair.search import Search
+from orbit_lsp.workers.rewriter import Unchanged
 from orbit_lsp.workspace.snapshot import Draft
-from orbit_lsp.workspace.text import plain_lines
 
 SEARCH_SECONDS = 180
 """For a search that was given no budget."""
-_SAMPLES_AT_ONCE = 8
-_LONGEST_REWRITE = 80
 _NO_REPLY = (BadReply, Unchanged, Overflow)
 
 
@@ -86,7 +81,7 @@ class _Fixer:
             return await self._delegate(case)
         elif await self._answers_first():
             suspect = case.suspects[0]
-            region = target or _region_of(suspect)
+            region = target or region_of(suspect)
             attempt = partial(self._engine.rewrite, region, await self._instruction(region))
             with contextlib.suppress(*_NO_REPLY):
                 await trial.rounds(attempt, region.path, self._weigher(suspect.tests), most=1)
@@ -136,18 +131,9 @@ class _Fixer:
 
     async def _search(self, case: Case) -> None:
         trial, engine = self._trial, self._engine
-        session = await engine.session()
-        brancher = await session.brancher()
-        tools = Tools(
-            case.screen,
-            brancher,
-            self._sample,
-            self._judge,
-            session.model.is_small,
-            engine.usage,
-            engine.emit,
-        )
-        leads = await asyncio.to_thread(_leads, case)
+        answered = await self._answers_first()
+        tools = await tools_for(engine, case, self._judge, self._instruction, answered)
+        leads = await asyncio.to_thread(leads_of, case)
         search = Search(
             leads, tools, self._deadline - time.monotonic() if self._budget else SEARCH_SECONDS
         )
@@ -173,40 +159,3 @@ class _Fixer:
         change = self._engine.snapshot.patched(patch)
         region = Region(patch.path, patch.start, patch.start + len(patch.lines))
         return await self._trial.weigh(change, region, self._weigher(goal))
-
-    async def _sample(self, lead: Lead) -> list[Patch]:
-        """Rewrites that read the failure. A server is asked for several at once."""
-        engine, region = self._engine, _region_of(lead.suspect)
-        rewriter = Rewriter(await engine.session(), 1, lambda _: None)
-        text, instruction = engine.snapshot.read(region.path) or "", await self._instruction(region)
-
-        async def sample(number: int) -> list[Patch]:
-            try:
-                view = await engine.view(region)
-                new = await rewriter.rewrite(text, region, view, instruction, Retry(number))
-                whole = Patch(region.path, 0, len(lead.file.lines), tuple(plain_lines(new)))
-                return [smallest(lead.file, whole)]
-            except OrbitError as error:
-                # The search has other sources, so it goes on unless another worker can.
-                is_relieved = error.cause in OUTAGES and len(engine.workers) > 1
-                if is_relieved or isinstance(error, OverBudget):
-                    raise
-            return []
-
-        engine.draft = Draft(engine.snapshot)
-        width = min(await engine.slots(), _SAMPLES_AT_ONCE)
-        first = lead.rewrites * width + await self._answers_first()
-        samples = await asyncio.gather(*map(sample, range(first, first + width)))
-        return [patch for found in samples for patch in found]
-
-
-def _leads(case: Case) -> list[Lead]:
-    room = 400 if len(case.suspects) < 4 else 100
-    return [Lead(s, *case.locator.file(s.path), case.card, room) for s in case.suspects]
-
-
-def _region_of(suspect: Suspect) -> Region:
-    unit = suspect.unit
-    if unit.end - unit.start > _LONGEST_REWRITE:
-        return Region(suspect.path, min(suspect.lines), max(suspect.lines) + 1)
-    return suspect.region

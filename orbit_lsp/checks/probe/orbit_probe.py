@@ -129,7 +129,7 @@ class _Server:
         while True:
             job = channel.receive()
             work = self._trace if "trace" in job else self._try
-            channel.send(_forked(work, job))
+            channel.send(forked(work, job))
 
     def _try(self, job: Any) -> Iterator[Any]:
         """Whether each test passes with the patch, up to the first that does not."""
@@ -195,7 +195,7 @@ def _functions(code: Any) -> Iterator[Any]:
         yield from _functions(inner)
 
 
-def _forked(work: Callable[[Any], Iterator[Any]], job: Any) -> list[Any]:
+def forked(work: Callable[[Any], Iterator[Any]], job: Any) -> list[Any]:
     """What `work` yields in a child, which is killed if a test outlasts its `patience`."""
     reading, writing = os.pipe()
     child = os.fork()

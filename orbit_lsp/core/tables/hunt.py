@@ -1,7 +1,8 @@
 """`[hunt]`: how far a bug hunt goes."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class HuntSettings(BaseModel, extra="forbid", frozen=True):
-    pass
+    repair_seconds: float = Field(default=60, ge=0)
+    """The search for one fix. With 0, a hunt only proves, and needs no model."""

@@ -53,6 +53,8 @@ class Tools:
     is_small: bool
     usage: Usage
     emit: Emit
+    doubt: Callable[[Lead, Patch], Awaitable[float]] | None = None
+    """What else counts against a patch that passes, in the units of its log-likelihood."""
 
 
 class Search:
@@ -211,7 +213,8 @@ class Search:
         """How much likelier the model finds the code with a patch, less a charge for its size."""
         changes = _changes(lead, patch)
         # Less text is always likelier, so what a patch takes away is charged for.
-        charge = 2 * sum(max(0, h.end - h.start - 1) for h in changes) + len(changes[1:])
+        charge: float = 2 * sum(max(0, h.end - h.start - 1) for h in changes) + len(changes[1:])
+        charge += await self._tools.doubt(lead, patch) if self._tools.doubt else 0
         if not (brancher := self._tools.brancher):
             return -charge - sum(h.new_end - h.new_start for h in changes)
         with contextlib.suppress(Overflow):

@@ -1,0 +1,1 @@
+"""Prices and pages for a small shop."""

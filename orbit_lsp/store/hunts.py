@@ -1,0 +1,68 @@
+"""What earlier hunts made of each function, and the findings that the user has dismissed."""
+
+import sqlite3
+from pathlib import Path
+from typing import NamedTuple
+
+from orbit_lsp.core import folders
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.store.database import Database, open_database
+
+_MIGRATIONS = [
+    [
+        """CREATE TABLE visits (
+            workspace TEXT NOT NULL,
+            subject TEXT NOT NULL,
+            digest TEXT NOT NULL,
+            hunt TEXT NOT NULL,
+            finding TEXT NOT NULL,
+            run TEXT NOT NULL,
+            PRIMARY KEY (workspace, subject))""",
+        """CREATE TABLE findings (
+            workspace TEXT NOT NULL,
+            id TEXT NOT NULL,
+            dismissed INTEGER NOT NULL DEFAULT 0,
+            PRIMARY KEY (workspace, id))""",
+    ]
+]
+
+
+class Visit(NamedTuple):
+    digest: str
+    """Of the code and its claims at the time. It is empty if the work was cut short."""
+    hunt: str
+    finding: str = ""
+    run: str = ""
+
+
+class HuntStore:
+    def __init__(self, root: Path) -> None:
+        self._workspace = folders.short_hash(root)
+        path = folders.data() / "hunts.sqlite"
+        try:
+            self._database = Database(open_database(path, _MIGRATIONS))
+        except sqlite3.DatabaseError as error:
+            raise UsageError(f"Cannot open {path}: {error}. Move it aside to start anew.") from None
+
+    def visits(self) -> dict[str, Visit]:
+        query = "SELECT subject, digest, hunt, finding, run FROM visits WHERE workspace = ?"
+        return {row[0]: Visit(*row[1:]) for row in self._database.query(query, self._workspace)}
+
+    def note(self, subject: str, visit: Visit) -> None:
+        statement = "INSERT OR REPLACE INTO visits VALUES (?, ?, ?, ?, ?, ?)"
+        self._database.execute(statement, self._workspace, subject, *visit)
+        if visit.finding:
+            statement = "INSERT OR IGNORE INTO findings (workspace, id) VALUES (?, ?)"
+            self._database.execute(statement, self._workspace, visit.finding)
+
+    def dismissed(self) -> set[str]:
+        query = "SELECT id FROM findings WHERE workspace = ? AND dismissed"
+        return {name for (name,) in self._database.query(query, self._workspace)}
+
+    def dismiss(self, finding: str) -> bool:
+        """False if there is no such finding."""
+        statement = "UPDATE findings SET dismissed = 1 WHERE workspace = ? AND id = ?"
+        return bool(self._database.execute(statement, self._workspace, finding))
+
+    def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,1 @@
+"""Reads what a project says of its functions, and writes the tests that hold them to it."""
