@@ -14,7 +14,7 @@ local function handle(module, name)
 end
 
 local code_actions = {}
-for name in ("explain ask edit fix document tests refine refactor search"):gmatch("%S+") do
+for name in ("explain ask edit fix document tests refine refactor search apply"):gmatch("%S+") do
   code_actions["orbit." .. name] = function(command)
     require("orbit.requests")[name](command.arguments[1])
   end

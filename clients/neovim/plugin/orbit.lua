@@ -20,7 +20,7 @@ end, {
   end,
 })
 
-local mapped = "explain ask edit fix document tests refine refactor search "
+local mapped = "explain ask edit fix document tests refine refactor search hunt resume "
   .. "review accept reject undo cancel answer runs"
 for name in mapped:gmatch("%S+") do
   vim.keymap.set({ "n", "x" }, ("<Plug>(orbit-%s)"):format(name), function()

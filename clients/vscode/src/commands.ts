@@ -70,6 +70,13 @@ export function serverCommands(
       const argument = await currentFolder();
       return argument && server.send("fix", { ...argument, anywhere: true });
     },
+    hunt: (given) => server.send("hunt", code(given)),
+    async huntWorkspace() {
+      const argument = await currentFolder();
+      return argument && server.send("hunt", { ...argument, anywhere: true });
+    },
+    dismiss: ({ id }: Argument) => server.send("dismiss", { id }),
+    resume: (given) => server.send("resume", { id: given?.id }),
     ask: async (given) => asking("ask", await folder(given)),
     refactor: async (given) => asking("refactor", await folder(given)),
     async refine(given) {
@@ -100,12 +107,12 @@ export function serverCommands(
       if (picked) await showPlace(picked.place);
     },
 
-    async apply({ id }: Argument) {
-      const force = runs.get(id)?.verdict === "failed";
+    async apply({ id, force: isMeant }: Argument) {
+      const force = isMeant || runs.get(id)?.verdict === "failed";
       const warning = { modal: true, detail: runs.get(id)?.standing ?? undefined };
       const question = "This proposal failed its check.";
-      if (force && !(await vscode.window.showWarningMessage(question, warning, "Preview Anyway")))
-        return;
+      const confirm = () => vscode.window.showWarningMessage(question, warning, "Preview Anyway");
+      if (force && !isMeant && !(await confirm())) return;
       await server.send("apply", { id, force });
     },
     async undo(given) {

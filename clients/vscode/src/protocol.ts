@@ -43,9 +43,11 @@ export interface Run {
   standing: string | null;
   error: string | null;
   plan: string | null;
+  summary: string | null;
   notes: string[];
   applied: boolean;
   rejected: boolean;
+  resumable: boolean;
   speed: number | null;
   conversation: string | null;
   subject: Place | null;

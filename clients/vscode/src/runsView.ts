@@ -9,7 +9,7 @@ import { brief, lookOf } from "./verdict";
 /** A command in a run's menu gets the row, whose `id` is that of the run. */
 type Row = vscode.TreeItem & { children?: Row[] };
 
-const ROW_COMMANDS = ["apply", "undo", "cancel", "showDiff", "refine", "reject"];
+const ROW_COMMANDS = ["apply", "undo", "cancel", "showDiff", "refine", "reject", "resume"];
 
 /** A click while the tree is redrawn brings `undefined`, which would mean the latest run, or all. */
 export function requireRow(name: string, values: unknown[]): void {
@@ -79,6 +79,7 @@ function abilities(run: Run): string[] {
   const isOpen = Boolean(run.diff) && !run.applied;
   const can = {
     cancel: run.status === "running",
+    resume: run.resumable,
     apply: isOpen,
     undo: run.applied,
     diff: run.diff,
@@ -97,6 +98,7 @@ function details(run: Run): Row[] {
   const folder = { ...row("archive", "Evidence", undefined, `${evidence.length}`), id: "evidence" };
   return [
     ...(outcome ? [saying(run.standing ? "beaker" : "error", outcome, run.check?.card)] : []),
+    ...(run.summary ? [saying("note", run.summary)] : []),
     ...run.notes.map((note) => saying("info", note)),
     ...(awaitsReview(run) ? [row("checklist", "Plan", command("showPlan", { id }))] : []),
     ...(run.diff ? [row("diff", "Diff", command("showDiff", { id }))] : []),

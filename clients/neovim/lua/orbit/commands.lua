@@ -85,6 +85,13 @@ local subcommands = {
     end
     fix_here(call)
   end,
+  hunt = function(call)
+    if call.bang then
+      return requests.hunt({ uri = in_project(call).uri, anywhere = true })
+    end
+    on_code(requests.hunt)(call)
+  end,
+  resume = on_project(requests.resume),
   ask = function(call)
     local follows = call.bang or answer.is_current()
     requests[follows and "follow_up" or "ask"](in_project(call))

@@ -17,7 +17,8 @@ local function for_server(items)
   end)
   return vim.tbl_map(function(item)
     local at = { line = item.lnum, character = 0 }
-    return { range = { start = at, ["end"] = at }, message = item.message, severity = item.severity }
+    local range = { start = at, ["end"] = at }
+    return { range = range, message = item.message, severity = item.severity, source = item.source }
   end, items)
 end
 
@@ -31,12 +32,11 @@ function M.near(buffer, range)
   return for_server(items)
 end
 
---- Neovim's code action menu tells a server only of its own diagnostics, and Orbit has none.
+--- Neovim's code action menu tells a server only of its own diagnostics.
 function M.share_with(client)
   local request = client.request
   function client.request(self, method, params, handler, buffer)
-    local context = method == "textDocument/codeAction" and params.context
-    if context and #(context.diagnostics or {}) == 0 then
+    if method == "textDocument/codeAction" and params.context then
       local diagnostics = for_server(within(buffer or 0, params.range))
       params = vim.deepcopy(params)
       params.context.diagnostics = diagnostics

@@ -139,6 +139,8 @@ function M.on_run(run, previous)
     if previous and previous.applied and previous.standing ~= run.standing then
       say_verdict("The change that you applied:", run)
     end
+  elseif run.kind == "hunt" then
+    return -- Its fixes wait at their diagnostics.
   elseif has_changes(run) and not settled[run.id] and previous and previous.status == "running" then
     inbox.add(new(run))
   end

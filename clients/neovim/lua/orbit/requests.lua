@@ -30,10 +30,17 @@ local function starting(name)
 end
 
 M.fix = starting("fix")
+M.hunt = starting("hunt")
+M.resume = starting("resume")
 M.document = starting("document")
 M.tests = starting("tests")
 M.edit = instructed("Change: ", starting("edit"))
 M.refactor = instructed("Refactor: ", starting("refactor"))
+
+--- A finding's quick fix is reviewed like any proposal.
+function M.apply(argument)
+  server.execute("show", { id = argument.id }, require("orbit.proposal").show)
+end
 
 function M.explain(argument)
   answer.begin("explain", argument)

@@ -12,6 +12,7 @@ local KEYS = {
   { "o", "details" },
   { "u", "undo" },
   { "s", "stop" },
+  { "r", "resume" },
   { "q", "close" },
 }
 
@@ -65,6 +66,9 @@ local function draw()
       add({ { ("  %s, %.1f s%s"):format(run.id, seconds, speed), "OrbitHint" } }, { run = run })
       if run.error or run.standing then
         add("  " .. (run.error or run.standing), { run = run })
+      end
+      for _, text in ipairs(vim.split(run.summary or "", "\n", { trimempty = true })) do
+        add("  " .. text, { run = run })
       end
       for _, task in ipairs(run.tasks or {}) do
         add({ { "  task: ", "OrbitHint" }, { task.text, "OrbitLink" } }, { run = run, task = task })
@@ -162,6 +166,10 @@ local function cancel(row)
   end)
 end
 
+local function resume(row)
+  runs.start("resume", { id = row.run.id })
+end
+
 local function on_row(action)
   return function()
     local row = rows[vim.fn.line(".")]
@@ -177,6 +185,7 @@ function M.open()
       o = on_row(toggle),
       u = on_row(undo),
       s = on_row(cancel),
+      r = on_row(resume),
       q = function()
         window.close_all(buffer)
       end,
