@@ -2,9 +2,7 @@
 
 import itertools
 import json
-import sys
 import typing
-from pathlib import Path
 
 import pytest
 
@@ -17,12 +15,12 @@ from orbit_lsp.core.events import Text
 from orbit_lsp.core.settings import set_trusted
 from orbit_lsp.workspace.snapshot import Snapshot
 from tests.support.checking import KIND, needs_sandbox
+from tests.support.mcp_server import LIBRARY
 from tests.support.model_server import Scripted
 
 TAX = "RATE = 0.2\n\n\ndef with_vat(price):\n    return price * (1 + RATE)\n"
 QUESTION = "How is VAT added to a price?"
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
-LIBRARY = [sys.executable, str(Path(__file__).parent / "support" / "mcp_server.py")]
 
 
 @pytest.fixture(autouse=True)
@@ -172,7 +170,10 @@ async def test_a_change_under_many_matches_costs_few_tokens(orbit, model, projec
 async def test_an_mcp_tool_needs_the_users_word(project, model, allowed):
     model.tools = [{"tool": "library.look_up", "arguments": {"topic": "life"}}]
     model.say("So.")
-    servers = {"library": {"command": LIBRARY, "allow": allowed}, "dead": {"command": ["false"]}}
+    servers = {
+        "library": {"command": LIBRARY, "allow": allowed, "timeout": 60},
+        "dead": {"command": ["false"]},
+    }
     async with Orbit(project.root, mcp=servers) as orbit:
         result = await orbit.ask("What is life?")
     assert ("life is 42" in model.prompts[0], "dead failed" in result.notes[0]) == (

@@ -59,6 +59,7 @@ class Link:
         self.tools: list[Tool] = []
         self._client: Client
         self._keys: list[str] = []
+        self._last_words = ""
         self._opened: asyncio.Future[Health] = asyncio.get_running_loop().create_future()
         self._over = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -153,12 +154,13 @@ class Link:
         # A server may print its keys, so what it says reaches the log only afterwards.
         with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as said:
             try:
-                async with mcp.stdio_client(start, errlog=said) as streams:  # type: ignore[arg-type]
+                async with mcp.stdio_client(start, errlog=said) as streams:
                     yield streams
             finally:
                 said.seek(start_at := max(0, os.fstat(said.fileno()).st_size - _LONGEST_LOG))
-                tail = "".join(said.readlines()[bool(start_at) :])
-                log_file(self.server).write_text(conceal(self._without_keys(tail)), "utf-8")
+                tail = conceal(self._without_keys("".join(said.readlines()[bool(start_at) :])))
+                log_file(self.server).write_text(tail, "utf-8")
+                self._last_words = tail.strip().rpartition("\n")[2]
 
     async def _key(self, variable: str) -> str | None:
         key = await asyncio.to_thread(key_named, variable)
@@ -190,8 +192,9 @@ class Link:
             if variable := self.server.api_key_env:
                 detail = f"refused the key. Put a valid one in {variable}."
             return Health(state="no access", detail=detail)
-        said = conceal(self._without_keys(str(error) or type(error).__name__))[:300]
-        return Health(state="failed", detail=f"failed: {said.rstrip('.')}.{self._see_log}")
+        said = ": ".join(filter(None, [str(error) or type(error).__name__, self._last_words]))
+        said = conceal(self._without_keys(said))[:300].rstrip(".")
+        return Health(state="failed", detail=f"failed: {said}.{self._see_log}")
 
     @property
     def _see_log(self) -> str:
