@@ -196,6 +196,11 @@ async def test_allowed_kinds_are_granted_inside_the_copy_only(visit, kind, path,
     assert shown in visit.questions[0][0] if shown else not visit.questions
 
 
+async def test_a_file_that_is_replaced_whole_is_shown_as_a_diff(visit):
+    await visit(["ask", {"content": [{"type": "diff", "path": "cart.py", "newText": BETTER}]}])
+    assert "-    return sum(prices)\n+    return sum(prices, 0)" in visit.questions[0][0]
+
+
 async def test_waiting_for_the_user_is_no_stall(visit):
     async def slowly(*_):
         await asyncio.sleep(3)

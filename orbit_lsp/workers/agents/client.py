@@ -1,6 +1,7 @@
 """What Orbit does for an agent at work: it listens, lends it files, and passes on its requests."""
 
 import asyncio
+import contextlib
 import json
 import logging
 from pathlib import Path
@@ -120,11 +121,7 @@ class Client:
         for name in _files_of(call):
             place = self._copy.place(name)
             lines.append(f"In its copy: {place}" if place else f"OUTSIDE its copy: {name}")
-        edits = tuple(
-            FileChange(self._copy.place(item.path) or item.path, item.old_text, item.new_text)
-            for item in call.content or ()
-            if isinstance(item, acp.FileEditToolCallContent)
-        )
+        edits = tuple(map(self._as_change, _edits_of(call)))
         if call.raw_input and not (edits and call.kind == "edit"):
             lines.append(json.dumps(call.raw_input, ensure_ascii=False))
         lines += [
@@ -137,11 +134,22 @@ class Client:
         more = len(text) - _LONGEST_DETAIL
         return text[:_LONGEST_DETAIL] + f"\n… and {more:,} characters not shown." * (more > 0)
 
+    def _as_change(self, edit: acp.FileEditToolCallContent) -> FileChange:
+        """Some agents give no old text for a file that they replace."""
+        path, before = self._copy.place(edit.path), edit.old_text
+        if path and before is None:
+            with contextlib.suppress(UsageError):
+                before = read_source(self._copy.folder / path)
+        return FileChange(path or edit.path, before, edit.new_text)
+
+
+def _edits_of(call: acp.ToolCallUpdate) -> list[acp.FileEditToolCallContent]:
+    return [item for item in call.content or () if isinstance(item, acp.FileEditToolCallContent)]
+
 
 def _files_of(call: acp.ToolCallUpdate) -> list[str]:
-    edits = [item for item in call.content or () if isinstance(item, acp.FileEditToolCallContent)]
-    named = [place.path for place in call.locations or ()] + [edit.path for edit in edits]
-    return list(dict.fromkeys(named))
+    named: list[Any] = [*(call.locations or ()), *_edits_of(call)]
+    return list(dict.fromkeys(item.path for item in named))
 
 
 def _refusal(message: str) -> RequestError:

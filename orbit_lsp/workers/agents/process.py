@@ -104,7 +104,7 @@ def _wall(root: Path, copy: Path) -> list[str]:
         "--proc",
         "/proc",
     ]
-    line += ["--die-with-parent", "--cap-drop", "ALL", "--tmpfs", folders.data().resolve()]
+    line += ["--die-with-parent", "--tmpfs", folders.data().resolve()]
     line += ["--bind", copy, root, "--bind", copy, copy]
     for name in tree.survey(root, []).installed:
         line += ["--ro-bind", root / name, root / name, "--ro-bind", root / name, copy / name]
