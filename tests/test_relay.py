@@ -161,6 +161,28 @@ async def test_the_token_budget_is_hard_and_a_resumed_run_can_have_more(project,
     assert done["metrics"]["generated_tokens"] == 6 * 7
 
 
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"timings": {"draft_n": 9, "draft_n_accepted": 4}},
+        {
+            "metrics": {
+                "speculative_decoding": {"num_draft_tokens": 9, "num_accepted_draft_tokens": 4}
+            }
+        },
+    ],
+)
+async def test_status_shows_the_workers_and_a_servers_own_drafts(project, crew, orbit, counts):
+    first, second = crew
+    choice = {"message": {"content": code("def a():\n    return 1\n")}, "finish_reason": "stop"}
+    first.say(Scripted([], body={"choices": [choice], "usage": {"prompt_tokens": 5}} | counts))
+    await orbit.edit("a.py", "Return one")
+    status = project.cli("status").stdout
+    assert (
+        "4 of 9 drafted tokens accepted" in status and f"second: scripted at {second.url}" in status
+    )
+
+
 async def test_the_time_budget_ends_a_run(project, crew):
     first, _ = crew
     first.say(Scripted([code("def a():\n    return 1\n")], hold=threading.Event()))

@@ -137,6 +137,24 @@ async def test_a_blocked_mission_goes_on_with_an_instruction(project, model, orb
         orbit.resume(again)
 
 
+@needs_sandbox
+async def test_a_failed_whole_check_goes_on_with_an_instruction(model, orbit):
+    model.say(lambda request: returning(1 if "Mind the one" in json.dumps(request) else 2)(request))
+    check = f"{sys.executable} -B -c 'import a; assert a.a() < 2'"
+    assert (await orbit.refactor(plan=plan(task("a", False)), check=check)).verdict == "failed"
+    orbit.history.instruct(None, "Mind the one")
+    assert (await orbit.resume()).verdict == "passed"
+
+
+async def test_a_broken_reply_is_not_kept_and_nor_is_an_address(project, model, home):
+    model.say(Scripted(["```python\n"], finish=None))
+    async with Orbit(project.root, base_url=model.url.replace("//", "//me:hunter22@")) as orbit:
+        assert "cut off" in (await orbit.edit("a.py", "Return one")).error
+        model.say(returning(1))
+        assert (await orbit.resume()).files == ["a.py"]
+    assert not any(b"hunter22" in file.read_bytes() for file in (home / "data").glob("runs*"))
+
+
 async def test_a_live_run_is_not_taken_over(project, model, orbit):
     model.say(hanging())
     run = orbit.edit("a.py", "Return one")

@@ -41,6 +41,7 @@ async def status(orbit: Orbit, _: Namespace, terminal: Terminal) -> int:
         f"Model      {state['model'] or 'none yet: run `orbit model pull`'}",
         f"Host       {'not running' if not host else 'working' if host['busy'] else 'idle'}",
     ]
+    lines[2:2] = [f"Then       {w}: {model}" for w, model in list(state["workers"].items())[1:]]
     for record in orbit.history.recent(1):
         lines += [f"Last run   {row(record)}", f"           {timings(record.result.metrics)}"]
     terminal.result(state, "\n".join(lines))

@@ -105,7 +105,8 @@ def _account(result: Result, terminal: Terminal) -> None:
 def timings(metrics: Metrics) -> str:
     return (
         f"{metrics.seconds:.1f} s; {metrics.cached_tokens} of {metrics.prompt_tokens} prompt "
-        f"tokens cached; {metrics.generated_tokens} generated, {metrics.accepted} from drafts"
+        f"tokens cached; {metrics.generated_tokens} generated; "
+        f"{metrics.accepted} of {metrics.drafted} drafted tokens accepted"
     )
 
 

@@ -33,7 +33,6 @@ _NEEDS = {
     "rename": ("to", 'to = "NEW NAME"'),
     "move": ("to", 'to = "FILE"'),
 }
-MAX_TASKS = 5000
 
 Texts = Annotated[
     tuple[Annotated[str, Field(pattern=r"\S")], ...],
@@ -126,7 +125,7 @@ class Plan(BaseModel):
     goal: str = ""
     background: str = ""
     """What the user's MCP servers had to say of the goal."""
-    tasks: list[Task] = Field(default=[], max_length=MAX_TASKS)
+    tasks: list[Task] = []
     skipped: dict[str, str] = {}
     """Places that the goal covers but that need nothing, each with the reason."""
 

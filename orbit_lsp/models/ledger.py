@@ -73,18 +73,26 @@ class Ledger:
         self.put(shape, value, *inputs)
         return value
 
-    async def once(self, shape: type[T], work: Callable[[], Awaitable[T]], *inputs: object) -> T:
+    async def once(
+        self,
+        shape: type[T],
+        work: Callable[[], Awaitable[T]],
+        *inputs: object,
+        is_whole: Callable[[T], bool] = lambda _: True,
+    ) -> T:
         """What `work` gives. A run that asks the same twice gets two outcomes, in order."""
         key = digest(inputs)
         self._asked[key] += 1
         number = self._asked[key]
-        if (outcome := self.get(shape, key, number)) is None:
-            try:
-                outcome = await work()
-            except BaseException:
-                self._asked[key] -= self._asked[key] == number
-                raise
-            self.put(shape, outcome, key, number)
+        if (outcome := self.get(shape, key, number)) is not None:
+            return outcome
+        is_kept = False
+        try:
+            if is_kept := is_whole(outcome := await work()):
+                self.put(shape, outcome, key, number)
+        finally:
+            if not is_kept and self._asked[key] == number:
+                self._asked[key] -= 1
         return outcome
 
 

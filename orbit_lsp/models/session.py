@@ -37,7 +37,9 @@ class Session:
         if self._settings.thinking:
             request = replace(request, max_tokens=request.max_tokens + _THINKING_TOKENS)
         generate = partial(self._generate, request, AnswerStream(request.text, on_text))
-        reply = await self._ledger.once(Reply, generate, self._crew, request)
+        reply = await self._ledger.once(
+            Reply, generate, self._crew, request, is_whole=lambda said: said.finish != "broken"
+        )
         return replace(reply, text=strip_reasoning(reply.text, request.text))
 
     async def brancher(self) -> Brancher | None:

@@ -74,14 +74,17 @@ class Crew:
             raise UsageError(f"The planner must be a model, and {settings.planner} is an agent.")
         self.planners = [w for w in dict.fromkeys(planners + self.workers) if not w.agent]
 
+    @property
+    def models(self) -> str:
+        """A stored reply stands for a resumed run, whoever gave it, until this changes."""
+        return " ".join(w.name if w.agent else w.settings.model or "" for w in self._known.values())
+
     async def session(self, worker: Worker) -> Session:
         async with worker.starting:
             if not worker.session:
                 model = await obtain_model(worker.settings, self._choose, self._emit)
                 self._emit(Progress("Starting the model"))
-                # A reply stands for a resumed run, whoever gave it, until the models change.
-                crew = " ".join(other.settings.model or "" for other in self._known.values())
-                worker.session = Session(model, worker.settings, self._ledger, crew)
+                worker.session = Session(model, worker.settings, self._ledger, self.models)
                 worker.session.has_relief = worker is not self.workers[-1]
                 self._started.append(worker.session)
         return worker.session

@@ -200,7 +200,9 @@ def expire(record: Record, snapshot: Snapshot) -> None:
 def can_resume(record: Record) -> bool:
     result = record.result
     has_more = any(task.state in ("failed", "blocked", "waiting") for task in result.tasks)
-    is_short = result.status in ("failed", "cancelled") or (has_more and result.status != "running")
+    is_short = result.status in ("failed", "cancelled") or (
+        has_more and result.status == "completed"
+    )
     return bool(record.call) and is_short and not result.applied
 
 

@@ -3,41 +3,38 @@
 import asyncio
 import contextlib
 import copy
-import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, Self
 
-from orbit_lsp.core.change import Change, Region
-from orbit_lsp.core.errors import OrbitError, UsageError
+from pydantic_core import to_jsonable_python
+
+from orbit_lsp.core.change import Change
+from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Hit, Notice, Result, Suggestion
 from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
 from orbit_lsp.models.choice import Chooser, choose_model
-from orbit_lsp.runs import answering
+from orbit_lsp.runs import answering, editing
 from orbit_lsp.runs.completing import Completer
 from orbit_lsp.runs.consent import CheckOption
-from orbit_lsp.runs.engine import Engine, followed
+from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.fixing import fix
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.images import keep_images
-from orbit_lsp.runs.loose_ends import loose_ends
-from orbit_lsp.runs.new_tests import write_tests
-from orbit_lsp.runs.notifying import notifying
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.refactoring.refactor import Review, refactor
 from orbit_lsp.runs.run import Run
-from orbit_lsp.runs.supervising import supervise
-from orbit_lsp.runs.trial import Taken, Trial
+from orbit_lsp.runs.supervising import Supervisor, Work
+from orbit_lsp.runs.trial import Trial
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workspace.languages import PYTHON, language_of
-from orbit_lsp.workspace.listing import holds_home
-from orbit_lsp.workspace.snapshot import Draft, Snapshot
-
-Work = Callable[[Trial], Awaitable[None]]
+from orbit_lsp.workspace.snapshot import Snapshot
 
 MAX_INSTRUCTION = 20_000
+_CHOICE_OF_MODEL = ("model", "profile", "workers")
+_KEPT = (*_CHOICE_OF_MODEL, "config", "allow_delete", "token_budget")
+"""The options that a run is resumed with. Others may hold secrets, and are not stored."""
 
 
 class Orbit:
@@ -144,60 +141,24 @@ class Orbit:
         check: CheckOption = None,
         budget: float | None = None,
     ) -> Run:
-        async def work(trial: Trial) -> None:
-            _require(instruction, "an instruction")
-            await _rewrite(trial, await trial.engine.region(target), instruction)
-
-        return self._start(
-            "edit",
-            instruction,
-            work,
-            target=target,
-            instruction=instruction,
-            check=check,
-            budget=budget,
-        )
+        call = {"target": target, "instruction": instruction, "check": check, "budget": budget}
+        work = partial(editing.edit, target=target, instruction=instruction)
+        return self._start("edit", instruction, work, call)
 
     def document(
         self, target: str, wish: str = "", *, check: CheckOption = None, budget: float | None = None
     ) -> Run:
-        async def work(trial: Trial) -> None:
-            region = await trial.engine.code_at(target)
-            trial.record.request = f"Document {region}"
-            kind = "docstring" if language_of(region.path) is PYTHON else "doc comment"
-            await _rewrite(
-                trial, region, f"Add a {kind} that describes what this does. {wish}".strip()
-            )
-
-        return self._start(
-            "document",
-            f"Document {target}",
-            work,
-            target=target,
-            wish=wish,
-            check=check,
-            budget=budget,
-        )
+        call = {"target": target, "wish": wish, "check": check, "budget": budget}
+        work = partial(editing.document, target=target, wish=wish)
+        return self._start("document", f"Document {target}", work, call)
 
     def tests(
         self, target: str, wish: str = "", *, check: CheckOption = None, budget: float | None = None
     ) -> Run:
         """Write tests for the target, in the file where the project would keep them."""
-
-        async def work(trial: Trial) -> None:
-            region = await trial.engine.code_at(target)
-            trial.record.request = f"Write tests for {region}"
-            await trial.relay(partial(write_tests, trial, region, wish), region.path)
-
-        return self._start(
-            "tests",
-            f"Write tests for {target}",
-            work,
-            target=target,
-            wish=wish,
-            check=check,
-            budget=budget,
-        )
+        call = {"target": target, "wish": wish, "check": check, "budget": budget}
+        work = partial(editing.tests, target=target, wish=wish)
+        return self._start("tests", f"Write tests for {target}", work, call)
 
     def fix(
         self,
@@ -219,16 +180,9 @@ class Orbit:
                 trial, region, problem and _require(problem, "a problem"), diagnostics, budget
             )
 
-        return self._start(
-            "fix",
-            f"Fix {target or ''} {problem}".strip(),
-            work,
-            target=target,
-            problem=problem,
-            diagnostics=diagnostics,
-            check=check,
-            budget=budget,
-        )
+        call = {"target": target, "problem": problem, "diagnostics": diagnostics}
+        request = f"Fix {target or ''} {problem}".strip()
+        return self._start("fix", request, work, call | {"check": check, "budget": budget})
 
     def refine(
         self,
@@ -239,34 +193,10 @@ class Orbit:
         budget: float | None = None,
     ) -> Run:
         """Take an edit further. If it is not applied yet, the new proposal holds both steps."""
-
-        async def work(trial: Trial) -> None:
-            _require(instruction, "an instruction")
-            engine = trial.engine
-            old = self.history.find(
-                _id_of(earlier), lambda run: run.region and run.change, "refine"
-            )
-            assert old.region and trial.record.call
-            trial.record.call["earlier"] = old.result.id
-            await asyncio.to_thread(self.memory.learn, "refined", old, instruction)
-            if not old.result.applied:
-                engine.draft = Draft(engine.snapshot, engine.snapshot.rebase(old.change))
-                trial.record.request = f"{old.request}; {instruction}"
-            path = old.region.path
-            proposed = next(file.after for file in old.change if file.path == path)
-            if (now := engine.draft.read(path)) is None:
-                raise UsageError(f"{path} is gone, so there is nothing to refine.")
-            await _rewrite(trial, followed(old.region, proposed or "", now), instruction)
-
-        return self._start(
-            "refine",
-            instruction,
-            work,
-            instruction=instruction,
-            earlier=_id_of(earlier),
-            check=check,
-            budget=budget,
-        )
+        before = _id_of(earlier)
+        call = {"instruction": instruction, "earlier": before, "check": check, "budget": budget}
+        work = partial(editing.refine, instruction=instruction, earlier=before)
+        return self._start("refine", instruction, work, call)
 
     def refactor(
         self,
@@ -281,25 +211,12 @@ class Orbit:
         """`plan` is a plan in TOML, to be followed in place of making one."""
 
         async def work(trial: Trial) -> None:
-            await refactor(
-                trial,
-                goal if plan is not None else _require(goal, "a goal"),
-                plan,
-                plan_only,
-                review,
-                budget,
-            )
+            if plan is None:
+                _require(goal, "a goal")
+            await refactor(trial, goal, plan, plan_only, review, budget)
 
-        return self._start(
-            "refactor",
-            goal,
-            work,
-            goal=goal,
-            plan=plan,
-            plan_only=plan_only,
-            check=check,
-            budget=budget,
-        )
+        call = {"goal": goal, "plan": plan, "plan_only": plan_only}
+        return self._start("refactor", goal, work, call | {"check": check, "budget": budget})
 
     def hunt(
         self,
@@ -317,9 +234,8 @@ class Orbit:
             await hunt(trial, list(paths), again, budget)
 
         request = f"Hunt for bugs in {', '.join(paths) or 'the workspace'}"
-        return self._start(
-            "hunt", request, work, paths=list(paths), again=again, check=check, budget=budget
-        )
+        call = {"paths": list(paths), "again": again, "check": check, "budget": budget}
+        return self._start("hunt", request, work, call)
 
     def check(
         self,
@@ -336,7 +252,7 @@ class Orbit:
             await run_check(trial, diff, files or {})
 
         request = f"Check {'a change' if diff or files else 'the workspace'}"
-        return self._start("check", request, work, diff=diff, files=files, check=check)
+        return self._start("check", request, work, {"diff": diff, "files": files, "check": check})
 
     # These raise OrbitError.
 
@@ -344,7 +260,12 @@ class Orbit:
         """Go on with a run that stopped short. `changes` replace arguments, such as `budget`."""
         other = copy.copy(self)
         other._resumed = record = self.history.take_over(_id_of(run))
-        other._flags = record.flags | self._flags
+        kept = dict(record.flags)
+        if config := kept.pop("config", None):
+            other._config = self._config or Path(config)
+        if self._flags.keys() & {"base_url", *_CHOICE_OF_MODEL}:
+            kept = {key: value for key, value in kept.items() if key not in _CHOICE_OF_MODEL}
+        other._flags = kept | self._flags
         call = (record.call or {}) | {key: v for key, v in changes.items() if v is not None}
         if "diagnostics" in call:
             call["diagnostics"] = [Diagnostic(**fields) for fields in call["diagnostics"]]
@@ -434,60 +355,29 @@ class Orbit:
         settings = self.settings(emit)
         return Engine(snapshot or self.snapshot(), settings, emit or (lambda _: None), self._choose)
 
-    def _start(self, kind: str, request: str, work: Work, /, **call: Any) -> Run:
+    def _start(
+        self, kind: str, request: str, work: Work, call: dict[str, Any] | None = None
+    ) -> Run:
         """`call` holds the arguments of the method `kind`. Without them, it cannot be resumed."""
         request = request[:MAX_INSTRUCTION].replace(f"{self.root}/", "")
         record = self._resumed or Record(kind, request, Result(id=token_hex(4), status="running"))
-        record.call, record.flags = call or None, json.loads(json.dumps(self._flags, default=str))
-        store, snapshot, check = self.history.store, self.snapshot(), call.get("check", False)
-        steps = store.steps(record.result.id)
+        record.call, call = call, call or {}
+        flags = self._flags | {"config": self._config and self._config.absolute()}
+        record.flags = to_jsonable_python({key: flags[key] for key in _KEPT if flags.get(key)})
 
-        async def whole(run: Run) -> None:
-            if isinstance(check, str):
-                _require(check, "a command to check with")
-            settings, choose = self.settings(run.emit), self._choose and run.desk.choose
-            run.desk.patience = settings.approval_timeout
-            engine = Engine(snapshot, settings, run.emit, choose, steps if call else None, run.desk)
-            engine.crew.decisions = record.result.decisions
-            trial = Trial(engine, self.history, run, check, self.settings, self._groundwork)
-            async with contextlib.aclosing(engine), contextlib.aclosing(trial):
-                with contextlib.suppress(Taken):
-                    await work(trial)
-                if (
-                    record.region
-                    and record.change
-                    and not holds_home(self.root)
-                    and (broken := await loose_ends(engine))
-                ):
-                    said = f"After this edit, {broken}. A refactor would mend such places."
-                    run.emit(Notice(said))
+        async def admitted(trial: Trial) -> None:
+            for name, what in (
+                ("instruction", "an instruction"),
+                ("check", "a command to check with"),
+            ):
+                if isinstance(call.get(name), str):
+                    _require(call[name], what)
+            await work(trial)
 
-        async def supervised(run: Run) -> Result:
-            try:
-                await asyncio.to_thread(store.save, record)
-                settings = self._settings_or_defaults()
-                async with notifying(run, settings.notify, self.root):
-                    await supervise(
-                        run, store, whole(run), call.get("budget") or settings.time_budget
-                    )
-                    await asyncio.to_thread(self.history.finish, record)
-            finally:
-                self._runs.discard(run)
-            return record.result
-
-        run = Run(record, supervised, store.mailbox(record.result.id), self._choose)
+        supervisor = Supervisor(self.history, self.snapshot(), self.settings, self._groundwork)
+        run = supervisor.start(record, admitted, self._choose, self._runs.discard)
         self._runs.add(run)
         return run
-
-    def _settings_or_defaults(self) -> Settings:
-        """A run reads them again, and then fails with whatever is wrong in them."""
-        with contextlib.suppress(OrbitError, OSError):
-            return self.settings()
-        return Settings()
-
-
-async def _rewrite(trial: Trial, region: Region, instruction: str) -> None:
-    await trial.relay(partial(trial.rewrite, region, instruction), region.path)
 
 
 def _require(text: str | None, what: str) -> str:

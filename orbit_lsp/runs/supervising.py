@@ -4,21 +4,76 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any
 
+from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.events import Result
+from orbit_lsp.core.settings import Settings
+from orbit_lsp.models.choice import Chooser
+from orbit_lsp.runs.editing import warn_of_loose_ends
+from orbit_lsp.runs.engine import Engine
+from orbit_lsp.runs.history import History
+from orbit_lsp.runs.notifying import notifying
 from orbit_lsp.runs.run import Run
-from orbit_lsp.runs.trial import CUT_SHORT
-from orbit_lsp.store.runs import RunStore
+from orbit_lsp.runs.trial import CUT_SHORT, Taken, Trial
+from orbit_lsp.store.runs import Record, RunStore
+from orbit_lsp.workspace.snapshot import Snapshot
+
+Work = Callable[[Trial], Awaitable[None]]
 
 _POLL_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
 
-async def supervise(
-    run: Run, store: RunStore, work: Coroutine[Any, Any, None], budget: float | None
+@dataclass(frozen=True)
+class Supervisor:
+    history: History
+    snapshot: Snapshot
+    read_settings: Callable[..., Settings]
+    groundwork: Change
+
+    def start(
+        self, record: Record, work: Work, choose: Chooser | None, on_end: Callable[[Run], None]
+    ) -> Run:
+        store = self.history.store
+
+        async def supervised(run: Run) -> Result:
+            settings = Settings()
+            with contextlib.suppress(OrbitError, OSError):  # The run meets that fault again.
+                settings = self.read_settings()
+            budget = (record.call or {}).get("budget") or settings.time_budget
+            try:
+                await asyncio.to_thread(store.save, record)
+                async with notifying(run, settings.notify, self.snapshot.root):
+                    await _supervise(run, store, self._carry_out(run, work, bool(choose)), budget)
+                    await asyncio.to_thread(self.history.finish, record)
+            finally:
+                on_end(run)
+            return record.result
+
+        return Run(record, supervised, store.mailbox(record.result.id), choose)
+
+    async def _carry_out(self, run: Run, work: Work, can_ask: bool) -> None:
+        settings, call = self.read_settings(run.emit), run.record.call
+        run.desk.patience = settings.approval_timeout
+        steps = self.history.store.steps(run.id) if call else None
+        choose = run.desk.choose if can_ask else None
+        engine = Engine(self.snapshot, settings, run.emit, choose, steps, run.desk)
+        engine.crew.decisions = run.record.result.decisions
+        check = call["check"] if call else False
+        trial = Trial(engine, self.history, run, check, self.read_settings, self.groundwork)
+        async with contextlib.aclosing(engine), contextlib.aclosing(trial):
+            with contextlib.suppress(Taken):
+                await work(trial)
+            await warn_of_loose_ends(trial)
+
+
+async def _supervise(
+    run: Run, store: RunStore, work: Coroutine[Any, Any, None], budget: float
 ) -> None:
     record, result, started = run.record, run.record.result, time.monotonic()
     task = asyncio.create_task(work)
@@ -53,7 +108,7 @@ async def _keep_in_touch(run: Run, store: RunStore, task: asyncio.Task[None]) ->
             async with asyncio.timeout(_POLL_SECONDS):
                 await run.cancelled.wait()
         if told != (told := run.event_count):
-            store.publish(run.record)
+            await asyncio.to_thread(store.publish, run.record)
         if store.cancel_requested(run.id):
             break
     task.cancel()

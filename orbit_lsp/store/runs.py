@@ -190,9 +190,11 @@ class RunStore:
             raise UsageError(f"This workspace has no run {run_id}. See `orbit runs list`.")
         return _record(rows[0][0])
 
-    def newest_first(self) -> Iterator[Record]:
-        query = "SELECT id FROM runs WHERE workspace = ? ORDER BY started DESC"
-        return (self.get(run_id) for (run_id,) in self._database.query(query, self._workspace))
+    def newest_first(self, kind: str | None = None) -> Iterator[Record]:
+        query = "SELECT id FROM runs WHERE workspace = ? AND record LIKE ? ORDER BY started DESC"
+        opening = json.dumps({"kind": kind})[:-1] if kind else ""  # It is a record's first field.
+        rows = self._database.query(query, self._workspace, f"{opening}%")
+        return (self.get(run_id) for (run_id,) in rows)
 
     def delete(self, run_id: str) -> None:
         self._database.execute(

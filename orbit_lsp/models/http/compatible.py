@@ -125,13 +125,16 @@ def _usage(event: dict[str, Any]) -> Usage | None:
     if not (usage := event.get("usage")):
         return None
     timings = event.get("timings") or {}
+    speculation = (event.get("metrics") or {}).get("speculative_decoding") or {}
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
     return Usage(
         prompt_tokens=usage.get("prompt_tokens") or 0,
         cached_tokens=cached or timings.get("cache_n") or 0,
         generated_tokens=usage.get("completion_tokens") or 0,
-        drafted=timings.get("draft_n") or 0,
-        accepted=timings.get("draft_n_accepted") or 0,
+        drafted=timings.get("draft_n") or speculation.get("num_draft_tokens") or 0,
+        accepted=timings.get("draft_n_accepted")
+        or speculation.get("num_accepted_draft_tokens")
+        or 0,
     )
 
 

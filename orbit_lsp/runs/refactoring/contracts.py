@@ -12,6 +12,9 @@ from orbit_lsp.core.plan import Plan, Task, covers
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.workspace.targets import path_in
 
+MAX_STEPS = 1000
+"""Tasks in a plan, not counting sites."""
+
 
 @dataclass(eq=False)
 class Contract:
@@ -53,6 +56,8 @@ def draw_up(engine: Engine, plan: Plan) -> list[Contract]:
             is_site and not is_folder(engine, region),
         )
         near = neighbours.setdefault(region.path if contract.is_site else None, [])
+        if len(near) == MAX_STEPS and not contract.is_site:
+            raise UsageError(f"The plan has over {MAX_STEPS:,} tasks. Split it into several.")
         contract.waits_for = [contracts[other] for other in task.after]
         contract.waits_for += filter(contract.overlaps, near)
         near.append(contract)

@@ -154,7 +154,10 @@ class Steps:
         within = [file for file in engine.draft.change if covers(contract.scope, file.old_path)]
         is_file = not (contract.task.is_exact or is_folder(engine, contract.region))
         text = engine.draft.read(contract.region.path) if is_file else None
-        return digest([contract.id, contract.task, len(self._retries[contract]), within, text])
+        key = [contract.id, contract.task, within, text]
+        if redone := len(self._retries[contract]) - 1:  # What the user has changed since may help.
+            key += [redone, engine.instructed(""), engine.crew.models]
+        return digest(key)
 
     def _stored(self, key: str) -> Outcome | None:
         outcome, read = self._engine.ledger.get(Outcome, key), self._engine.snapshot.read

@@ -61,6 +61,8 @@ def _summary(result: Result) -> str:
         )
     elif counts["waiting"]:
         lines.append(f"Next: {resume} goes on from here.")
+    elif counts["written"] and not result.diff:
+        lines.append(f"Next: {resume} with a changed --plan keeps what is written.")
     elif counts["written"]:
         lines.append("Next: read the diff with care, as no check vouches for what is only written.")
     elif result.diff:
