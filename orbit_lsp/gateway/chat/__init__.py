@@ -1,0 +1,1 @@
+"""OpenAI's and Anthropic's chat APIs, in front of the user's workers."""

@@ -1,0 +1,172 @@
+"""A chat request and its outcome, whichever API they are spelt in."""
+
+import base64
+import json
+import secrets
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
+
+from orbit_lsp.core.chat import Usage
+from orbit_lsp.core.errors import UsageError
+
+Json = dict[str, Any]
+Role = Literal["system", "user", "assistant"]
+Stop = Annotated[str, Field(min_length=1, max_length=1000)]
+Stops = Annotated[list[Stop], Field(max_length=16)]
+ToolName = Annotated[str, Field(pattern=r"^[\w.-]{1,128}$")]
+
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif")
+
+
+@dataclass(frozen=True)
+class Image:
+    data: bytes
+    suffix: str
+
+    @classmethod
+    def decoded(cls, media_type: str, text: str) -> "Image":
+        if media_type not in _IMAGE_TYPES:
+            raise UsageError("An image must be a PNG, JPEG or GIF in base64. Orbit fetches no URL.")
+        try:
+            return cls(base64.b64decode(text, validate=True), media_type.removeprefix("image/"))
+        except ValueError:
+            raise UsageError("An image is not valid base64.") from None
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: Json
+
+    @property
+    def spelt(self) -> str:
+        return json.dumps(self.schema, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: str
+    """As JSON."""
+    id: str = field(default_factory=lambda: secrets.token_hex(12))
+
+
+@dataclass(frozen=True)
+class Returned:
+    call_id: str
+    text: str
+
+
+Part = str | Image | Call | Returned
+
+
+@dataclass(frozen=True)
+class Chat:
+    model: str
+    parts: list[tuple[Role, Part]]
+    max_tokens: int | None = None
+    temperature: float = 0.0
+    seed: int | None = None
+    stops: list[str] = field(default_factory=list)
+    schema: Json | None = None
+    draft: str = ""
+    tools: list[Tool] = field(default_factory=list)
+    choice: str | bool = False
+    """The tool that must be called; True for any of them; False if the model may just answer."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    worker: str
+    text: str
+
+
+@dataclass
+class Outcome:
+    worker: str
+    usage: Usage
+    text: str = ""
+    call: Call | None = None
+    stop: str | None = None
+    """The stop sequence that ended it."""
+    is_cut: bool = False
+
+
+@dataclass(frozen=True)
+class Fault:
+    status: int
+    message: str
+    code: str | None = None
+
+
+class Text(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+def as_parts(content: object) -> object:
+    """Both APIs take a string in place of a list of parts."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def joined(texts: list[Text]) -> str:
+    return "\n".join(part.text for part in texts)
+
+
+Texts = Annotated[list[Text], BeforeValidator(as_parts)]
+
+
+class Form(BaseModel, extra="forbid"):
+    """A request's body in one API, which also knows how that API spells the reply."""
+
+    without_effect: ClassVar[frozenset[str]]
+    """Fields that ask nothing of the reply's content."""
+    only_as: ClassVar[Json]
+    """Fields that Orbit has nothing for, each with the value that asks for nothing."""
+
+    model: str = ""
+    stream: bool = False
+    temperature: float = Field(default=0, ge=0, le=2)
+    top_p: float = 1
+    top_k: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _what_counts(cls, body: Any) -> Any:
+        if not isinstance(body, dict):
+            return body
+        given = {key: value for key, value in body.items() if value is not None}
+        for key, harmless in cls.only_as.items():
+            if given.pop(key, harmless) != harmless:
+                raise ValueError(f"Orbit cannot honour '{key}'. Leave it out")
+        if given.get("temperature") and (given.get("top_p", 1) != 1 or given.get("top_k")):
+            raise ValueError("Orbit samples by temperature alone. Leave out 'top_p' and 'top_k'")
+        return {key: value for key, value in given.items() if key not in cls.without_effect}
+
+    @abstractmethod
+    def chat(self) -> Chat: ...
+
+    @abstractmethod
+    def whole(self, outcome: Outcome) -> Json: ...
+
+    @abstractmethod
+    def opening(self, worker: str) -> str:
+        """The events that start a stream."""
+
+    @abstractmethod
+    def piece(self, piece: Piece) -> str: ...
+
+    @abstractmethod
+    def closing(self, outcome: Outcome) -> str: ...
+
+    @abstractmethod
+    def broken(self, fault: Fault) -> str:
+        """The event that ends a stream which cannot be finished."""
+
+
+def event(data: Json, name: str = "") -> str:
+    return f"event: {name}\n" * bool(name) + f"data: {json.dumps(data)}\n\n"
