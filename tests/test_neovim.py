@@ -13,6 +13,7 @@ from orbit_lsp.core.plan import Plan, Task
 from orbit_lsp.core.settings import is_trusted, set_trusted
 from tests.conftest import QUIET_SETTINGS, Project
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
+from tests.support.findings import FIXED, write_shop
 from tests.support.model_server import Scripted, code
 from tests.support.neovim import PLUGIN, needs_neovim, neovim_in
 
@@ -593,3 +594,31 @@ def test_help_covers_every_subcommand_and_its_tags_are_current(bare, tmp_path):
     copy = shutil.copytree(PLUGIN / "doc", tmp_path / "doc")
     bare.command(f"helptags {copy}")
     assert (copy / "tags").read_text() == (PLUGIN / "doc" / "tags").read_text()
+
+
+@needs_sandbox
+def test_a_hunt_leaves_a_diagnostic_whose_action_opens_the_fix(bare, project, model):
+    write_shop(project, model)
+    set_trusted(project.root, True)
+    bare.setup(settings={"check": PYTEST, "linters": []})
+    bare.open("shop.py", 7)
+    bare.type(":Orbit hunt<CR>")
+    lines = "return vim.tbl_map(function(item) return item.lnum end, vim.diagnostic.get())"
+    bare.until(lambda: bare.lua(lines) == [6])
+    assert bare.view("proposal") is None and not bare.statusline
+    bare.type("gra")
+    bare.prompted()
+    bare.type("1<CR>")
+    bare.accept()
+    assert bare.text("shop.py") == FIXED
+    assert "shipping(50) == 0" in bare.text("test_shop_shipping.py")
+    bare.until(lambda: not bare.lua(lines))
+
+
+def test_a_run_that_stopped_short_is_resumed(vim, model):
+    model.say(Scripted([], status=402, body={"error": "No credit"}))
+    vim.press_and_hear(":Orbit edit Return 2<CR>", "No credit")
+    model.say(code(TWO))
+    vim.type(":Orbit resume<CR>")
+    vim.accept()
+    assert vim.text("a.py") == TWO

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from orbit_lsp.core.plan import Plan, Task
 from tests.conftest import ORBIT, QUIET_SETTINGS, Project
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
+from tests.support.findings import FIXED, SHIPPING
 from tests.support.model_server import ModelServer, Scripted, code
 from tests.support.vscode import needs_vscode, vscode_on
 
@@ -564,3 +565,27 @@ def test_a_newcomer_gets_the_server_and_a_model_and_trusts_the_workspace(project
         edit(vs, "Start from zero")
         expect(vs.verdict).to_contain_text("(2 passed)")
         assert {request["model"] for request in ollama.requests} == {"little"}
+
+
+@needs_sandbox
+def test_a_hunts_finding_is_a_problem_whose_quick_fix_is_previewed(vs, scripted, shop):
+    scripted.say(code(FIXED))
+    vs.open(file := shop.write("ship.py", SHIPPING), 6)
+    try:
+        vs.chord("h")
+        expect(squiggle := vs.page.locator(".squiggly-warning")).to_be_visible()
+        vs.light_bulb("Apply the proven fix")
+        expect(vs.verdict).to_contain_text("passed")
+        vs.decide("Apply")
+        reads(vs, FIXED, "ship.py")
+        assert "shipping(50) == 0" in vs.text("test_ship_shipping.py")
+        expect(squiggle).to_be_hidden()
+        vs.drive("command", "orbit.undo")
+        vs.open(file, 6)
+        expect(squiggle).to_be_visible()
+        vs.light_bulb("Dismiss the finding")
+        expect(squiggle).to_be_hidden()
+    finally:
+        vs.drive("closeAll")
+        for name in ("ship.py", "test_ship_shipping.py"):
+            (shop.root / name).unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Finding, Phase
 from orbit_lsp.reports.folder import Folder
+from orbit_lsp.runs.hunting.dismissing import dismiss
 from orbit_lsp.runs.hunting.watching import Saves
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
@@ -21,8 +22,6 @@ from orbit_lsp.workspace.remote import Remote
 
 async def hunt(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.dismiss is not None:
-        from orbit_lsp.runs.hunting.dismissing import dismiss
-
         dismiss(orbit.root, arguments.dismiss)
         said = f"Dismissed {arguments.dismiss}. No later hunt reports it."
         terminal.result({"dismissed": arguments.dismiss}, said)
@@ -49,7 +48,6 @@ async def hunt(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
 
 
 async def finish_hunt(orbit: Orbit, run: Run, arguments: Namespace, terminal: Terminal) -> int:
-    """Pull requests come before --commit, which would put the fixes into their base."""
     result, fault = await watch(run, terminal), None
     if result.status != "cancelled" and not result.bad_input:
         result, fault = await _deliver(orbit, result, arguments, terminal)

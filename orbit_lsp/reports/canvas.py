@@ -95,7 +95,9 @@ def wrapped(text: str, columns: int, most: int) -> list[str]:
         for paragraph in text.splitlines()
         for line in textwrap.wrap(paragraph, columns, break_on_hyphens=False)
     ]
-    return [*lines[: most - 1], f"{lines[most - 1]} …"] if len(lines) > most else lines
+    if len(lines) > most:
+        lines[most - 1 :] = [fitted(" ".join(lines[most - 1 :]), columns)]
+    return lines
 
 
 def _columns(text: str) -> int:

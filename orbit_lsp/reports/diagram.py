@@ -1,6 +1,6 @@
 """One page for a run: the way to the fault on the left, the change on the right."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orbit_lsp.reports import story
 from orbit_lsp.reports.canvas import WIDTH, Canvas, columns_in, fitted_end, span, wrapped
@@ -19,7 +19,7 @@ _SIGNS = {_GREEN: "m-7 0 l5 5 l9 -10", _RED: "m-6 -6 l12 12 m0 -12 l-12 12"}
 _MARGIN, _PAD, _TOP, _BOTTOM = 36, 18, 140, 608
 _LEFT, _RIGHT = 480, 540
 """The width of the left panel, and where the right one starts."""
-_CARD_HEIGHT, _ARROW, _ROW = 72, 22, 25
+_ARROW, _ROW = 22, 25
 
 
 @dataclass(frozen=True)
@@ -67,43 +67,53 @@ def _panel(canvas: Canvas, x: int, top: int, width: int, bottom: int, name: str)
 def _left(canvas: Canvas, facts: Facts) -> None:
     name, cards = _cards(facts)
     _panel(canvas, _MARGIN, _TOP, _LEFT, _BOTTOM, name)
-    x, room, finding = _MARGIN + _PAD, _LEFT - 2 * _PAD, facts.finding
-    is_path = bool(facts.trace or finding)
+    x, room, is_path = _MARGIN + _PAD, _LEFT - 2 * _PAD, bool(facts.trace)
     most = 3 if is_path else 4
     hidden = max(len(cards) - most, 0)
     cards = [cards[0], *cards[hidden + 1 :]] if is_path else cards[:most]
     y = _TOP + 44
     for number, card in enumerate(cards):
-        _card(canvas, x, y, room, card)
-        y += _CARD_HEIGHT + _ARROW
+        y += _card(canvas, x, y, room, card, 2 if len(cards) < most else 1) + _ARROW
         if is_path:
             canvas.stroke(x + 30, y - _ARROW + 4, "v13 m-5 -5 l5 5 l5 -5", _RED)
         if hidden and number == (0 if is_path else most - 1):
-            canvas.text(x + 48, y - 6, f"and {hidden} more", 14, _SOFT, room)
-    if finding:
-        outcomes = [("Observed", finding.observed, _RED), ("Expected", finding.expected, _GREEN)]
-        height = min((_BOTTOM - _PAD - y - 8) // 2, 84)
-        for label, value, colour in outcomes:
-            canvas.box(x, y, room, height, _TINTS["-" if colour == _RED else "+"][1])
-            canvas.text(x + 14, y + 24, label, 15, colour, room, bold=True)
-            canvas.paragraph(x + 104, y + 24, value, 16, _INK, room - 116, (height - 12) // 20)
-            y += height + 8
+            canvas.text(x + 48, y - 5, f"and {hidden} more", 14, _SOFT, room)
+    if finding := facts.finding:
+        height = (_BOTTOM - _PAD - y - 8) // 2
+        _outcome(canvas, y, height, "-", "Observed", finding.observed)
+        _outcome(canvas, y + height + 8, height, "+", "Expected", finding.expected)
     elif facts.failure:
-        said = "\n".join(facts.failure.card.splitlines()[min(len(facts.trace), 4) :])
-        canvas.box(x, y, room, _BOTTOM - _PAD - y, _TINTS["-"][1])
-        canvas.paragraph(x + 14, y + 26, said, 15, _INK, room - 28, (_BOTTOM - y - 36) // 21)
+        said = facts.failure.card.splitlines()[min(len(facts.trace), 4) :]
+        _outcome(canvas, y, _BOTTOM - _PAD - y, "-", "Observed", "\n".join(said))
+
+
+def _outcome(canvas: Canvas, y: int, height: int, mark: str, label: str, value: str) -> None:
+    (colour, tint, _), x, width = _TINTS[mark], _MARGIN + _PAD, _LEFT - 2 * _PAD
+    room = width - 120
+    lines = wrapped(value, columns_in(room, 16), (height - 10) // 22)
+    top = y + (height - 22 * len(lines)) // 2 + 16
+    canvas.box(x, y, width, height, tint)
+    canvas.text(x + 14, top, label, 16, colour, room, bold=True)
+    canvas.paragraph(x + 108, top, "\n".join(lines), 16, _INK, room, len(lines))
+
+
+def _path(facts: Facts) -> list[_Card]:
+    finding = facts.finding
+    cards = [_Card(s.symbol or s.path, f"{s.path}:{s.line}", s.code) for s in facts.trace]
+    if finding and facts.trace[0].path == finding.test:
+        cards[0] = _Card("The new test", cards[0].place, finding.call)
+    # A wrong result leaves no trace within its function, but the fix shows the line.
+    if finding and not finding.observed.startswith("raises "):
+        for edit in facts.edits[:1]:
+            if edit.gone and (edit.path, edit.hunk.start + 1) == (finding.path, finding.line):
+                cards[-1] = _Card(finding.symbol, f"{edit.path}:{finding.line}", edit.gone[0])
+    return [*cards[:-1], replace(cards[-1], colour=_RED)]
 
 
 def _cards(facts: Facts) -> tuple[str, list[_Card]]:
-    result, finding = facts.result, facts.finding
-    if facts.trace or finding:
-        cards = [_Card(s.symbol or s.path, f"{s.path}:{s.line}", s.code) for s in facts.trace]
-        if finding and not (facts.trace and facts.trace[0].path == finding.test):
-            cards.insert(0, _Card("The new test", finding.test, finding.call))
-        if finding and not any(step.path == finding.path for step in facts.trace):
-            cards.append(_Card(finding.symbol, f"{finding.path}:{finding.line}", ""))
-        last = cards.pop()
-        return "The failing path", [*cards, _Card(last.name, last.place, last.detail, _RED)]
+    result = facts.result
+    if facts.trace:
+        return "The failing path", _path(facts)
     if result.tasks:
         return "The tasks", [
             _Card(
@@ -126,12 +136,16 @@ def _cards(facts: Facts) -> tuple[str, list[_Card]]:
     return "The files", cards
 
 
-def _card(canvas: Canvas, x: int, y: int, width: int, card: _Card) -> None:
-    canvas.box(x, y, width, _CARD_HEIGHT, _CARD, card.colour)
-    x, room = x + 14, width - 28
+def _card(canvas: Canvas, x: int, y: int, width: int, card: _Card, lines: int) -> int:
+    """Returns its height."""
+    room, detail = width - 28, " ".join(card.detail.split())
+    lines = lines if span(detail, 14) > room else 1
+    canvas.box(x, y, width, height := 52 + 20 * lines, _CARD, card.colour)
+    x += 14
     canvas.text(x, y + 23, card.name, 17, _INK, room, bold=True)
     canvas.text(x, y + 42, fitted_end(card.place, columns_in(room, 14)), 14, _BLUE, room)
-    canvas.text(x, y + 62, " ".join(card.detail.split()), 14, _SOFT, room)
+    canvas.paragraph(x, y + 62, detail, 14, _SOFT, room, lines)
+    return height
 
 
 def _right(canvas: Canvas, facts: Facts) -> None:

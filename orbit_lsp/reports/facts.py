@@ -143,7 +143,7 @@ def _tidier(change: Change, root: Path) -> Callable[[Any], Any]:
     for file in change:
         conceal(f"{file.before}\n{file.after}", keys)
     swaps = {key: name for name, key in keys.items() if len(key) >= _SHORTEST_KEY}
-    swaps |= {f"{root}/": "", f"{Path.home()}/": "~/"}
+    swaps |= {f"file://{root}/": "", f"{root}/": "", f"{Path.home()}/": "~/"}
 
     def tidy(value: Any) -> Any:
         if isinstance(value, dict):

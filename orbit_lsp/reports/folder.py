@@ -15,7 +15,7 @@ class Folder:
     """Its ledger lists the hash of each file that Orbit wrote. An edited one is the user's."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = path.expanduser().resolve()
         self._ledger = self.path / _LEDGER
         nearest = next(p for p in (self.path, *self.path.parents) if os.path.lexists(p))
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)) or self._ledger.is_symlink():

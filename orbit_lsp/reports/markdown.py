@@ -111,12 +111,17 @@ def _evidence(facts: Facts) -> Iterator[str]:
     if check and check.verdict != "unchecked" and (not finding or finding.fixed):
         yield inline(f"After it: {quoted(check.summary)}")
         yield check.card and fenced(check.card, "text")
-    if facts.evidence:
+    verdicts = {
+        check and check.evidence,
+        *(c.evidence for t in facts.result.tasks for c in t.checks),
+    }
+    cited = [e for e in facts.evidence if e.hash in verdicts or e.step == "proof"]
+    if cited:
         how = code(f"orbit runs evidence {facts.result.id} --hash HASH")
         yield inline(f"Where Orbit ran, {how} prints each command's whole output:")
         yield _list(
             f"{code(item.hash[:12])} {item.step}: {code(item.command)}"
-            for item in dict.fromkeys(facts.evidence)
+            for item in dict.fromkeys(cited)
         )
 
 

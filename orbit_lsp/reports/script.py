@@ -11,7 +11,7 @@ from orbit_lsp.reports.speakable import speakable
 FILLER = 20
 """The rank from which a passage is spoken only to reach the shortest length."""
 _MOST_IN_A_LIST = 12
-_SHORT_LINE = 50
+_SHORT_LINE = 40
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,10 @@ def _ranked(facts: Facts) -> Ranked:
         yield 0, f"This is a bug of {finding.severity} severity, which Orbit {outcome}."
     else:
         yield 0, f"This is a walk through a run of Orbit's {facts.kind} command."
-    yield from zip((0, 0, 1), story.cause(facts), strict=False)
+    repeats_the_call = finding and finding.call in finding.basis
+    yield from zip((0, 0, 0, FILLER if repeats_the_call else 1), story.cause(facts), strict=False)
     if names := list(dict.fromkeys(code(step.symbol) for step in facts.trace if step.symbol))[1:]:
-        yield 3, f"From the test, the failing path leads through {series(names)}."
+        yield 3, f"The failing path goes on through {series(names)}."
     if result.tasks:
         yield 0, story.tasks(facts)
         yield from _from(2, (f"{task.state}: {task.title}." for task in result.tasks))
@@ -51,7 +52,7 @@ def _ranked(facts: Facts) -> Ranked:
         yield from _from(1, map(_edit, facts.edits[:_MOST_IN_A_LIST]))
     yield from ((0, sentence) for sentence in story.evidence(facts))
     risks = list(story.risk(facts))
-    yield from _from(1, [f"As for the risk: {risk}" for risk in risks[:1]] + risks[1:])
+    yield from _from(1, [f"Now for the risk. {risk}" for risk in risks[:1]] + risks[1:])
     yield 2, _next_step(facts)
     yield from _from(FILLER, _background(facts))
 
@@ -68,10 +69,18 @@ def _edit(edit: Edit) -> str:
         return f"At {where}, only blank lines change."
     if not (gone and come):
         return f"At {where}, it {'adds' if come else 'removes'}: {code(come or gone)}."
-    if max(len(gone), len(come)) > _SHORT_LINE:  # Or the difference would be cut off.
-        start, old_end, new_end = differing(gone, come, context=3)
-        gone, come = gone[start:old_end], come[start:new_end]
-    return f"At {where}, the code was: {code(gone)}. It is now: {code(come)}."
+    if max(len(gone), len(come)) <= _SHORT_LINE and _sound_unlike(gone, come):
+        return f"At {where}, the code was: {code(gone)}. It is now: {code(come)}."
+    for context in (0, 2):  # In a long line, the difference would be lost or cut off.
+        start, old_end, new_end = differing(gone, come, context)
+        old, new = gone[start:old_end].strip(), come[start:new_end].strip()
+        if old and new and _sound_unlike(old, new):
+            return f"At {where}, {code(old)}, is replaced by {code(new)}."
+    return f"At {where}, the change is one to read rather than hear."
+
+
+def _sound_unlike(old: str, new: str) -> bool:
+    return speakable(code(old)) != speakable(code(new))
 
 
 def _next_step(facts: Facts) -> str:

@@ -7,21 +7,64 @@ from orbit_lsp.workspace.secrets import STAND_IN
 
 _MOST_WORDS, _MOST_PROSE_WORDS, _LONGEST_WORD, _MOST_DIGITS = 24, 45, 20, 7
 _SIGNS = {
-    "===": "equals", "!==": "is not", "==": "equals", "!=": "is not", "=>": "gives",
-    "<=": "less than or equal to", ">=": "greater than or equal to", "->": "gives",
-    "<": "less than", ">": "greater than", "&&": "and", "||": "or", "??": "or else",
-    "+=": "plus equals", "-=": "minus equals", "*=": "times equals", "/=": "divide equals",
-    "++": "plus plus", "--": "minus minus", "**": "to the power of", "//": "floor divided by",
-    "<<": "shifted left by", ">>": "shifted right by", "...": "and so on", ">>>": "",
-    "+": "plus", "-": "minus", "*": "times", "/": "divided by", "%": "modulo", "=": "equals",
-    "!": "not", "&": "bitwise and", "|": "bitwise or", "^": "exclusive or", ".": "dot",
-    ",": ",", ":": ",", ";": ",", "?": "then",
+    "===": "equals",
+    "!==": "is not",
+    "==": "equals",
+    "!=": "is not",
+    "=>": "gives",
+    "<=": "less than or equal to",
+    ">=": "greater than or equal to",
+    "->": "gives",
+    "<": "less than",
+    ">": "greater than",
+    "&&": "and",
+    "||": "or",
+    "??": "or else",
+    "+=": "plus equals",
+    "-=": "minus equals",
+    "*=": "times equals",
+    "/=": "divide equals",
+    "++": "plus plus",
+    "--": "minus minus",
+    "**": "to the power of",
+    "//": "floor divided by",
+    "<<": "shifted left by",
+    ">>": "shifted right by",
+    "...": "and so on",
+    ">>>": "",
+    "+": "plus",
+    "-": "minus",
+    "*": "times",
+    "/": "divided by",
+    "%": "modulo",
+    "=": "equals",
+    "!": "not",
+    "&": "bitwise and",
+    "|": "bitwise or",
+    "^": "exclusive or",
+    ".": "dot",
+    ",": ",",
+    ":": ",",
+    ";": ",",
+    "?": "then",
+    "→": "gives",
 }
 _SHORT_FORMS = {
-    "len": "length", "str": "string", "elif": "else if", "def": "define", "const": "constant",
-    "idx": "index", "abs": "absolute value", "py": "P Y", "ts": "T S", "js": "J S",
-    "pytest": "pie test", "nan": "not a number", "isinstance": "is instance",
+    "len": "length",
+    "str": "string",
+    "elif": "else if",
+    "def": "define",
+    "const": "constant",
+    "idx": "index",
+    "abs": "absolute value",
+    "py": "P Y",
+    "ts": "T S",
+    "js": "J S",
+    "pytest": "pie test",
+    "nan": "not a number",
+    "isinstance": "is instance",
 }
+_IN_NUMBERS = {":": "colon", ".": "dot", ",": "comma", "/": "slash", "-": "dash"}
 _TOKEN = re.compile(
     r"""(?P<text>(?<!\w)(?:"[^"]*"|'[^']*'))|(?P<number>\d+(?:\.\d+)?(?!\w))|(?P<name>\w+)"""
     rf"|(?P<sign>\[\]|\{{\}}|\(\)|{'|'.join(map(re.escape, sorted(_SIGNS, key=len)[::-1]))}|\S)"
@@ -53,12 +96,21 @@ def _code(text: str) -> str:
         rest = _code(text.partition("::")[2]) if "::" in text else ""
         return f"{_name(path[1])} dot {_name(path[2])}" + f", {rest}" * bool(rest)
     said, follows_value = [], False
+    brackets: list[str] = []
     for token in _TOKEN.finditer(text[:1000]):
         kind, value = token.lastgroup, token[0]
-        if kind == "sign":
+        if value == ":" and brackets[-1:] in (["["], ["{"]):
+            said.append("colon" if brackets[-1] == "[" else "")
+        elif kind == "sign":
             said.append(_sign(value, follows_value))
+            brackets = [*brackets, value] if value in "([{" else brackets
+            brackets = brackets[:-1] if value in ")]}" else brackets
+        elif kind == "text":
+            said.append(
+                _text(value[1:-1], "" if "[" in brackets or "{" in brackets else "the text")
+            )
         else:
-            said.append({"text": _text, "number": _number, "name": _name}[kind or ""](value))
+            said.append(_number(value) if kind == "number" else _name(value))
         is_keyword = value in ("return", "in", "if", "and", "or", "not", "else", "while", "assert")
         follows_value = (kind != "sign" and not is_keyword) or value in (")", "]")
     return _cut(" ".join(said).strip(" ,"), _MOST_WORDS) or "punctuation"
@@ -71,11 +123,11 @@ def _sign(sign: str, follows_value: bool) -> str:
     return opening.get(sign, _SIGNS.get(sign, ""))
 
 
-def _text(literal: str) -> str:
-    content = literal[1:-1]
-    words = " ".join(map(_name, re.findall(r"\w+", content)))
-    if words:
-        return f"the text {words},"
+def _text(content: str, label: str) -> str:
+    """Among letters the words will do, but between digits each sign counts."""
+    content = re.sub(r"(?<=\d)[:.,/-](?=\d)", lambda sign: f" {_IN_NUMBERS[sign[0]]} ", content)
+    if words := " ".join(map(_name, re.findall(r"\w+", content))):
+        return f"{label} {words}"
     return "an empty string" if not content else "a space" if content.isspace() else "punctuation"
 
 
@@ -93,7 +145,9 @@ def _name(name: str) -> str:
     for part in _NAME_PARTS.findall(name):
         if len(part) > (_MOST_DIGITS if part.isdecimal() else _LONGEST_WORD):
             part = "something long"
-        words.append(_SHORT_FORMS.get(part.lower(), part.lower() if len(part) > 4 else part))
+        words.append(
+            _SHORT_FORMS.get(part.lower(), part.lower() if len(part) > 1 else part.upper())
+        )
     return " ".join(words)
 
 

@@ -21,11 +21,11 @@ def title(facts: Facts) -> str:
 def cause(facts: Facts) -> Iterator[str]:
     if finding := facts.finding:
         yield f"The fault is in {code(finding.symbol)}, at {at(finding)}."
-        yield (
-            f"For {code(finding.call)}, the expected result is {code(finding.expected)}, "
-            f"but the code gives {code(finding.observed)}."
-        )
-        yield f"That expectation rests on {at(finding.basis_at)}, which says {code(finding.basis)}."
+        should, does = _outcome(finding.expected, ""), _outcome(finding.observed, "s")
+        yield f"The call {code(finding.call)} should {should}, but it {does}."
+        yield f"That expectation rests on {at(finding.basis_at)}."
+        basis = finding.basis.replace("\n", " → " if finding.basis.startswith(">>>") else " ")
+        yield f"There, the project says {code(basis)}."
         return
     yield f"The request was: {title(facts).rstrip('.')}."
     if facts.failure:
@@ -61,15 +61,16 @@ def evidence(facts: Facts) -> Iterator[str]:
         yield f"A new test, in {code(finding.test)}, fails on the code as it was."
         if not finding.fixed:
             return
+        yield "With the fix, that test passes."
     if not check:
         yield "No check was run." if facts.change else "An answer is not tested."
     elif check.verdict == "unchecked":
-        yield f"The change is not checked. {quoted(check.summary.removeprefix('Not checked: '))}"
+        yield f"The project's check gave no verdict. {quoted(check.summary)}"
     else:
         counts = [f"{counted(check.passed, 'test')} passed"] if check.passed is not None else []
         counts += [f"{check.failed or 'none'} failed"] * len(counts)
         outcome = "passes" if check.verdict == "passed" else "fails"
-        yield f"With the change, the check {outcome}: {series(counts)}".rstrip(": ") + "."
+        yield f"The project's check now {outcome}: {series(counts)}".rstrip(": ") + "."
 
 
 def risk(facts: Facts) -> Iterator[str]:
@@ -83,12 +84,14 @@ def risk(facts: Facts) -> Iterator[str]:
         yield "The test fails until the fault is fixed, so merging it alone breaks the suite."
     elif facts.result.verdict != "passed":
         yield "Nothing shows that the change is right, so read all of it before you apply it."
+    if finding and finding.is_doubtful:
+        yield "The fix may only fit the tests, so read it with care."
     if check and check.old_failures:
         names = series(list(map(code, check.old_failures)))
         yield f"{counted(len(check.old_failures), 'test')} failed before too: {names}."
     yield from _reach(facts)
     if finding:
-        yield "If the project's own words are what is wrong, correct them instead."
+        yield "If the expectation is what is wrong, correct that instead."
     elif tests := [code(f.path) for f in facts.change if f.before and is_test_file(f.path)]:
         yield f"It edits existing tests, in {series(tests)}."
     if facts.result.verdict == "passed":
@@ -103,6 +106,16 @@ def sentences(text: str) -> list[str]:
     """The prose of a Markdown text."""
     prose = re.sub(r"```.*?(```|\Z)|^\s*([-*#>]+|\d+\.) ", "", text, flags=re.S | re.M)
     return [quoted(part) for part in re.split(r"(?<=[.!?])\s+|\n", prose) if part.strip()]
+
+
+def _outcome(said: str, ending: str) -> str:
+    """A value, or one of the hunt's phrases for what is no value."""
+    if said.startswith("raises "):
+        return f"raise{ending} {code(said.removeprefix('raises '))}"
+    if said.startswith("a value of type "):
+        return f"give a value of type {code(said.removeprefix('a value of type '))}"
+    phrases = {"no error": "run without an error", "does not return": "never returns"}
+    return phrases.get(said) or f"give{ending} {code(said)}"
 
 
 def _reach(facts: Facts) -> Iterator[str]:

@@ -18,6 +18,7 @@ from orbit_lsp.reports.sarif import sarif
 from orbit_lsp.reports.script import script
 from orbit_lsp.reports.voices import find_voice
 from orbit_lsp.runs.history import History
+from orbit_lsp.runs.hunting.dismissing import dismissed
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.secrets import conceal
@@ -35,7 +36,7 @@ async def present(
     """A hunt gets a report for each finding, and any other run one of its own."""
     run = history.find(run_id, lambda r: _can_be_told(r, run_id), "report")
     folder = Folder(Path(out) if out else folders.data() / "reports" / run.result.id)
-    records = findings_of(run, history) if run.kind == "hunt" else [run]
+    records = findings_of(run, history, root) if run.kind == "hunt" else [run]
     reports = [await asyncio.to_thread(gather, r, history.store, root) for r in records]
     files = []
     for record, facts in zip(records, reports, strict=True):
@@ -60,10 +61,11 @@ async def present(
     ).result
 
 
-def findings_of(run: Record, history: History) -> list[Record]:
-    """The stored runs that each propose one finding's test and patch."""
-    store = history.store
-    return [store.get(found.run) for found in run.result.findings if store.holds(found.run)]
+def findings_of(run: Record, history: History, root: Path) -> list[Record]:
+    """The stored runs that each propose one finding's test and patch, unless it is dismissed."""
+    store, unwanted = history.store, dismissed(root)
+    ids = [found.run for found in run.result.findings if found.id not in unwanted]
+    return [store.get(run_id) for run_id in ids if store.holds(run_id)]
 
 
 def _can_be_told(record: Record, run_id: str | None) -> bool:

@@ -25,6 +25,7 @@ class Editor:
     ) -> None:
         self._server = server
         self._documents = documents
+        self._tokens: set[str] = set()
         shown = initialization.get("shows")
         self._shown = shown if isinstance(shown, list) else []
         self.is_plugin = isinstance(shown, list)
@@ -72,6 +73,9 @@ class Editor:
     async def progress(self, token: str, cancel: Callable[[], object]) -> AsyncIterator[Emit]:
         """Shows the events given to the function it yields."""
         tracker = self._server.work_done_progress
+        while token in self._tokens:  # A resumed run has used its id once.
+            token += "+"
+        self._tokens.add(token)
         shown = False
         if self.can("window.work_done_progress"):
             with contextlib.suppress(JsonRpcException):

@@ -23,7 +23,7 @@ def open_pull_requests(history: History, root: Path, run_id: str | None, emit: E
         lambda r: r.kind == "hunt" or (run_id and r.kind == "finding"),
         "open pull requests for",
     )
-    fixes = [r for r in findings_of(run, history) if r.result.findings[0].fixed]
+    fixes = [r for r in findings_of(run, history, root) if r.result.findings[0].fixed]
     addresses, faults = [], []
     for record in fixes:
         try:

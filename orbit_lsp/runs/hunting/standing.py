@@ -2,35 +2,45 @@
 
 from pathlib import Path
 
+from orbit_lsp.context.tools.cards import excerpt
+from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.runs.history import History
+from orbit_lsp.runs.hunting.dismissing import dismissed
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.diff import follow
+from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
+from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.text import plain_lines
 
 
 def latest_findings(history: History, root: Path) -> list[Record]:
     """The newest proof of each fault that the user has not dismissed."""
     found: dict[str, Record] = {}
-    for record in history.store.newest_first():
-        if record.kind == "finding":
-            found.setdefault(record.result.findings[0].id, record)
-    return list(found.values())
+    for record in history.store.newest_first("finding"):
+        found.setdefault(record.result.findings[0].id, record)
+    unwanted = dismissed(root) if found else set()
+    return [record for name, record in found.items() if name not in unwanted]
 
 
 def line_of(record: Record, snapshot: Snapshot) -> int | None:
-    """Counted from 0. None once the fix is in, or the faulty code reads otherwise."""
+    """Counted from 0. None once the fix is in, or the faulty code or its basis has changed."""
     finding = record.result.findings[0]
     patch = tuple(file for file in record.change if file.path != finding.test)
     try:
-        now = plain_lines(snapshot.read(finding.path) or "")
-        if patch and not snapshot.rebase(patch):
-            return None
+        now, basis = (snapshot.read(at.path) or "" for at in (finding, finding.basis_at))
+        is_mended = bool(patch) and not snapshot.rebase(patch)
     except OrbitError:
         return None
-    then = next((file.before for file in patch if file.path == finding.path), None)
-    line = finding.line - 1
-    if then:
-        line = follow(plain_lines(then), now, line, line + 1)[0]
-    return line if line < len(now) else None
+    if is_mended or finding.basis_at.code.removesuffix("…") not in conceal(basis):
+        return None
+    lines, line = plain_lines(now), finding.line - 1
+    if then := next((file.before for file in patch if file.path == finding.path), None):
+        return min(follow(plain_lines(then), lines, line, line + 1)[0], len(lines) - 1)
+    # With no patch to go by, any edit of the definition may be its fix.
+    for item in outline(finding.path, now).definitions:
+        for shown in record.shown if item.symbol == finding.symbol else ():
+            if excerpt(snapshot, Region(finding.path, item.start, item.end)).digest == shown.digest:
+                return min(item.start + line - shown.region.start, item.end - 1)
+    return None

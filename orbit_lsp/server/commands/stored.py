@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from orbit_lsp.core.errors import Conflict, UsageError
+from orbit_lsp.runs.hunting import dismissing
 from orbit_lsp.server.arguments import Argument
 from orbit_lsp.server.descriptions import revision_of
 from orbit_lsp.server.session import Session
@@ -63,8 +64,6 @@ async def dismiss(session: Session, argument: Argument) -> Any:
         raise UsageError("This command needs the id of a finding's run.")
     project = session.project_for(argument)
     record = project.orbit.history.find(argument.id, lambda run: run.kind == "finding", "dismiss")
-    from orbit_lsp.runs.hunting import dismissing
-
     dismissing.dismiss(project.orbit.root, record.result.findings[0].id)
     await session.findings.load()
     return session.delivery.describe(project, record)
