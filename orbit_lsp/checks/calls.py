@@ -46,6 +46,7 @@ class Observation(BaseModel):
     is_hung: bool = False
     is_unsteady: bool = False
     """It read the clock, chance or the machine, or gave something else a second time."""
+    prints: bool = False
     is_awaited: bool = False
     needs: dict[str, str] = {}
     """The names to import, each with its module. None is given for a module itself."""

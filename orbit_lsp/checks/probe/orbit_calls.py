@@ -6,6 +6,7 @@ import ast
 import builtins
 import contextlib
 import importlib
+import io
 import linecache
 import math
 import os
@@ -105,7 +106,9 @@ def _attempt(call: Any, module: Any, watch: Any = None) -> Any:
                     exec(step, scope)
                 expected = eval(call["expected"] or "None", scope)
                 is_set_up = True
-                value = eval(f"({call['code']}\n)", scope)
+                with contextlib.redirect_stdout(io.StringIO()) as printed:
+                    value = eval(f"({call['code']}\n)", scope)
+                seen["prints"] = bool(printed.getvalue())
             finally:
                 sys.setprofile(None)
             seen.update(value=_encoded(value), expected=_encoded(expected))

@@ -78,11 +78,12 @@ def answer_of(
         f"Looked at {_counted(len(survey.subjects), 'definition')} "
         f"in {_counted(len(survey.paths), 'file')}.",
     ]
+    broken = [f"{path} ({why})" for path, why in unloadable.items()]
     notes = {
         f"Unchanged since an earlier hunt: {unchanged}.": unchanged,
         f"With no example, promise, usable type or caller to hold them to: {silent}.": silent,
         f"Not reached within the budget: {len(unseen)}.": unseen,
-        f"Could not be loaded: {listed([f'{p} ({why})' for p, why in unloadable.items()])}.": unloadable,
+        f"Could not be loaded: {listed(broken)}.": broken,
         f"No fix was found for {listed([f.symbol for f in findings if not f.fixed])}; "
         "the failing tests are kept with the findings.": len(findings) - fixed,
     }

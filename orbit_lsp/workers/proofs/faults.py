@@ -15,10 +15,14 @@ from orbit_lsp.workers.proofs.literals import value_of
 # These are never the input's doing. Nor are the next, if the input has its declared type.
 _UNDEFINED = ("NameError", "ReferenceError")
 _MISTYPED = ("TypeError", "AttributeError")
-_ENVIRONMENT = re.compile(r"Import|ModuleNotFound|File|OS|Permission|Connection|NotImplemented")
+_ENVIRONMENT = re.compile(
+    r"(Import|ModuleNotFound|File\w*|OS|Permission|Connection\w*|NotImplemented)Error"
+    r"|Cannot find (module|package)|\bE(NOENT|ACCES|CONN\w+)\b"
+    r"|\b(window|document|navigator|require) is not defined"
+)
 _UNSTEADY = re.compile(
-    r"\b(Date\.now|new Date|Date\(|Math\.random|crypto\.\w*[rR]andom|Intl\.|toLocale|process\.|fetch\("
-    r"|performance\.|setTimeout|sys\.(?:platform|version)|os\.(?:name|sep|environ))"
+    r"\b(Date\.now|new Date|Date\(|Math\.random|crypto\.\w*[rR]andom|Intl\.|toLocale|process\."
+    r"|fetch\(|performance\.|setTimeout|sys\.(?:platform|version)|os\.(?:name|sep|environ))"
 )
 _ANY_ORDER = re.compile(
     r"\b(any|arbitrary|no particular|random) order|unordered|order\b[^.]*(n't|\bnot?\b)", re.I
@@ -46,9 +50,11 @@ class Fault:
 
     @property
     def confidence(self) -> float:
-        """One broken claim among many that hold may be a slip in the documentation."""
-        is_lone = len(self.broken) == 1 and self.kind == "wrong result" and len(self.kept) > 1
-        return round(_CONFIDENCE[self.broken[0][0].basis] - 0.2 * is_lone, 2)
+        """A lone broken claim may be a slip in the documentation, and one far away may be stale."""
+        claim, is_mismatch = self.broken[0][0], self.kind == "wrong result"
+        is_lone = len(self.broken) == 1 and len(self.kept) > 1
+        is_far = claim.source.path != self.subject.path
+        return round(_CONFIDENCE[claim.basis] - is_mismatch * (0.2 * is_lone + 0.3 * is_far), 2)
 
 
 def fault_in(
@@ -63,7 +69,7 @@ def fault_in(
     # Inputs that Orbit made add nothing to the project's own.
     own = [entry for entry in broken if entry[1].basis in ("example", "promise", "caller")]
     broken = sorted(own or broken[:1], key=lambda e: (e[1].basis != "example", len(e[1].setup)))
-    kept = [(c, o) for c, o in seen if c.is_stated and _holds(c, o)]
+    kept = [(c, o) for c, o in seen if c.is_stated and _holds(c, o) and _fits_a_test(c)]
     return Fault(subject, broken[0][0], [(_fitted(c, o), o) for _, c, o in broken], kept)
 
 
@@ -73,6 +79,10 @@ def tolerance(expected: str) -> float | None:
     if not places or not re.fullmatch(r"[\[(]?[-\d., ]+[\])]?", expected):
         return None
     return 10.0 ** -min(max(places), 9) * 0.6 if max(places) > 1 else 1e-9
+
+
+def _fits_a_test(claim: Claim) -> bool:
+    return not re.search(r"\bglobal |import \*", "".join(claim.setup))
 
 
 def _holds(claim: Claim, seen: Observation) -> bool:
@@ -102,6 +112,8 @@ def _breach(subject: Subject, claim: Claim, seen: Observation) -> str:
         )
     if claim.outcome == "runs" or seen.is_equal:
         return ""
+    if seen.prints and (seen.value is None or claim.source.text.startswith(">>>")):
+        return ""  # The example may show what it prints.
     if claim.outcome == "shows":
         return "wrong result" * _reads_otherwise(claim, str(seen.value), str(seen.expected))
     any_order = bool(_ANY_ORDER.search(subject.prose))
@@ -119,7 +131,7 @@ def _tolerance_in(expected: str) -> float:
 
 
 def _is_crash(claim: Claim, seen: Observation) -> bool:
-    if not seen.frames or _ENVIRONMENT.search(seen.error):
+    if not seen.frames or _ENVIRONMENT.search(f"{seen.error}: {seen.text}"):
         return False
     if claim.outcome == "raises":
         return seen.error in _UNDEFINED and claim.expected not in _UNDEFINED

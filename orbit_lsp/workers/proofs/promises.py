@@ -31,7 +31,7 @@ _FORMS = [
 _LEAVES_ALONE = re.compile(
     r"(?:does not|doesn't|never|without) (?:modif|mutat|chang|alter)\w+ (?:the |its )"
     r"(?:original|input|argument|given)"
-    r"|(?:original|input)(?: \w+)? is (?:not (?:modified|mutated|changed)|left (?:unchanged|as it))",
+    r"|(?:original|input)(?: \w+)? is (?:not (?:modified|mutated|changed)|left unchanged)",
     re.I,
 )
 _EMPTY = {"an empty list": "[]", "an empty array": "[]", "an empty string": '""'}

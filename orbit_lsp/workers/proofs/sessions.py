@@ -24,6 +24,7 @@ _BINDING = re.compile(r"(?:(?:const|let|var) +)?([\w$]+)(?: *:[^=]+)? *=(?![=>])
 _STATEMENT = re.compile(
     r"(import|from|def|class|for|while|with|if|try|del|const|let|var|function|export|assert)\b|@"
 )
+_DECLARED = re.compile(r"^(?:(?:def|class|function) |(?=[\w, ]+= ))(\w+(?:, *\w+)*)", re.M)
 _SCRIPT_IMPORT = re.compile(r"import\b|.*\brequire\(", re.S)
 _ASSERTION = re.compile(r"(?:assert|t)\.(?:deep|strict|deepStrict)?[eE]qual(?=\()")
 _EXPECTATION = re.compile(r"expect\((.*)\)\.to(?:Be|Equal|StrictEqual)\((.*)\)", re.S)
@@ -41,23 +42,26 @@ class _Step:
 
 
 def session_claims(doc: list[Line], *, python: bool) -> Iterator[Claim]:
-    """Each comes with the steps before it that it may depend on."""
+    """Each comes with the steps before it, but for plain examples that use no variable."""
     for steps in [_session(doc, python), *(_block(b, python) for b in _blocks(doc, python))]:
-        earlier: list[tuple[str, bool]] = []
+        earlier: list[str] = []
+        variables: set[str] = set()
         for step in steps:
-            claim = _claim(step, python)
+            claim, name = _claim(step, python), _bound(step.code)
             if _SKIPPED.search(f"{step.code} # {step.remark}"):
-                if not step.printed:
+                if not claim:
                     break
                 continue
             if claim:
-                setup = _needed(earlier, claim[0]) + (step.code,) * (claim[0] == _bound(step.code))
-                source = step.source._replace(text=_quoted(step))
-                yield Claim("example", source, *claim, setup)
+                setup = (*earlier, *[step.code] * (claim[0] == name))
+                yield Claim("example", step.source._replace(text=_quoted(step)), *claim, setup)
             is_import = not python and _SCRIPT_IMPORT.match(step.code)
-            if not is_import and not (claim and claim[1] == "raises"):
-                is_query = bool(claim or step.printed or step.remark) and not _bound(step.code)
-                earlier.append((step.code, is_query))
+            is_apart = claim and (
+                claim[1] == "raises" or not (name or variables & words(step.code))
+            )
+            if not is_import and not is_apart:
+                earlier.append(step.code)
+                variables.update(filter(None, [name]), *map(words, _DECLARED.findall(step.code)))
 
 
 def _quoted(step: _Step) -> str:
@@ -68,17 +72,6 @@ def _quoted(step: _Step) -> str:
 
 def _bound(code: str) -> str:
     return match[1] if (match := _BINDING.fullmatch(code)) else ""
-
-
-def _needed(earlier: list[tuple[str, bool]], call: str) -> tuple[str, ...]:
-    """What may have an effect on `call`: all steps but those that only use other variables."""
-    variables, used, kept = {_bound(code) for code, _ in earlier}, words(call), []
-    for code, is_query in reversed(earlier):
-        own = words(code) & variables
-        if own & used or not (is_query or own):
-            kept.append(code)
-            used |= own
-    return tuple(reversed(kept))
 
 
 def _session(doc: list[Line], python: bool) -> list[_Step]:
@@ -156,6 +149,8 @@ def _claim(step: _Step, python: bool) -> tuple[str, Outcome, str] | None:
     code, printed = step.code, "\n".join(step.printed)
     if printed in ("", "True", "true") and (sides := _compared(code)):
         return sides[0], "equals", spelled(sides[1], python=python)
+    if pretty := re.fullmatch(r"(?:pprint\.)?(?:pp|pprint)\((.*)\)", code, re.S):
+        code = "".join(split(pretty[1])[:1])
     shown = re.fullmatch(r"(?:print|console\.log)(\(.*\))", code, re.S)
     if shown and first_group(shown[1]) == shown[1]:
         if len(parts := split(shown[1][1:-1])) != 1:
