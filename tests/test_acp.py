@@ -12,6 +12,7 @@ from orbit_lsp.core.settings import set_trusted
 from tests.support.acp_editor import Editor
 from tests.support.agent import Script
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
+from tests.support.findings import FIXED, write_shop
 from tests.support.model_server import Scripted, code
 
 TOTAL = code("def total(prices):\n    return sum(prices, 0)\n")
@@ -59,6 +60,7 @@ async def test_bad_input_is_told_and_the_session_goes_on(editor, model, project)
             (["Sum up", page], "Paste its text"),
             (["/refine more"], "nothing to refine"),
             (["/undo"], "Nothing has been applied"),
+            (["/hunt absent"], "absent"),
             ([" "], "needs a question"),
         ]:
             assert told in await editor.prompt(*parts)
@@ -121,6 +123,18 @@ async def test_a_fix_asks_for_trust_and_reaches_the_disk_of_a_plain_editor(proje
     assert trust == {"Trust it": "allow_once", "Do not trust it": "reject_once"}
     assert proposal.title.endswith("(passed)") and "2 passed" in proposal.content[0].content.text
     assert (project.read("cart.py"), editor.buffers) == (BETTER, {})
+
+
+@needs_sandbox
+async def test_a_hunt_links_its_finding_and_offers_the_fix_with_its_test(project, model):
+    write_shop(project, model)
+    project.write("orbit.toml", f"check = {json.dumps(PYTEST)}\n")
+    set_trusted(project.root, True)
+    async with Editor(project).opened() as editor:
+        said = await editor.prompt("/hunt", editor.mention("shop.py"), answers=["Apply"])
+    assert "Proved 1 bug and fixed 1" in said and f"]({project.uri('shop.py')}#L" in said
+    assert editor.buffers.pop("shop.py") == FIXED
+    assert ["shipping(" in test for test in editor.buffers.values()] == [True]
 
 
 async def test_a_refactor_shows_its_plan_and_writes_every_file_or_none(editor, project):

@@ -1,6 +1,7 @@
 """Outside agents as workers, with a scripted agent in a real process."""
 
 import asyncio
+import json
 import os
 import stat
 import tempfile
@@ -19,6 +20,7 @@ from orbit_lsp.models.ledger import Ledger
 from orbit_lsp.runs.doctor import examine
 from orbit_lsp.workers.agents.visit import run_agent
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
+from tests.conftest import ORBIT
 from tests.support.agent import Script
 from tests.support.checking import CART, KIND, PYTEST, needs_sandbox, write_cart
 from tests.support.model_server import code
@@ -79,6 +81,14 @@ async def test_the_copy_holds_what_orbit_may_read_as_the_run_sees_it(visit, proj
     assert not Path(visit.script.met("cwd")[0]).exists()
 
 
+async def test_a_workspace_past_the_limit_is_refused_at_once(visit, project):
+    with project.write("data.bin", b"").open("wb") as file:
+        file.truncate(2 << 30)
+    with pytest.raises(UsageError, match=r"add to \.agentignore"):
+        await visit()
+    assert not visit.script.met("cwd")
+
+
 async def test_a_trusted_workspace_brings_its_settings_for_agents(visit, project):
     project.write(".claude/settings.json", "{}\n")
     set_trusted(project.root, True)
@@ -114,7 +124,7 @@ async def test_litter_links_and_binaries_are_not_taken(visit, project, tmp_path)
     change = await visit(
         *(["write", name, "x\n"] for name in (*litter, *wanted, "notes.md")),
         ["shell", f"ln -sf {outside} mine.py; printf 'a\\0b' > a.out; git init -q"],
-        prompt="Add an .editorconfig.",
+        prompt="Add an .editorconfig, and no log.",
     )
     assert change == dict.fromkeys(wanted, "x\n")
     assert "mine.py, a.out, notes.md" in visit.events[-1].message
@@ -254,6 +264,20 @@ async def test_cancelling_leaves_no_process_and_no_copy(project, tmp_path, wall)
     assert not alive() and not Path(script.met("cwd")[0]).exists()
 
 
+@pytest.mark.skipif(KIND not in ("overlay", "copy"), reason="The wall takes bubblewrap")
+async def test_an_agent_dies_with_a_killed_orbit(project, tmp_path, home):
+    write_cart(project)
+    command = (script := Script(tmp_path, [["hang"]])).settings["command"]
+    (home / "config.toml").write_text(f"agents.bot.command = {json.dumps(command)}")
+    line = [ORBIT, "edit", "cart.py", "Improve it", "--worker", "bot", "--no-check"]
+    with psutil.Popen(line, cwd=project.root) as orbit:
+        while not script.met("hang") and orbit.poll() is None:
+            await asyncio.sleep(0.02)
+        agent = next(p for p in orbit.children(recursive=True) if p.cmdline() == command)
+        orbit.kill()
+    assert not psutil.wait_procs([agent], timeout=30)[1]
+
+
 async def test_the_copy_of_a_killed_run_is_cleared_away(visit, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (stale := tmp_path / f"orbit.{os.getuid()}.{2**22 + 1}.x" / "ws").mkdir(parents=True)
@@ -270,6 +294,7 @@ async def test_the_copy_of_a_killed_run_is_cleared_away(visit, tmp_path, monkeyp
         (["fail", -32603, "Prompt is too long"], "overflow", "smaller task"),
         (["end", {"stopReason": "max_tokens"}], "overflow", "ran out of tokens"),
         (["fail", -32000, "Who are you?"], "no access", "agents.bot.env"),
+        (["fail", 400, "API key not valid"], "no access", "Sign in"),
         (["exit", "Segmentation fault"], "crash", "Segmentation fault. Its log is"),
         (["hang"], "stall", "agents.bot.stall_timeout"),
         (["end", {"stopReason": "refusal"}], "bad output", "refused the task"),

@@ -39,7 +39,9 @@ class Prompt:
     @property
     def target(self) -> str:
         if not self.targets:
-            raise UsageError(f"/{self.command} needs a file or selection. Mention one with @.")
+            raise UsageError(
+                f"/{self.command} needs a file or selection. Mention it, or put its path first."
+            )
         return self.targets[0]
 
     @property
@@ -70,10 +72,15 @@ def read_prompt(blocks: list[Any], snapshot: Snapshot) -> Prompt:
         if prompt.command not in COMMANDS:
             hint = suggest(prompt.command, COMMANDS)
             raise UsageError(f"There is no /{match[1]}.{hint} Orbit has /{', /'.join(COMMANDS)}.")
-        first = "".join(prompt.text.split()[:1])
-        if not prompt.targets and os.path.isfile(snapshot.root / path_in(first)):  # noqa: PTH113
-            prompt.targets.append(first)
+        prompt.targets = prompt.targets or _typed_targets(prompt, snapshot)
     return prompt
+
+
+def _typed_targets(prompt: Prompt, snapshot: Snapshot) -> list[str]:
+    words = prompt.text.split()
+    if prompt.command == "hunt":
+        return words
+    return [word for word in words[:1] if os.path.isfile(snapshot.root / path_in(word))]  # noqa: PTH113
 
 
 def _target(uri: str, snapshot: Snapshot) -> str:

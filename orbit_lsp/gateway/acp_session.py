@@ -82,9 +82,7 @@ class Session:
             case "refactor":
                 return orbit.refactor(prompt.text, review=self._review)
             case "hunt":
-                is_typed = not any(" " in target for target in prompt.targets)
-                named = prompt.text.split() if is_typed else prompt.targets
-                return orbit.hunt(list(map(path_in, named)))
+                return orbit.hunt(list(map(path_in, prompt.targets)))
         selections = [target for target in prompt.targets if target != path_in(target)]
         if len(prompt.targets) == len(selections) == 1 and not prompt.images:
             return orbit.explain(prompt.target, words)

@@ -131,7 +131,7 @@ class Copy:
         known = {folder for path in self._sources for folder in PurePosixPath(path).parents}
 
         def is_litter(path: PurePosixPath) -> bool:
-            if path.name in prompt:
+            if str(path) in prompt:
                 return False
             new = [part for part in (path, *path.parents) if part not in known]
             return AGENT_SETTINGS.match_file(path) or any(

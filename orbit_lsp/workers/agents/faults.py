@@ -18,7 +18,7 @@ _WORDS: dict[Cause, str] = {
     "rate limit": r"rate.?limit(ed|_error|.?exceeded| reached)|too many requests|overloaded",
     "overflow": r"context.(length|window|size)|prompt is too long",
     "no access": r"authentication.(required|failed|error)|not (logged|signed) in|unauthorized"
-    r"|(invalid|incorrect|missing).{0,8}api.key",
+    r"|(invalid|incorrect|missing).{0,8}api.key|api.key.{0,8}(not valid|invalid|missing|expired)",
 }
 _CURES: dict[Cause, str] = {
     "quota": "Add credit, or list another worker.",
