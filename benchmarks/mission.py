@@ -4,11 +4,13 @@ python benchmarks/mission.py slots
     Twelve independent tasks on a server that takes two seconds a reply, with one slot and four.
 python benchmarks/mission.py relay HUMANIZE LLAMA_SERVER GGUF
     mission.toml on a real llama-server, which is killed in the middle of the fourth task.
-python benchmarks/mission.py resume HUMANIZE GGUF
-    The same on the embedded model, whole, and then killed after each task and resumed.
+python benchmarks/mission.py resume HUMANIZE LLAMA_SERVER GGUF
+    The same mission whole, and then with Orbit killed after each task and resumed. The server
+    caches no prompts here, as that is what makes its replies repeatable.
 """
 
 import asyncio
+import contextlib
 import json
 import os
 import socket
@@ -54,17 +56,22 @@ async def slots() -> None:
             print(f"checks: {checked}; one slot {one:.1f} s, four {four:.1f} s: {one / four:.2f}x")
 
 
-async def relay(root: str, program: str, gguf: str) -> None:
+@contextlib.contextmanager
+def llama_server(program: str, gguf: str, *flags: str):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [program, "-m", gguf, "--port", str(port), "-c", "4096", "-np", "1"]
+    command = [program, "-m", gguf, "--port", str(port), "-c", "4096", "-np", "1", *flags]
     server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    profiles = {
-        "server": {"base_url": f"http://127.0.0.1:{port}", "ready_timeout": 60},
-        "local": {"model": gguf},
-    }
-    starts, done = Counter(), set()
     try:
+        yield server, f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+
+
+async def relay(root: str, program: str, gguf: str) -> None:
+    starts, done = Counter(), set()
+    with llama_server(program, gguf) as (server, url):
+        profiles = {"server": {"base_url": url, "ready_timeout": 60}, "local": {"model": gguf}}
         async with Orbit(root, profiles=profiles, workers=list(profiles)) as orbit:
             run = orbit.refactor(plan=PLAN.read_text(), check=SUITE)
             async for event in run:
@@ -75,18 +82,26 @@ async def relay(root: str, program: str, gguf: str) -> None:
                 elif isinstance(event, Progress) and len(done) == 3 and event.fraction:
                     server.kill()
             result = await run
-    finally:
-        server.kill()
     print(draw(result.tasks), *result.decisions, result.summary, result.check.summary, sep="\n")
     print(f"{result.metrics.seconds:.0f} s; finished tasks started again: {starts.total()}")
 
 
-async def resume(root: str, gguf: str) -> None:
+async def resume(root: str, program: str, gguf: str) -> None:
+    with (
+        llama_server(program, gguf, "--no-cache-prompt") as (_, url),
+        tempfile.NamedTemporaryFile("w") as config,
+    ):
+        print(f'base_url = "{url}"\nready_timeout = 60', file=config, flush=True)
+        await _resume(root, config.name)
+
+
+async def _resume(root: str, config: str) -> None:
     orbit = [sys.executable, "-m", "orbit_lsp"]
-    options = ["-C", root, "--model", gguf, "--check", SUITE, "--json"]
+    options = ["-C", root, "--config", config, "--check", SUITE, "--json"]
     start, go_on = [*orbit, "refactor", "--plan", str(PLAN)], [*orbit, "runs", "resume"]
-    whole = json.loads(subprocess.run([*start, *options], capture_output=True).stdout)
     async with Orbit(root) as watcher:
+        watcher.memory.forget_all()
+        whole = json.loads(subprocess.run([*start, *options], capture_output=True).stdout)
         watcher.memory.forget_all()
         kills = 0
         while True:

@@ -74,6 +74,7 @@ def _fields(
         fields["response_format"] = {"type": "json_schema", "json_schema": schema}
     if kind in ("llama-server", "vLLM"):
         fields["chat_template_kwargs"] = {"enable_thinking": settings.thinking}
+        fields["seed"] = request.seed
     elif host.endswith("openrouter.ai"):
         fields["transforms"] = []  # By default it cuts the middle out of a long prompt.
         fields["reasoning"] = {"enabled": settings.thinking}
