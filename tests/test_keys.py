@@ -127,4 +127,4 @@ def test_a_key_used_in_a_failing_run_is_kept_nowhere(
     assert "Bad key [key]" in json.loads(done.stdout)["error"]
     assert KEY not in done.stdout + done.stderr
     assert files_holding("Bad key [key]", home)
-    assert files_holding(KEY, home, project.root) == ["keys.json"] * is_stored
+    assert files_holding(KEY, home, project.root) == [key_file().name] * is_stored

@@ -11,7 +11,7 @@ from orbit_lsp.context.servers.health import keep_health, last_health, log_file
 from orbit_lsp.context.sources import consult
 from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.events import Notice
-from orbit_lsp.core.keys import store_key, stored_keys
+from orbit_lsp.core.keys import key_file, store_key, stored_keys
 from orbit_lsp.core.tables.mcp import McpServer
 from tests.support.leaks import files_holding
 from tests.support.mcp_server import LIBRARY, guarded_library
@@ -50,7 +50,7 @@ def browser(authority, home, tmp_path, monkeypatch):
     script.chmod(0o755)
     monkeypatch.setenv("BROWSER", str(script))
     with (home / "config.toml").open("a") as settings:
-        settings.write(f'[mcp.library]\nurl = "{authority.url}"\ntimeout = 60\n')
+        settings.write(f'[mcp.library]\nurl = "{authority.url}"\nscopes = ["read"]\ntimeout = 60\n')
 
 
 async def test_a_source_gets_the_goal_without_keys_or_code(tmp_path):
@@ -63,6 +63,14 @@ async def test_a_source_gets_the_goal_without_keys_or_code(tmp_path):
     assert "From library:\n> The library says that Stop using «" in text
     assert text.endswith("» in the `client` is 42.\n")
     assert not (tmp_path / "started").exists()
+
+
+async def test_the_planner_reads_the_notes(project, model, remote):
+    project.write("tax.py", "def add_vat(price):\n    return price * 1.2\n")
+    model.say("{not a plan")
+    async with Orbit(project.root, mcp={"library": remote | LOOK_UP}) as orbit:
+        await orbit.refactor("Tidy add_vat", plan_only=True)
+    assert "> The library says that Tidy add_vat is 42." in model.prompts[-1]
 
 
 async def test_sources_share_the_budget_and_stay_quoted(remote):
@@ -123,18 +131,18 @@ async def test_a_key_that_a_server_prints_is_kept_nowhere(project, model, home):
     assert "log in with [key]" in result.notes[0]
     assert "log in with [key]" in log_file(McpServer(**server)).read_text()
     assert key not in json.dumps(model.requests)
-    assert files_holding(key, home) == ["keys.json"]
+    assert files_holding(key, home, project.root) == [key_file().name]
 
 
 async def test_signing_in_refreshing_and_signing_out(project, home, authority, browser):
-    server = LOOK_UP | {"url": authority.url}
+    server = LOOK_UP | {"url": authority.url, "scopes": ["read"]}
     assert "Run `orbit mcp sign-in library`" in (await consulted(library=server))[1]
     assert not (authority.asked or authority.clients)
 
     done = project.cli("mcp", "sign-in", "library", "--json")
     [row] = json.loads(done.stdout)["servers"]
     assert (row["state"], row["signed_in"], row["tools"][0]) == ("ready", True, "look_up")
-    assert "code_challenge_method=S256" in done.stderr
+    assert "code_challenge_method=S256" in done.stderr and "scope=read" in done.stderr
 
     authority.access.clear()
     assert "life is 42" in (await consulted(library=server))[0]

@@ -62,7 +62,8 @@ def forget_key(name: str) -> bool:
 
 
 def key_file() -> Path:
-    return folders.data() / "keys.json"
+    """By this name it counts as a secret file, should a workspace ever hold it."""
+    return folders.data() / "credentials.json"
 
 
 @lru_cache(maxsize=32)

@@ -40,7 +40,7 @@ class Matches(BaseModel):
 
 
 class Checked(BaseModel):
-    id: str = Field(description="The stored run. `orbit runs evidence ID` has the whole output")
+    id: str = Field(description="The stored run. `orbit runs evidence ID` lists its output")
     verdict: Verdict = Field(description="unchecked means that nothing is known; see the summary")
     summary: str = Field(description="The command and its counts")
     failures: list[str] = Field(description="The failing tests that count")
