@@ -93,6 +93,19 @@ async def test_an_edit_joins_unsaved_text_and_can_be_undone(editor, model, proje
     assert project.read("cart.py") == saved
 
 
+async def test_a_proposal_can_be_refined_documented_and_tested(editor, model):
+    rounded = "def total(prices):\n    return round(sum(prices, 0))\n"
+    documented = rounded.replace(":\n", ':\n    """The rounded sum."""\n')
+    test = "def test_nothing():\n    assert total([]) == 0\n"
+    model.say(TOTAL, *map(code, (rounded, documented, test)))
+    async with editor.opened():
+        await editor.prompt(EDIT, answers=["Reject"])
+        for text in ("/refine Round it", "/document cart.py::total", "/tests cart.py::total"):
+            assert "Applied." in await editor.prompt(text, answers=["Apply"])
+    assert editor.buffers["cart.py"].startswith(documented)
+    assert test in editor.buffers["test_cart.py"]
+
+
 async def test_nothing_is_written_without_a_yes_or_over_typing(editor, model, project):
     model.say(TOTAL)
 
