@@ -86,6 +86,7 @@ async def test_a_finding_is_a_diagnostic_whose_quick_fix_is_the_patch_with_its_t
         uri = editor.open("shop.py")
         result = await editor.command("hunt", uri=uri, check=PYTEST, wait=True)
         (item,) = await marked(editor, uri, [6])
+        assert editor.client.messages[-1].message.startswith("Orbit: Proved 1 bug")
         assert (editor.edits, item.severity) == ([], types.DiagnosticSeverity.Warning)
         editor.type(uri, f"import os\n\n{SHIPPING}")
         (item,) = await marked(editor, uri, [8])
@@ -131,7 +132,7 @@ async def test_a_finding_without_a_fix_offers_its_test(project, home):
 async def test_a_run_that_stopped_short_is_resumed_and_its_summary_is_told(project, model):
     model.say(Scripted([], status=402, body={"error": "No credit"}))
     plan = '[[tasks]]\ntarget = "shop.py::shipping"\ninstruction = "Include 50"\n'
-    plan += '[[tasks]]\naction = "move"\ntarget = "test_shop.py"\nto = "test_all.py"\n'
+    plan += '[[tasks]]\naction = "rename"\ntarget = "test_shop.py::test_small"\nto = "test_a"\n'
     async with editor_on(project) as editor:
         uri = editor.open("shop.py")
         stopped = await editor.command("refactor", plan=plan, check=False, wait=True)

@@ -219,6 +219,7 @@ async def test_an_edit_a_mission_and_an_answer_have_reports_too(model, orbit, re
     [
         ("if n <= max_size:", "if N less than or equal to max size."),
         ("items[len(items) - 1]", "items at length of items minus 1."),
+        ("f(65) // => 2", "F of 65 gives 2."),
         ("rest[1:]", "rest at 1 colon."),
         ('padStart("1:05")', "pad start of the text 1 colon 05."),
         (

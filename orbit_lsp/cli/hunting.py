@@ -6,7 +6,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from orbit_lsp.cli.proposals import conclude, watch
+from orbit_lsp.cli.proposals import conclude, report, watch
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
@@ -48,18 +48,28 @@ async def hunt(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
 
 
 async def finish_hunt(orbit: Orbit, run: Run, arguments: Namespace, terminal: Terminal) -> int:
-    result, fault = await watch(run, terminal), None
-    if result.status != "cancelled" and not result.bad_input:
-        result, fault = await _deliver(orbit, result, arguments, terminal)
+    """Whatever goes wrong with its reports or pull requests, the user gets the hunt's result."""
+    result, fault, stopped = await watch(run, terminal), "", 0
+    try:
+        if result.status != "cancelled" and not result.bad_input:
+            await _deliver(orbit, result, arguments, terminal)
+    except OrbitError as error:
+        fault, stopped = str(error), 2 if isinstance(error, UsageError) else 1
+    except asyncio.CancelledError:
+        terminal.note(f"`orbit runs report {run.id}` writes the reports.")
+        return report(result.model_copy(update={"status": "cancelled"}), terminal)
+    result = orbit.history.find(run.id).result
     status = await conclude(orbit, result, arguments, terminal)
     if not terminal.as_json:
+        if result.diff and result.answer:
+            terminal.note(result.answer)
         for line in (*map(_finding, result.findings), *_places(result)):
             terminal.note(line)
     if fault:
         terminal.note(f"orbit: {fault}")
     if result.phases and not terminal.as_json:
         terminal.note(_table(result.phases))
-    return status or _status_of(fault)
+    return status or stopped
 
 
 async def report_run(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -81,23 +91,11 @@ def _check_set_up(orbit: Orbit, arguments: Namespace) -> None:
         git.require_repository(orbit.root)
 
 
-async def _deliver(
-    orbit: Orbit, result: Result, arguments: Namespace, terminal: Terminal
-) -> tuple[Result, OrbitError | None]:
-    """Whatever goes wrong here, the user still gets the hunt's result."""
-    fault = None
-    try:
-        if result.findings or arguments.out:
-            await orbit.report(result, arguments.out, terminal.show)
-        if result.findings and arguments.pr:
-            await orbit.open_pull_requests(result, terminal.show)
-    except OrbitError as error:
-        fault = error
-    return orbit.history.find(result.id).result, fault
-
-
-def _status_of(fault: OrbitError | None) -> int:
-    return 2 if isinstance(fault, UsageError) else int(bool(fault))
+async def _deliver(orbit: Orbit, result: Result, arguments: Namespace, terminal: Terminal) -> None:
+    if result.findings or arguments.out:
+        await orbit.report(result, arguments.out, terminal.show)
+    if result.findings and arguments.pr:
+        await orbit.open_pull_requests(result, terminal.show)
 
 
 def _finding(found: Finding) -> str:

@@ -1,5 +1,6 @@
 """One page for a run: the way to the fault on the left, the change on the right."""
 
+import re
 from dataclasses import dataclass, replace
 
 from orbit_lsp.reports import story
@@ -159,7 +160,7 @@ def _right(canvas: Canvas, facts: Facts) -> None:
         canvas.paragraph(x, bottom + 70, finding.basis, 16, _INK, room, 2)
     if not facts.change:
         _panel(canvas, _RIGHT, _TOP, width, bottom, "The answer" if result.answer else "No change")
-        said = result.answer or result.error or result.summary or ""
+        said = re.sub(r"(?m)^```.*", "", result.answer or result.error or result.summary or "")
         canvas.paragraph(x, _TOP + 62, said, 17, _INK, room, 17)
         return
     is_test = finding and not facts.patch

@@ -9,7 +9,7 @@ from orbit_lsp.reports.prose import counted, differing
 from orbit_lsp.workspace.text import indentation
 
 _MOST_CONTEXT = 7
-_LEAD = 16
+_LEAST_IN_VIEW = 16
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _in_view(row: Row, margin: int, columns: int) -> Row:
     """A wide line is scrolled to where it differs."""
     start, end = row.stress
     text, shift = row.text[margin:], margin
-    if start - margin > columns - _LEAD and len(text) > columns:
-        shift = start - _LEAD
+    if start - margin > columns - _LEAST_IN_VIEW and len(text) > columns:
+        shift = start - columns // 2
         text = f"…{row.text[shift + 1 :]}"
     return replace(row, text=text, stress=(max(start - shift, 0), max(end - shift, 0)))

@@ -39,11 +39,13 @@ async def narrate(script: list[Passage], voice: Voice) -> Narration:
 
 def _next_batch(script: list[Passage], waiting: list[int], seconds: float) -> list[int]:
     """As many of the passages that matter most as are likely to fill the time."""
-    batch = []
+    batch: list[int] = []
     for number in waiting:
         rank = script[number].rank
         if seconds >= (_SHORTEST if rank >= FILLER else _ENOUGH if rank > 2 else _LONGEST - 3):
             break
+        if rank >= FILLER and batch and script[batch[0]].rank < FILLER:
+            break  # Only a measurement can tell that it is needed.
         batch.append(number)
         seconds += len(script[number].text) / _LETTERS_A_SECOND + _PAUSE
     return batch

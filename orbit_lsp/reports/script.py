@@ -31,8 +31,8 @@ def script(facts: Facts) -> list[Passage]:
 def _ranked(facts: Facts) -> Ranked:
     finding, result = facts.finding, facts.result
     if finding:
-        outcome = "proved and fixed" if finding.fixed else "proved, but could not fix"
-        yield 0, f"This is a bug of {finding.severity} severity, which Orbit {outcome}."
+        outcome = "and has fixed it" if finding.fixed else "but could not fix it"
+        yield 0, f"Orbit has proved a fault, {outcome}. Its severity is {finding.severity}."
     else:
         yield 0, f"This is a walk through a run of Orbit's {facts.kind} command."
     repeats_the_call = finding and finding.call in finding.basis
@@ -75,7 +75,7 @@ def _edit(edit: Edit) -> str:
         start, old_end, new_end = differing(gone, come, context)
         old, new = gone[start:old_end].strip(), come[start:new_end].strip()
         if old and new and _sound_unlike(old, new):
-            return f"At {where}, {code(old)}, is replaced by {code(new)}."
+            return f"At {where}, the code {code(old)} is replaced by {code(new)}."
     return f"At {where}, the change is one to read rather than hear."
 
 
@@ -90,7 +90,7 @@ def _next_step(facts: Facts) -> str:
         return "There is nothing to apply."
     if facts.finding and not facts.finding.fixed:
         return "To go on, apply the test, and change the code until it passes."
-    return "To take the change, read the patch in this report, and apply it with git."
+    return "To take the change, look through the patch in this report, and then apply it."
 
 
 def _background(facts: Facts) -> Iterator[str]:

@@ -48,6 +48,8 @@ _SIGNS = {
     ";": ",",
     "?": "then",
     "→": "gives",
+    "// =>": "gives",
+    "// ->": "gives",
 }
 _SHORT_FORMS = {
     "len": "length",
@@ -82,7 +84,8 @@ def speakable(sentence: str) -> str:
             is_prose = not (is_code or number % 2)
             said.append(_prose(part) if is_prose else f" {_code(part)} ")
     line = re.sub(r"\s+([,.:;?!])", r"\1", " ".join("".join(said).split()))
-    return re.sub(r"[,:;]+([,.:;])", r"\1", f"{line.rstrip('.')}.").lstrip(",.:; ")
+    line = line if line.endswith(("?", "!")) else f"{line.rstrip('.')}."
+    return re.sub(r"[,:;]+([,.:;])", r"\1", line).lstrip(",.:; ")
 
 
 def _prose(text: str) -> str:

@@ -27,7 +27,7 @@ def cause(facts: Facts) -> Iterator[str]:
         basis = finding.basis.replace("\n", " → " if finding.basis.startswith(">>>") else " ")
         yield f"There, the project says {code(basis)}."
         return
-    yield f"The request was: {title(facts).rstrip('.')}."
+    yield "The request was: " + re.sub(r"(?<![.?!])$", ".", title(facts))
     if facts.failure:
         yield f"The check failed before the change, at {at(facts.trace[-1])}."
     if facts.result.error:
@@ -68,7 +68,7 @@ def evidence(facts: Facts) -> Iterator[str]:
         yield f"The project's check gave no verdict. {quoted(check.summary)}"
     else:
         counts = [f"{counted(check.passed, 'test')} passed"] if check.passed is not None else []
-        counts += [f"{check.failed or 'none'} failed"] * len(counts)
+        counts += [f"{check.failed or 'no test'} failed"] * len(counts)
         outcome = "passes" if check.verdict == "passed" else "fails"
         yield f"The project's check now {outcome}: {series(counts)}".rstrip(": ") + "."
 
@@ -135,6 +135,6 @@ def _reach(facts: Facts) -> Iterator[str]:
         yield "No signature changes."
     if touched:
         names = series(list(dict.fromkeys(touched)))
-        yield f"Callers that rely on the old behaviour of {names} will see a difference."
+        yield f"Code that relies on the old behaviour of {names} will see a difference."
     if gone := [code(f.old_path) for f in facts.patch if f.after is None or f.moved_from]:
         yield f"It moves or deletes {series(gone)}."

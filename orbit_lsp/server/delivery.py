@@ -14,7 +14,7 @@ from orbit_lsp.runs.history import can_resume, expire, inverse
 from orbit_lsp.runs.run import Run
 from orbit_lsp.server.actions import State, brief
 from orbit_lsp.server.applying import Applier, Outrun
-from orbit_lsp.server.descriptions import answer_page, run_object, standing
+from orbit_lsp.server.descriptions import answer_page, run_object, standing, summary_of
 from orbit_lsp.server.editor import Editor
 from orbit_lsp.server.findings import Findings
 from orbit_lsp.server.projects import Project
@@ -110,8 +110,8 @@ class Delivery:
                 editor.tell(result.error + card, types.MessageType.Error)
             elif early and result.check and not editor.is_plugin:
                 editor.tell(result.check.summary)
-            if result.summary:
-                editor.tell(result.summary)
+            if summary := summary_of(record):
+                editor.tell(summary)
             if is_hunt:  # Its fixes wait at their diagnostics.
                 await self._findings.load()
             elif early:

@@ -35,6 +35,7 @@ def run_object(project: Project, record: Record, *, changes: bool = False) -> di
         "request": _printable(record.request),
         "started": record.started,
         "rejected": record.rejected,
+        "summary": summary_of(record),
         "resumable": can_resume(record),
         "standing": standing(result) if record.change else None,
         "speed": speed or None,
@@ -55,6 +56,10 @@ def run_object(project: Project, record: Record, *, changes: bool = False) -> di
 def standing(result: Result) -> str:
     is_known = result.check and not _is_pending(result)
     return result.check.summary if result.check and is_known else "Still being checked."
+
+
+def summary_of(record: Record) -> str | None:
+    return record.result.answer if record.kind == "hunt" else record.result.summary
 
 
 def revision_of(record: Record) -> str:
