@@ -52,10 +52,6 @@ class Framework:
     ending: str = ".ts"
     """What an import calls a `.ts` file."""
 
-    @property
-    def needs_types_stripped(self) -> bool:
-        return self.runner == "node"
-
     def command(self, module: Module, test: str) -> str:
         needs_path = module.style == "python" and module.top and "PYTHONPATH=" not in self.runner
         path = f"PYTHONPATH={shlex.quote(module.top)} " * bool(needs_path)
@@ -85,6 +81,7 @@ def python_framework(snapshot: Snapshot, suite: str | None) -> Framework:
     """With the Python and the variables of the project's own command, if that shows them."""
     before, program = match.groups() if (match := _PYTHON.match(suite or "")) else ("", "")
     if program.endswith("pytest"):
+        before = "" if before.endswith("-m ") else before
         beside = Path(shutil.which(snapshot.root / program if "/" in program else program) or "/x")
         python = beside.with_name("python")
         is_known = python.exists() and "run" not in before.split()

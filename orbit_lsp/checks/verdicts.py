@@ -66,10 +66,8 @@ def _decide(
         return "failed", "it ended before its tests did"
     if after.is_green or (was and now and now.failures and now.whole):
         return "passed", ""
-    return (
-        "failed",
-        "" if before.is_green else f"it failed before too, with no full report. {_OPEN_IT}",
-    )
+    is_new = before.is_green or goal is not None
+    return "failed", "" if is_new else f"it failed before too, with no full report. {_OPEN_IT}"
 
 
 def card_of(outcome: Outcome, names: Collection[str], draft: Draft) -> str:

@@ -86,6 +86,8 @@ async function attempt(call, scope) {
   } catch (error) {
     if (!("expected" in state)) return null;
     if (error && error.code === "ERR_SCRIPT_EXECUTION_TIMEOUT") return { is_hung: true };
+    // The example's own code failed, perhaps in a function that it passed in.
+    if (/^ +at .*eval at /.test(String(error && error.stack).match(/^ +at .*/m)) && call.outcome !== "raises") return null;
     const isExpected = typeof state.expected === "function" && error instanceof state.expected;
     return { ...seen, ...failure(error), ...(isExpected ? { error: call.expected } : {}) };
   } finally {
@@ -120,7 +122,7 @@ function failure(error) {
 
 function encoded(value, depth) {
   const kind = Object.prototype.toString.call(value).slice(8, -1);
-  const all = (items) => [...items].slice(0, LONGEST).map((item) => encoded(item, depth + 1));
+  const all = (items) => items.slice(0, LONGEST).map((item) => encoded(item, depth + 1));
   const sorted = (items) => all(items).sort((a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1));
   if (value === undefined || value === null) return null;
   if (kind === "Number") return Number.isFinite(value) ? value : { number: String(value) };

@@ -120,6 +120,9 @@ def _attempt(call: Any, module: Any, watch: Any = None) -> Any:
         seen.update(_failure(error), is_hung=True, error="")
     except Exception as error:
         seen.update(_failure(error))
+        *_, (last, _) = traceback.walk_tb(error.__traceback__)
+        if last.f_code.co_filename == "<string>":  # The example's own code failed.
+            seen["frames"] = []
         if is_set_up and isinstance(expected, type) and isinstance(error, expected):
             seen["error"] = call["expected"]
     return seen if is_set_up else None

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import posixpath
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from orbit_lsp.checks.calls import Call, Caller
@@ -34,14 +35,10 @@ class Ground:
         self.sandbox = judge.runner.sandbox
         self.commands = commands
         self.framework = _framework(self.snapshot, commands.tests, near)
-        self._strips_types = self.framework.needs_types_stripped and any(
-            path.endswith(".ts") for path in self.snapshot.files()
-        )
         self._modules: dict[str, Module] = {}
         self.runner = self._runner(self.sandbox, trial.record.result.id)
-        probe = posixpath.join(posixpath.dirname(self.usual_test(near)), "orbit-calls.test.js")
-        probe = probe.replace(".test.", ".spec.") if ".spec." in self.usual_test(near) else probe
-        self.caller = Caller(self.runner, self.framework, probe)
+        self._near = near
+        self.caller = self.new_caller()
 
     @classmethod
     async def open(cls, trial: Trial, near: str) -> "Ground":
@@ -58,6 +55,7 @@ class Ground:
             commands = await asyncio.to_thread(
                 find_commands, engine.snapshot, engine.settings, near
             )
+            commands = replace(commands, tests=commands.tests or trial.history.memory.recipe())
         return await asyncio.to_thread(cls, trial, judge, commands, near)
 
     @property
@@ -66,6 +64,11 @@ class Ground:
         settings = self.sandbox.settings
         is_open = settings.write or settings.network or settings.ports
         return self.sandbox.kind != "none" and not is_open
+
+    def new_caller(self) -> Caller:
+        usual = self.usual_test(self._near)
+        name = f"orbit-calls.{'spec' if '.spec.' in usual else 'test'}.js"
+        return Caller(self.runner, self.framework, posixpath.join(posixpath.dirname(usual), name))
 
     def module(self, path: str) -> Module:
         if path not in self._modules:
@@ -90,17 +93,23 @@ class Ground:
         return usual
 
     @contextlib.contextmanager
-    def judge_with(self, tests: Change, run_id: str) -> Iterator[Judge]:
+    def judge_with(
+        self, tests: Change, run_id: str, framework: Framework | None = None
+    ) -> Iterator[Judge]:
         """A judge of the workspace with `tests` in it, whose evidence is kept under `run_id`."""
         texts = {file.path: file.after or "" for file in tests}
         snapshot = Snapshot(self.snapshot.root, self.snapshot.buffers | texts)
         sandbox = Sandbox(snapshot, self.sandbox.settings, self.sandbox.kind)
         with contextlib.closing(sandbox):
-            yield Judge(self._runner(sandbox, run_id), self.commands, self.trial.engine.emit)
+            yield Judge(
+                self._runner(sandbox, run_id, framework), self.commands, self.trial.engine.emit
+            )
 
-    def _runner(self, sandbox: Sandbox, run_id: str) -> Runner:
+    def _runner(self, sandbox: Sandbox, run_id: str, framework: Framework | None = None) -> Runner:
         keep = partial(self.trial.history.store.keep, run_id)
-        return Runner(sandbox, keep, strips_types=self._strips_types)
+        is_typed = any(path.endswith(".ts") for path in self.snapshot.files())
+        is_bare = (framework or self.framework).runner == "node"
+        return Runner(sandbox, keep, strips_types=is_typed and is_bare)
 
 
 def _framework(snapshot: Snapshot, suite: str | None, near: str) -> Framework:

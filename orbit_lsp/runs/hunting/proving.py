@@ -72,7 +72,7 @@ async def prove(ground: Ground, fault: Fault, taken: set[str]) -> Proof | None:
     run_id = digest([hunt, id_of(fault)])[:8]
     command = ground.framework.command(ground.module(fault.subject.path), path)
     runs = await asyncio.gather(*(ground.runner.run(command, test, "try") for _ in range(_RUNS)))
-    if not all(_fails_as_stated(fault, run) for run in runs):
+    if not all(fails_as_stated(fault, run) for run in runs):
         return None
     ground.trial.history.store.keep(run_id, "proof", command, runs[0].output)
     draft = Draft(ground.snapshot, test)
@@ -109,7 +109,7 @@ async def _written(ground: Ground, fault: Fault, taken: set[str]) -> tuple[str, 
     raise AssertionError("some name is free")
 
 
-def _fails_as_stated(fault: Fault, run: Outcome) -> bool:
+def fails_as_stated(fault: Fault, run: Outcome) -> bool:
     claim, seen = fault.broken[0]
     reason = "timed out" if seen.is_hung else seen.error or r"assert|expect|DID NOT RAISE|approx"
     wanted = words(title_of(claim))

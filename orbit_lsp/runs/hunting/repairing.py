@@ -10,15 +10,16 @@ from orbit_lsp.checks.discovery import Commands
 from orbit_lsp.checks.formatting import formatted
 from orbit_lsp.checks.judge import Judge
 from orbit_lsp.checks.verdicts import card_of, counts_of
-from orbit_lsp.core.change import Change, Patch, Region
+from orbit_lsp.core.change import Change, FileChange, Patch, Region
 from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.errors import Conflict, OrbitError
 from orbit_lsp.core.events import Check
 from orbit_lsp.runs.case import Case, NoCase, open_case
-from orbit_lsp.runs.hunting.proving import Proof
+from orbit_lsp.runs.hunting.proving import Proof, fails_as_stated
 from orbit_lsp.runs.problems import fix_instruction
 from orbit_lsp.runs.searching import leads_of, tools_for
 from orbit_lsp.workers.proofs.fitting import behaviour_charge, is_special_case, trial_claims
+from orbit_lsp.workers.proofs.regression import regression_test
 from orbit_lsp.workers.repair.lead import Lead
 from orbit_lsp.workers.repair.search import Search
 from orbit_lsp.workspace.diff import hunks
@@ -28,6 +29,7 @@ from orbit_lsp.workspace.text import plain_lines
 
 _REFUSED = Check(verdict="failed", summary="It only fits the examples.")
 _TRIAL_SECONDS = 30
+_PLAIN_SECONDS = 2
 _LONGEST_READING = 1200
 _MOST_SURPRISE = 12
 
@@ -129,8 +131,23 @@ class Repair:
                 and before.failures.keys() >= {*proof.failures}
             ):
                 return await open_case(self._engine, judge, None, None, stack, proof.failures)
-        alone = judge.for_commands(Commands(proof.command))
+        alone = await self._in_plain_node(stack) or judge.for_commands(Commands(proof.command))
         return await open_case(self._engine, alone, None, None, stack)
+
+    async def _in_plain_node(self, stack: contextlib.AsyncExitStack) -> Judge | None:
+        """Vitest and Jest take seconds to start, so Node screens if it shows the same fault."""
+        ground, finding = self._proof.ground, self._proof.finding
+        if ground.framework.name not in ("vitest", "jest"):
+            return None
+        plain = replace(ground.framework, name="node", runner="node", ending=".ts")
+        module = ground.module(finding.path)
+        text = regression_test(self._fault, plain, module, finding.test)
+        test = (FileChange(finding.test, None, text),)
+        judge = stack.enter_context(ground.judge_with(test, finding.run, plain))
+        command = plain.command(module, finding.test)
+        if fails_as_stated(self._fault, await judge.baseline(command, _PLAIN_SECONDS)):
+            return judge.for_commands(Commands(command))
+        return None
 
     async def _search(self, case: Case, seconds: float) -> None:
         self._rounds = self._engine.settings.rounds
@@ -158,7 +175,7 @@ class Repair:
     async def _doubt(self, _: Lead, patch: Patch) -> float:
         if not self._calls or not self._proof.ground.is_sealed:
             return 0
-        observe = self._proof.ground.caller.observe
+        observe = self._proof.ground.new_caller().observe
         self._before = self._before or await observe(self._calls, (), _TRIAL_SECONDS)
         after = await observe(self._calls, self._engine.snapshot.patched(patch), _TRIAL_SECONDS)
         return behaviour_charge(self._before, after)

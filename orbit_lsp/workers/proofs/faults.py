@@ -185,6 +185,8 @@ def _is_close(value: Any, expected: Any, margin: float, any_order: bool) -> bool
         return len(value) == len(expected) and all(
             _is_close(a, b, margin, any_order) for a, b in zip(value, expected, strict=True)
         )
+    if isinstance(value, str) and isinstance(expected, str):  # Backslashes are often left single.
+        return value.replace("\\", "") == expected.replace("\\", "")
     return bool(value == expected) or "object" in (_kind(value), _kind(expected))
 
 

@@ -14,6 +14,7 @@ from orbit_lsp.workspace.text import words
 
 _MOST_CLAIMS = 40
 _GLOBALS = "Math|Object|Array|JSON|String|Number|Promise|Date|Reflect|console"
+_GLOBAL_CALL = re.compile(r"(isNaN|isFinite|parseInt|parseFloat|(un)?escape)\(")
 _GUARDED = re.compile(r"\b(try|except|catch|suppress|raises)\b")
 
 
@@ -50,7 +51,9 @@ class Directory:
     def read_callers(self, path: str, file: Outline) -> None:
         """A call with literal arguments, outside any handler, is one that its author trusts."""
         for number, line in enumerate(file.lines):
-            for match in re.finditer(r"(?<![\w.$])(?<!def )([\w$]+)(?=\([-\d'\"\[{])", line):
+            for match in re.finditer(
+                r"(?<![\w.$])(?<!def )(?<!new )([\w$]+)(?=\([-\d'\"\[{])", line
+            ):
                 subject = self._named.get((path.endswith(".py"), match[1]))
                 if not subject or not subject.is_plain or number in file.prose:
                     continue
@@ -68,6 +71,8 @@ class Directory:
 
 def add(subject: Subject, claim: Claim) -> None:
     if not subject.is_python and "." not in subject.definition.symbol:
+        if _GLOBAL_CALL.match(claim.call) and f".{subject.name}(" in subject.prose:
+            return  # It shows how the language's own function differs.
         call, *setup = (_unqualified(code, subject, claim) for code in (claim.call, *claim.setup))
         claim = replace(claim, call=call, setup=tuple(setup))
     is_read = any(

@@ -21,7 +21,7 @@ _TITLES = {
 }
 _PYTHON_LIMIT = '''\
 @contextlib.contextmanager
-def time_limit(seconds=0.5):
+def time_limit(seconds=0.2):
     """Turns an endless loop into a failure."""
 
     def stop(*_):
@@ -35,7 +35,7 @@ def time_limit(seconds=0.5):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)'''
 _SCRIPT_LIMIT = """\
 // Turns an endless loop into a failure.
-const limited = (body{}) => () => vm.runInNewContext("body()", {{ body }}, {{ timeout: 500 }});"""
+const limited = (body{}) => () => vm.runInNewContext("body()", {{ body }}, {{ timeout: 250 }});"""
 
 
 def regression_test(fault: Fault, framework: Framework, module: Module, path: str) -> str:

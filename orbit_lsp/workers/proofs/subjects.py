@@ -10,7 +10,7 @@ from orbit_lsp.workspace.syntax import Definition, Outline, Span
 _QUOTES = re.compile(r"""\s*([rRuU]?)("{3}|'{3})""")
 _COMMENT_MARKS = re.compile(r"^\s*(?:/\*+|\*(?!/)|//+) ?|\*+/\s*$")
 _PARAMETER = re.compile(r"([\w$]+)(\??)\s*(?::\s*((?:=>|[^=])+?))?\s*(=(?!>).*)?", re.S)
-_LAZY = re.compile(r"\b(yield|async)\b")
+_LAZY = re.compile(r"\b(yield|async)\b|\bthis\.")
 
 
 def subjects_in(path: str, file: Outline) -> list[Subject]:

@@ -221,6 +221,7 @@ class Search:
             before, after = versions = lead.excerpt.versions(patch)
             for text, span in (key for key in versions if key not in self._likelihoods):
                 tokens = await brancher.read(text, [span])
+                self._tools.usage.prompt_tokens += len(tokens)
                 self._likelihoods[text, span] = sum(token.logprob for token in tokens)
             return self._likelihoods[after] - self._likelihoods[before] - charge
         return -charge
