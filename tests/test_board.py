@@ -52,7 +52,9 @@ def page(browser, gateway):
     with browser.new_context(locale="en-US") as context:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
+        page.on(
+            "console", lambda said: "Content Security" in said.text and faults.append(said.text)
+        )
         yield page
     assert not faults
 
@@ -168,7 +170,9 @@ def test_another_process_is_watched_and_cancelled(page, gateway, project, model,
     command = [ORBIT, "explain", "cart.py", "--worker", "paid", "--worker", "default"]
     with subprocess.Popen(command, cwd=project.root, stderr=subprocess.DEVNULL) as process:
         page.locator("nav a").click()
-        expect(page.locator(".decisions")).to_contain_text("paid failed: quota default takes over")
+        expect(page.locator(".decisions")).to_contain_text(
+            "paid failed (quota). default takes over"
+        )
         expect(page.locator(".decisions")).to_contain_text(MARKUP)
         click(page, "Cancel")
         assert process.wait(30) == 130

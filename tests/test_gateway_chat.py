@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
+from orbit_lsp.gateway.chat.forms import Call, Chat, Returned
 from orbit_lsp.gateway.chat.replying import _Cutter, _Stopped, _until
 from tests.conftest import QUIET_SETTINGS
 from tests.support.gateway import TOKEN, serving
@@ -116,7 +117,7 @@ def test_models_are_listed_and_tokens_counted_without_asking_a_worker(gateway):
         gateway.anthropic.messages.count_tokens(model="any", messages=HI, system=text).input_tokens
         for text in ("a", "word " * 100)
     )
-    assert short < 10 and 100 < long < 200
+    assert short < 20 and 100 < long < 200
     with pytest.raises(openai.BadRequestError, match="claude is an agent"):
         complete(gateway, model="claude")
     assert not gateway.first.seen
@@ -165,11 +166,12 @@ def test_a_reply_outside_its_schema_goes_to_the_next_worker(gateway):
         message(gateway, model="first", output_config=wanted)
 
 
-def test_a_schema_is_never_fetched(gateway):
+def test_a_schemas_references_are_never_fetched_or_followed_for_ever(gateway):
     gateway.first.say("{}")
-    wanted = {"name": "far", "schema": {"$ref": gateway.unlisted.url}}
-    with pytest.raises(openai.BadRequestError, match="which is not in it"):
-        complete(gateway, response_format={"type": "json_schema", "json_schema": wanted})
+    for place, said in ((gateway.unlisted.url, "which is not in it"), ("#", "without end")):
+        wanted = {"name": "far", "schema": {"$ref": place}}
+        with pytest.raises(openai.BadRequestError, match=said):
+            complete(gateway, response_format={"type": "json_schema", "json_schema": wanted})
 
 
 def test_openai_calls_a_tool_and_answers_from_its_result(gateway):
@@ -348,3 +350,10 @@ def test_a_prediction_is_the_embedded_models_draft(project, tiny_model, monkeypa
     assert predicted.choices[0].message.content == text
     counts = [reply.usage.completion_tokens_details for reply in (plain, predicted)]
     assert counts[0].accepted_prediction_tokens == 0 < counts[1].accepted_prediction_tokens
+
+
+def test_only_the_call_that_has_just_returned_counts_as_a_repeat():
+    parts = [("assistant", Call("weather", "{}", "1")), ("user", Returned("1", "snow"))]
+    assert Chat("", parts).has_just_made(Call("weather", "{}"))
+    assert not Chat("", parts).has_just_made(Call("weather", '{"city": "Oslo"}'))
+    assert not Chat("", [*parts, ("user", "And now?")]).has_just_made(Call("weather", "{}"))

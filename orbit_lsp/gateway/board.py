@@ -120,7 +120,7 @@ class Board:
             raise UsageError(f"Run {run_id} has moved on, and cannot take that now.")
         if action == "apply" and given.proposal != digest(record.result.diff):
             raise UsageError("The proposal has changed since it was shown. Look at it again.")
-        limits = {"check": call.get("check"), "budget": call.get("budget")}
+        limits: dict[str, Any] = {name: call.get(name) for name in ("check", "budget")}
         starts: dict[str, Callable[[], Run]] = {
             "resume": lambda: orbit.resume(run_id),
             "follow": lambda: orbit.refactor(call.get("goal", ""), plan=given.text, **limits),

@@ -23,6 +23,7 @@ from orbit_lsp.gateway.chat.routing import Router
 
 _WHOLE_LIST = "orbit"
 _MOST_BYTES = 32_000_000
+_TOKENS_AROUND_A_TURN = 6
 # Any other cause is a worker's fault, 502. Without a cause, the request is at fault.
 _FAULTS: dict[Cause | None, tuple[int, str | None]] = {
     None: (400, None),
@@ -70,7 +71,9 @@ def refusal(request: Request, fault: Fault) -> Response:
 async def _count_tokens(request: Request) -> Response:
     chat = (await read_body(request, AnthropicForm, _MOST_BYTES)).chat()
     with tempfile.TemporaryDirectory() as folder:
-        return respond({"input_tokens": estimate_tokens(request_for(chat, Path(folder)).text)})
+        prompt = request_for(chat, Path(folder))
+    tokens = estimate_tokens(prompt.text) + _TOKENS_AROUND_A_TURN * len(prompt.messages)
+    return respond({"input_tokens": tokens})
 
 
 def _model(name: str) -> Json:

@@ -78,6 +78,12 @@ class Chat:
     choice: str | bool = False
     """The tool that must be called; True for any of them; False if the model may just answer."""
 
+    def has_just_made(self, call: Call) -> bool:
+        """Whether the chat ends with what the very same call returned."""
+        calls = {p.id: (p.name, p.arguments) for _, p in self.parts if isinstance(p, Call)}
+        last = self.parts[-1][1]
+        return isinstance(last, Returned) and calls[last.call_id] == (call.name, call.arguments)
+
 
 @dataclass(frozen=True)
 class Piece:

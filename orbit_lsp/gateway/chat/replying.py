@@ -27,10 +27,12 @@ async def reply_to(
     if tool := await _chosen_tool(chat, request, session):
         asked = replace(request, tail=template.arguments(tool), schema=tool.schema)
         reply = _unbroken(await session.ask(asked))
-        outcome.is_cut = reply.finish == "length"
-        if not outcome.is_cut:
-            outcome.call = Call(tool.name, json.dumps(_parsed(reply.text, tool.schema)))
-        return outcome
+        if reply.finish == "length":
+            return replace(outcome, is_cut=True)
+        call = Call(tool.name, json.dumps(_parsed(reply.text, tool.schema), ensure_ascii=False))
+        # A small model would make the same call for ever, and never read what it returned.
+        if chat.choice or not (session.model.is_small and chat.has_just_made(call)):
+            return replace(outcome, call=call)
     if chat.schema:
         tail = template.shaped(json.dumps(chat.schema, ensure_ascii=False))
         request = replace(request, tail=tail, schema=chat.schema)
@@ -86,6 +88,8 @@ def _parsed(text: str, schema: Json) -> Any:
         jsonschema.validate(value := json.loads(text), schema, registry=Registry())
     except Unresolvable as error:
         raise UsageError(f"A JSON schema refers to {error.ref}, which is not in it.") from None
+    except RecursionError:
+        raise UsageError("A JSON schema refers to itself without end.") from None
     except (ValueError, jsonschema.ValidationError) as error:
         fault = str(error).partition("\n")[0][:300]
         raise BadReply(f"The reply does not follow the schema: {fault}.") from None

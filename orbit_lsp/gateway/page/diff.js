@@ -12,7 +12,7 @@ export function diffView(diff) {
     const box = h("details.file", h("summary", h("code", name), sizes));
     const fill = () => box.children.length === 1 && box.append(h("table.diff", rows.map(line)));
     box.addEventListener("toggle", fill);
-    if ((room -= rows.length) >= 0) fill(), (box.open = true);
+    if ((room -= rows.length) >= 0) (fill(), (box.open = true));
     return box;
   });
 }
@@ -25,7 +25,10 @@ function line({ kind, before, after, text }) {
 /** Hunks are counted out, because a removed line can look just like a header. */
 function filesOf(diff) {
   const files = [];
-  let before, after, left = 0, isAnnounced = false;
+  let before,
+    after,
+    left = 0,
+    isAnnounced = false;
   const add = (row) => files.at(-1).rows.push(row);
   for (const text of diff.replace(/\n$/, "").split("\n")) {
     const hunk = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/.exec(text);
@@ -58,7 +61,10 @@ function nameIn(header) {
   const quoted = /^"(.*)"\t?$/.exec(header)?.[1];
   if (!quoted) return header.replace(/\t$/, "").slice(2);
   const decode = (octal) => {
-    const bytes = octal.split("\\").slice(1).map((digits) => parseInt(digits, 8));
+    const bytes = octal
+      .split("\\")
+      .slice(1)
+      .map((digits) => parseInt(digits, 8));
     return new TextDecoder().decode(new Uint8Array(bytes));
   };
   return quoted.slice(2).replace(/\\(["\\])|(?:\\[0-7]{3})+/g, (all, one) => one ?? decode(all));

@@ -66,7 +66,8 @@ export function form(name, work, ...content) {
 
 export const field = (label, control) => h("label", h("span", label), control);
 export const tag = (word) => word && h(`span.tag.${word}`, word);
-export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun) =>
+  `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 export const section = (heading, ...content) => h("section", h("h2", heading), content);
 
 export function when(seconds) {

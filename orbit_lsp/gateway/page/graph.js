@@ -2,14 +2,19 @@
 
 import { h } from "./dom.js";
 
-const HEIGHT = 58, GAP = 20, DROP = 34, NARROWEST = 140, WIDEST = 250, LETTER = 6.7;
+const HEIGHT = 66,
+  GAP = 16,
+  DROP = 30,
+  WIDEST = 270,
+  LETTER = 6.7;
 
 export function graphView(tasks, width, chosen, choose) {
   const layers = layersOf(tasks);
-  const fit = Math.max(1, Math.floor(width / (NARROWEST + GAP)));
+  const fit = Math.max(3, Math.floor(width / 170));
   const across = Math.min(fit, Math.max(...layers.map((layer) => layer.length)));
   const size = Math.min(WIDEST, width / across - GAP);
-  const rows = [], places = new Map();
+  const rows = [],
+    places = new Map();
   for (const layer of layers) {
     const pull = (task) => mean(task.after.map((id) => places.get(id)?.x ?? 0));
     const sorted = layer.toSorted((a, b) => pull(a) - pull(b));
@@ -21,11 +26,13 @@ export function graphView(tasks, width, chosen, choose) {
     }
   }
   const edges = tasks.flatMap((task) =>
-    task.after.filter((id) => places.has(id)).map((id) => {
-      const isLit = chosen === id || chosen === task.id;
-      const d = edge(places.get(id), places.get(task.id), rows, size);
-      return h(isLit ? "path.edge.lit" : "path.edge", { d });
-    }),
+    task.after
+      .filter((id) => places.has(id))
+      .map((id) => {
+        const isLit = chosen === id || chosen === task.id;
+        const d = edge(places.get(id), places.get(task.id), rows, size);
+        return h(isLit ? "path.edge.lit" : "path.edge", { d });
+      }),
   );
   const nodes = tasks.map((task) => node(task, places.get(task.id), size, chosen, choose));
   const height = top(rows.length) - DROP + 2;
@@ -48,16 +55,18 @@ function layersOf(tasks) {
 
 /** On its way down it passes through the gaps between other tasks, and ends in an arrowhead. */
 function edge(from, to, rows, size) {
-  let x = from.x, y = top(from.row) + HEIGHT, d = `M${x} ${y}`;
+  let x = from.x,
+    y = top(from.row) + HEIGHT,
+    d = `M${x} ${y}`;
   function curveTo(nextX, nextY) {
     const middle = (y + nextY) / 2;
     d += `C${x} ${middle} ${nextX} ${middle} ${(x = nextX)} ${(y = nextY)}`;
   }
   for (let row = from.row + 1; row < to.row; row++) {
-    const half = (size + GAP) / 2, wanted = (x + to.x) / 2;
-    const gaps = [rows[row][0] - half + 2, ...rows[row].map((centre) => centre + half - 2)];
-    const nearest = gaps.toSorted((a, b) => Math.abs(a - wanted) - Math.abs(b - wanted))[0];
-    curveTo(wanted < gaps[0] || wanted > gaps.at(-1) ? wanted : nearest, top(row));
+    const half = (size + GAP) / 2;
+    const gaps = [rows[row][0] - half + 1, ...rows[row].map((centre) => centre + half - 1)];
+    const nearest = gaps.toSorted((a, b) => Math.abs(a - x) - Math.abs(b - x))[0];
+    curveTo(x < gaps[0] || x > gaps.at(-1) ? x : nearest, top(row));
     d += `V${(y += HEIGHT)}`;
   }
   curveTo(to.x, top(to.row) - 7);
@@ -65,8 +74,9 @@ function edge(from, to, rows, size) {
 }
 
 function node(task, { x, row }, size, chosen, choose) {
-  const letters = Math.floor((size - 24) / LETTER), pick = () => choose(task.id);
-  const state = [task.state, task.worker].filter(Boolean).join(" · ");
+  const letters = Math.floor((size - 16) / LETTER),
+    pick = () => choose(task.id);
+  const state = [task.state, letters > 16 && task.worker].filter(Boolean).join(" · ");
   return h(
     `g.node.${task.state}`,
     { transform: `translate(${x - size / 2} ${top(row)})`, role: "button", tabindex: 0 },
@@ -74,8 +84,9 @@ function node(task, { x, row }, size, chosen, choose) {
     { click: pick, keydown: (event) => event.key === "Enter" && pick() },
     h("title", task.title),
     h("rect", { width: size, height: HEIGHT, rx: 9 }),
-    h("text.name", { x: 12, y: 23 }, cut(`${task.id}  ${task.title}`, letters)),
-    h("circle", { cx: 16, cy: 40, r: 4 }),
-    h("text.state", { x: 26, y: 44 }, cut(state, letters - 2)),
+    h("text.name", { x: 10, y: 20 }, cut(task.id, letters)),
+    h("text", { x: 10, y: 37 }, cut(task.title, letters)),
+    h("circle", { cx: 14, cy: 51, r: 3.5 }),
+    h("text.state", { x: 22, y: 55 }, cut(state, letters - 1)),
   );
 }

@@ -93,7 +93,9 @@ function list(listed) {
   document.title = `${waiting ? `(${waiting}) ` : ""}${listed.workspace} · Orbit`;
   redraw(workspace, listed.workspace, () => listed.workspace);
   const rows = listed.runs.map((run) => ({ ...run, progress: "" }));
-  redraw(runs, [rows, view?.id], () => (rows.length ? rows.map(row) : h("p.muted", "No runs yet.")));
+  redraw(runs, [rows, view?.id], () =>
+    rows.length ? rows.map(row) : h("p.muted", "No runs yet."),
+  );
 }
 
 function row(run) {

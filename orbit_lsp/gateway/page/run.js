@@ -5,7 +5,13 @@ import { diffView } from "./diff.js";
 import { button, complain, count, form, h, redraw, section, stateOf, tag, when } from "./dom.js";
 import { graphView } from "./graph.js";
 
-const BUTTONS = { apply: "Apply", resume: "Resume", reject: "Reject", undo: "Undo", cancel: "Cancel" };
+const BUTTONS = {
+  apply: "Apply",
+  resume: "Resume",
+  reject: "Reject",
+  undo: "Undo",
+  cancel: "Cancel",
+};
 const FOR_GUESTS = ["apply", "reject", "cancel"];
 const SAYINGS = {
   refine: ["Refine", "What else should change?"],
@@ -14,7 +20,8 @@ const SAYINGS = {
 };
 
 export function runView(id) {
-  const node = h("article"), slots = {};
+  const node = h("article"),
+    slots = {};
   const path = `runs/${encodeURIComponent(id)}`;
   let chosen = null;
 
@@ -42,10 +49,21 @@ export function runView(id) {
     part("editor", [run.plan, can.includes("follow")], () => planText(path, run.plan, can));
     listed("findings", () => section("Findings", run.findings.map(finding)));
     listed("phases", () => section("Phases", phases(run.phases)));
-    listed("decisions", () => section("Supervisor's decisions", h("ol.log", run.decisions.map(decision))));
-    part("check", run.check, () => run.check && section("Check", h("div.card", check(path, run.check))));
+    listed("decisions", () =>
+      section("Supervisor's decisions", h("ol.log", run.decisions.map(decision))),
+    );
+    part(
+      "check",
+      run.check,
+      () => run.check && section("Check", h("div.card", check(path, run.check))),
+    );
     part("proposal", run.proposal, () => run.diff && section("Proposal", diffView(run.diff)));
-    listed("evidence", () => section("Evidence", run.evidence.map((item) => evidence(path, item))));
+    listed("evidence", () =>
+      section(
+        "Evidence",
+        run.evidence.map((item) => evidence(path, item)),
+      ),
+    );
     listed("notes", () => lines("Notes", run.notes));
     listed("instructions", () => lines("Your instructions", run.instructions));
     part("saying", saying, () => saying && say(path, saying));
@@ -55,7 +73,15 @@ export function runView(id) {
 }
 
 const prose = (kind, text) => text && h(`p.card.prose.${kind}`, text);
-const lines = (heading, texts) => section(heading, h("ul.log", texts.map((t) => h("li.prose", t))));
+const withCode = (text) => text.split("`").map((piece, at) => (at % 2 ? h("code", piece) : piece));
+const lines = (heading, texts) =>
+  section(
+    heading,
+    h(
+      "ul.log",
+      texts.map((t) => h("li.prose", t)),
+    ),
+  );
 
 function head(run) {
   const { seconds, prompt_tokens, generated_tokens } = run.metrics;
@@ -82,7 +108,8 @@ function buttons(path, can, proposal) {
 }
 
 function question(path, { id, text, options }) {
-  const answer = (label, option) => button(label, () => act(`${path}/answer`, { question: id, option }));
+  const answer = (label, option) =>
+    button(label, () => act(`${path}/answer`, { question: id, option }));
   return h("div.card.question", h("p.prose", text), h("div.actions", options.map(answer)));
 }
 
@@ -100,7 +127,10 @@ function plan(tasks, width, chosen, choose) {
   const states = [...new Set(tasks.map((task) => task.state))];
   const tally = states.map((state) => `${tasks.filter((t) => t.state === state).length} ${state}`);
   const heading = ["Plan", h("small", tally.join(", "))];
-  return tasks.length > 0 && section(heading, h("div.card.canvas", graphView(tasks, width, chosen, choose)));
+  return (
+    tasks.length > 0 &&
+    section(heading, h("div.card.canvas", graphView(tasks, width, chosen, choose)))
+  );
 }
 
 function planText(path, text, can) {
@@ -118,18 +148,23 @@ function taskCard(path, task) {
     "div.card",
     h("h3", tag(task.state), h("code", task.id), task.title),
     terms({ ...facts, Reason: task.reason }),
-    task.checks.length ? task.checks.map((each) => check(path, each)) : h("p.muted", "No evidence yet."),
+    task.checks.length
+      ? task.checks.map((each) => check(path, each))
+      : h("p.muted", "No evidence yet."),
   );
 }
 
 function terms(facts) {
   const given = Object.entries(facts).filter(([, value]) => value);
-  return h("dl", given.map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl",
+    given.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 function check(path, { verdict, summary, card, evidence: hash, command }) {
   const output = hash && evidence(path, { step: "output of", command, hash });
-  return [h("p", tag(verdict), " ", summary), card && h("pre", card), output];
+  return [h("p", tag(verdict), " ", withCode(summary)), card && h("pre", card), output];
 }
 
 /** A command's output is fetched when it is first opened. */
@@ -138,15 +173,22 @@ function evidence(path, { step, command, hash }) {
   const fill = (reply) => (output.textContent = reply.output || "(no output)");
   const toggle = () =>
     output.textContent || call(`${path}/evidence/${hash}`).then(fill, (e) => complain(e.message));
-  const summary = h("summary", h("span.muted", step), h("code", command), h("small", hash.slice(0, 8)));
+  const summary = h(
+    "summary",
+    h("span.muted", step),
+    h("code", command),
+    h("small", hash.slice(0, 8)),
+  );
   return h("details.file", { toggle }, summary, output);
 }
 
 function decision({ at, task, worker, cause, successor, detail }) {
   const what = task ? `task ${task}` : "the work";
-  const relief = successor ? [h("b", successor), ` takes over ${what}.`] : `Nobody is left for ${what}.`;
+  const relief = successor
+    ? [h("b", successor), ` takes over ${what}.`]
+    : `Nobody is left for ${what}.`;
   const then = successor === worker ? `It is waited for, and keeps ${what}.` : relief;
-  const line = [h("b", worker), " failed: ", h("span.tag.asking", cause), " ", then];
+  const line = [h("b", worker), ` failed (${cause}). `, then];
   return h("li", h("time", when(at)), h("p", line), h("p.muted", detail));
 }
 
@@ -170,13 +212,19 @@ function finding(found) {
 }
 
 function phases(rows) {
-  const cells = (cell, values) => h("tr", values.map((value) => h(cell, value.toLocaleString())));
+  const cells = (cell, values) =>
+    h(
+      "tr",
+      values.map((value) => h(cell, value.toLocaleString())),
+    );
   return h(
     "div.card",
     h(
       "table.figures",
       cells("th", ["Phase", "Taken", "Kept", "Tokens", "Seconds"]),
-      rows.map((row) => cells("td", [row.name, row.taken, row.kept, row.tokens, row.seconds.toFixed(1)])),
+      rows.map((row) =>
+        cells("td", [row.name, row.taken, row.kept, row.tokens, row.seconds.toFixed(1)]),
+      ),
     ),
   );
 }

@@ -36,7 +36,8 @@ function fieldsOf(kind) {
   return [
     target && field(target, h(...place, { name: "target" }, needed(target))),
     text && field(text, h("textarea", { name: "text", rows: 3 }, needed(text))),
-    isRefactor && field("Or a plan in TOML (optional)", h("textarea.code", { name: "plan", rows: 6 })),
+    isRefactor &&
+      field("Or a plan in TOML (optional)", h("textarea.code", { name: "plan", rows: 6 })),
     !changesNothing && limits(),
     h(
       "div.actions",
