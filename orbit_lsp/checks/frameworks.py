@@ -83,10 +83,10 @@ def python_framework(snapshot: Snapshot, suite: str | None) -> Framework:
     if program.endswith("pytest"):
         before = "" if before.endswith("-m ") else before
         beside = Path(shutil.which(snapshot.root / program if "/" in program else program) or "/x")
-        python = beside.with_name("python")
-        is_known = python.exists() and "run" not in before.split()
-        is_first = str(python) == shutil.which("python")
-        program = shlex.quote(str(python)) if is_known and not is_first else "python"
+        own = beside.with_name("python")
+        is_known = own.exists() and "run" not in before.split()
+        is_first = str(own) == shutil.which("python")
+        program = shlex.quote(str(own)) if is_known and not is_first else "python"
     program = program or _any_python(snapshot.root)
     python = before + program
     if "unittest" in (suite or "") or not (
@@ -125,7 +125,7 @@ def script_framework(snapshot: Snapshot, suite: str | None) -> Framework:
     def installed(name: str) -> str | None:
         folders = (snapshot.root, *snapshot.root.parents)
         found = next((f for f in folders if (f / "node_modules" / name).exists()), None)
-        return found and posixpath.relpath(found / "node_modules", snapshot.root)
+        return posixpath.relpath(found / "node_modules", snapshot.root) if found else None
 
     names: list[Literal["vitest", "jest", "mocha"]] = ["vitest", "jest", "mocha"]
     for name in sorted(names, key=lambda name: name not in command):

@@ -3,6 +3,7 @@
 
 const ROOT = `${process.env.ORBIT_ROOT}/`;
 const LONGEST = 2000;
+let looksOutside = 0;
 
 async function serve() {
   const socket = _net.connect(process.env.ORBIT_PROBE);
@@ -12,6 +13,11 @@ async function serve() {
     socket.setEncoding("utf8").on("data", (piece) => (text += piece).endsWith("\n") && done(text));
   });
   process.on("unhandledRejection", () => {});
+  // Before anything is loaded, as a module may keep its own hold on these.
+  for (const [holder, name] of [[Math, "random"], [Date, "now"]]) {
+    const original = holder[name];
+    holder[name] = () => (looksOutside++, original());
+  }
   for (const call of JSON.parse(orders).calls) {
     let found;
     await send("loading");
@@ -96,13 +102,9 @@ async function attempt(call, scope) {
 }
 
 async function isUnsteady(call, found, seen) {
-  const [random, now] = [Math.random, Date.now];
-  let isOutside = false;
-  Math.random = () => ((isOutside = true), random());
-  Date.now = () => ((isOutside = true), now());
+  const before = looksOutside;
   const again = await attempt(call, found.scope);
-  [Math.random, Date.now] = [random, now];
-  return isOutside || !again || again.text !== seen.text;
+  return looksOutside > before || !again || again.text !== seen.text;
 }
 
 function failure(error) {

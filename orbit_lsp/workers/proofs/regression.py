@@ -69,7 +69,7 @@ def _note(claim: Claim) -> str:
 
 
 def _python(fault: Fault, is_pytest: bool, needs: dict[str, str], hangs: bool) -> list[str]:
-    stem, tests = snake_case(fault.subject.definition.symbol), []
+    stem, tests = snake_case(fault.subject.definition.symbol), list[str]()
     for title, group in _groups(fault):
         body = [
             line
