@@ -516,7 +516,7 @@ def test_mappings_take_the_selection_and_none_is_bound_by_default(vim, model):
     vim.accept()
     assert (vim.here, "The selected text is `1`" in model.prompts[0]) == (TWO, True)
     completions = "getcompletion(\"'<,'>Orbit! re\", 'cmdline')"
-    assert vim.eval(completions) == ["refactor", "refine", "reject", "review"]
+    assert vim.eval(completions) == ["refactor", "refine", "reject", "resume", "review"]
     assert vim.eval("getcompletion('Orbit edit Drop ret', 'cmdline')") == ["return"]
 
 

@@ -59,12 +59,12 @@ async def finish_hunt(orbit: Orbit, run: Run, arguments: Namespace, terminal: Te
         terminal.note(f"`orbit runs report {run.id}` writes the reports.")
         return report(result.model_copy(update={"status": "cancelled"}), terminal)
     result = orbit.history.find(run.id).result
-    status = await conclude(orbit, result, arguments, terminal)
-    if not terminal.as_json:
-        if result.diff and result.answer:
-            terminal.note(result.answer)
+    if not terminal.as_json:  # Before the question whether to apply them.
         for line in (*map(_finding, result.findings), *_places(result)):
             terminal.note(line)
+    status = await conclude(orbit, result, arguments, terminal)
+    if result.diff and result.answer and not terminal.as_json:
+        terminal.note(result.answer)
     if fault:
         terminal.note(f"orbit: {fault}")
     if result.phases and not terminal.as_json:

@@ -16,7 +16,8 @@ from orbit_lsp.core.settings import Endpoint
 from orbit_lsp.core.tables.speech import SpeechSettings
 
 _PATIENCE_SECONDS = 300
-_WORDS_A_MINUTE = "155"
+# Without a gap between its words, espeak-ng is much harder to follow.
+_ESPEAK_PACE = "-s", "155", "-g", "2"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def find_voice(settings: SpeechSettings) -> Voice:
 
 
 async def _espeak(program: str, voice: str, lines: list[str]) -> list[Clip]:
-    command = [program, "-v", voice, "-s", _WORDS_A_MINUTE, "-b", "1", "--stdin", "--stdout"]
+    command = [program, "-v", voice, *_ESPEAK_PACE, "-b", "1", "--stdin", "--stdout"]
     return [_clip(await _run(command, line)) for line in lines]
 
 
