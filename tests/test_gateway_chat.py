@@ -5,6 +5,7 @@ import contextlib
 import json
 import threading
 from http.client import HTTPConnection
+from pathlib import Path
 
 import anthropic
 import openai
@@ -13,8 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from orbit_lsp.gateway.chat.forms import Call, Chat, Returned
-from orbit_lsp.gateway.chat.replying import _Cutter, _Stopped, _until
+from orbit_lsp.core.chat import Reply, Usage
+from orbit_lsp.core.settings import ModelSettings
+from orbit_lsp.gateway.chat.openai_form import OpenAIForm
+from orbit_lsp.gateway.chat.prompting import request_for
+from orbit_lsp.gateway.chat.replying import _Cutter, _Stopped, _until, reply_to
+from orbit_lsp.models.ledger import Ledger
+from orbit_lsp.models.session import Session
 from tests.conftest import QUIET_SETTINGS
 from tests.support.gateway import TOKEN, serving
 from tests.support.model_server import Handler, Loopback, ModelServer, Scripted
@@ -339,21 +345,51 @@ def test_a_hang_up_frees_the_model(gateway, stream):
     server.stop()
 
 
-def test_a_prediction_is_the_embedded_models_draft(project, tiny_model, monkeypatch):
+def test_the_embedded_model_streams_through_the_gateway(project, tiny_model, monkeypatch):
     monkeypatch.setenv("ORBIT_MODEL", str(tiny_model))
     with serving(project.root) as gateway:
-        plain = complete(gateway, max_tokens=40)
-        text = plain.choices[0].message.content
-        predicted = complete(
-            gateway, max_tokens=40, prediction={"type": "content", "content": text}
-        )
-    assert predicted.choices[0].message.content == text
-    counts = [reply.usage.completion_tokens_details for reply in (plain, predicted)]
-    assert counts[0].accepted_prediction_tokens == 0 < counts[1].accepted_prediction_tokens
+        whole = complete(gateway, max_tokens=8)
+        chunks = list(complete(gateway, max_tokens=8, stream=True))
+    text = "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
+    assert text and text == whole.choices[0].message.content
+    assert (whole.usage.completion_tokens, whole.choices[0].finish_reason) == (8, "length")
 
 
-def test_only_the_call_that_has_just_returned_counts_as_a_repeat():
-    parts = [("assistant", Call("weather", "{}", "1")), ("user", Returned("1", "snow"))]
-    assert Chat("", parts).has_just_made(Call("weather", "{}"))
-    assert not Chat("", parts).has_just_made(Call("weather", '{"city": "Oslo"}'))
-    assert not Chat("", [*parts, ("user", "And now?")]).has_just_made(Call("weather", "{}"))
+class SmallModel:
+    """The real one drafts only when its timings say that this pays."""
+
+    is_small = True
+
+    def __init__(self, *replies):
+        self.replies, self.requests = list(replies), []
+
+    async def generate(self, request, on_text):
+        self.requests.append(request)
+        return Reply(self.replies.pop(0), "stop", Usage(9, 0, 8, drafted=7, accepted=5))
+
+    async def answer(self, **fields):
+        form, session = OpenAIForm(**fields), Session(self, ModelSettings(), Ledger(100_000))
+        request = request_for(chat := form.chat(), Path())
+        return form.whole(await reply_to(chat, request, session, "small", lambda _: None))
+
+
+async def test_a_prediction_is_the_draft_and_its_fate_is_reported():
+    model = SmallModel("x = 2", "x = 2")
+    plain = await model.answer(messages=HI)
+    predicted = await model.answer(messages=HI, prediction={"type": "content", "content": "x = 1"})
+    assert [request.draft for request in model.requests] == ["", "x = 1"]
+    assert not any(plain["usage"]["completion_tokens_details"].values())
+    assert predicted["usage"]["completion_tokens_details"] == {
+        "accepted_prediction_tokens": 5,
+        "rejected_prediction_tokens": 2,
+    }
+
+
+@pytest.mark.parametrize(("city", "ending"), [("Oslo", "stop"), ("Bern", "tool_calls")])
+async def test_a_small_model_answers_in_place_of_repeating_its_call(city, ending):
+    call = {"id": "1", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
+    result = {"role": "tool", "tool_call_id": "1", "content": "snow"}
+    messages = [*HI, {"role": "assistant", "tool_calls": [call]}, result]
+    model = SmallModel('{"tool": "weather"}', json.dumps({"city": city}), "It snows.")
+    reply = await model.answer(messages=messages, tools=[WEATHER])
+    assert reply["choices"][0]["finish_reason"] == ending
