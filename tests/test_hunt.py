@@ -112,10 +112,12 @@ async def test_the_typescript_example_is_fixed_with_nothing_installed(project, o
 
 
 @needs_node
-@pytest.mark.parametrize("ending", ["", "module.exports = half;\n", "export { half };\n"])
-async def test_one_javascript_file_in_a_bare_folder(project, prover, ending):
-    name = "half.mjs" if "export {" in ending else "half.js"
-    project.write(name, f"// half(8) => 4\nconst half = (n) => n / 4;\n{ending}")
+@pytest.mark.parametrize(
+    "head", ["function half", "export function half", "module.exports = function half"]
+)
+async def test_one_javascript_file_in_a_bare_folder(project, prover, head):
+    name = "half.mjs" if head.startswith("export") else "half.js"
+    project.write(name, f"// half(8) => 4\n{head}(n) {{\n  return n / 4;\n}}\n")
     set_trusted(project.root, True)
     (finding,) = (await prover.hunt([name])).findings
     assert (finding.observed, "AssertionError" in steps(prover, finding)["proof"]) == ("2", True)

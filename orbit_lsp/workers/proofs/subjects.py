@@ -1,6 +1,7 @@
 """The functions and classes of a file, each with its documentation and its signature."""
 
 import re
+from dataclasses import replace
 
 from orbit_lsp.workers.proofs.claims import Line, Parameter, Subject
 from orbit_lsp.workers.proofs.literals import first_group, split
@@ -10,13 +11,14 @@ from orbit_lsp.workspace.syntax import Definition, Outline, Span
 _QUOTES = re.compile(r"""\s*([rRuU]?)("{3}|'{3})""")
 _COMMENT_MARKS = re.compile(r"^\s*(?:/\*+|\*(?!/)|//+) ?|\*+/\s*$")
 _PARAMETER = re.compile(r"([\w$]+)(\??)\s*(?::\s*((?:=>|[^=])+?))?\s*(=(?!>).*)?", re.S)
+_EXPORT = re.compile(r"(?:module\.)?exports(?:\.([\w$]+) ?=| ?= ?function ([\w$]+))")
 _LAZY = re.compile(r"\b(yield|async)\b|\bthis\.")
 
 
 def subjects_in(path: str, file: Outline) -> list[Subject]:
     """Those that can be reached from outside. Of overloads, the last counts."""
     found: dict[str, Subject] = {}
-    for item in file.definitions:
+    for item in map(_as_exported, file.definitions):
         owner = found.get(item.symbol.rpartition(".")[0])
         if "." not in item.symbol or (owner and not owner.definition.is_function):
             found[item.symbol] = _subject(path, file, item)
@@ -30,6 +32,12 @@ def loose_prose(path: str, file: Outline) -> list[Line]:
         return _docstring(path, file, first.start, first.start + 1) if first else []
     inside = {number for item in file.definitions for number in range(item.start, item.end)}
     return [_comment(path, file, number) for number in sorted(file.prose - inside)]
+
+
+def _as_exported(item: Definition) -> Definition:
+    """`exports.pad = …` and `module.exports = function pad` both define `pad`."""
+    match = _EXPORT.match(item.signature)
+    return replace(item, symbol=match[1] or match[2]) if match else item
 
 
 def _subject(path: str, file: Outline, item: Definition) -> Subject:
