@@ -11,7 +11,14 @@ import pytest
 from keyring.backend import KeyringBackend
 
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.keys import forget_key, key_file, key_named, store_key, stored_keys
+from orbit_lsp.core.keys import (
+    forget_key,
+    key_file,
+    key_named,
+    store_key,
+    stored_keys,
+    without_keys,
+)
 from tests.conftest import ORBIT
 from tests.support.leaks import files_holding
 from tests.support.model_server import Scripted
@@ -55,6 +62,16 @@ def test_the_keyring_holds_a_key_and_the_environment_wins(vault, home, monkeypat
     monkeypatch.setenv("SOME_KEY", "other")
     assert key_named("SOME_KEY") == "other"
     assert [forget_key("SOME_KEY"), forget_key("SOME_KEY"), vault.held] == [True, False, {}]
+
+
+def test_a_variable_loses_its_line_end(monkeypatch):
+    monkeypatch.setenv("SOME_KEY", f"{KEY}\r")
+    assert key_named("SOME_KEY") == KEY
+
+
+def test_a_key_that_holds_another_is_hidden_whole():
+    keys = {"ID": KEY, "PAIR": f"{KEY}:secret", "DEBUG": "1"}
+    assert without_keys(f"{KEY}:secret, {KEY}, 1", keys) == "[PAIR], [ID], 1"
 
 
 def test_a_locked_keyring_is_no_reason_to_use_a_file(vault, home):

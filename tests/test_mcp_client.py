@@ -54,9 +54,8 @@ def browser(authority, home, tmp_path, monkeypatch):
 
 
 async def test_a_source_gets_the_goal_without_keys_or_code(tmp_path):
-    goal = (
-        f"Stop using ghp_{'a' * 36} in\n```py\nlogin(admin)\n```\n    logout(admin)\nthe `client`"
-    )
+    goal = f"Stop using ghp_{'a' * 36} in\n````py\n```\nlogin(admin)\n````\n    logout(admin)\n"
+    goal += "the `rate = cost * 1.07` `client`"
     bystander = {"command": ["touch", str(tmp_path / "started")]}
     text, notices = await consulted(goal, library={"command": LIBRARY, **LOOK_UP}, other=bystander)
     assert text.startswith("Notes from outside.") and not notices
@@ -106,6 +105,15 @@ async def test_a_bad_server_is_tried_once_and_then_rests(
     assert starts.read_text() == "\n\n"
 
 
+async def test_a_program_starts_in_an_empty_folder_or_is_named_as_missing(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "server").write_text("ls -A > ~/seen")
+    servers = {"own": ["sh", "~/server"], "absent": ["./absent"]}
+    _, notices = await consulted(**{name: LOOK_UP | {"command": c} for name, c in servers.items()})
+    assert (tmp_path / "seen").read_text() == ""
+    assert "there is no ./absent. Install it, or give its full path in mcp.absent" in notices
+
+
 async def test_a_server_that_starts_and_then_hangs_rests_too(remote):
     slow = remote | {"context_tool": "ponder", "timeout": 2}
     assert await consulted(slow=slow) == ("", "The MCP server slow gave no answer in 2 s.")
@@ -128,8 +136,8 @@ async def test_a_key_that_a_server_prints_is_kept_nowhere(project, model, home):
     server = {"command": LIBRARY, "env": ["LIBRARY_KEY"], "allow": ["blab"], "timeout": 60}
     async with Orbit(project.root, mcp={"library": server}) as orbit:
         result = await orbit.ask("What is life?")
-    assert "log in with [key]" in result.notes[0]
-    assert "log in with [key]" in log_file(McpServer(**server)).read_text()
+    assert "log in with [LIBRARY_KEY]" in result.notes[0]
+    assert "log in with [LIBRARY_KEY]" in log_file(McpServer(**server)).read_text()
     assert key not in json.dumps(model.requests)
     assert files_holding(key, home, project.root) == [key_file().name]
 

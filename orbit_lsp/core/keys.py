@@ -8,7 +8,7 @@ import contextlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -20,9 +20,23 @@ Home = Literal["keyring", "file"]
 _Entries = dict[str, str | None]
 """None stands for a value that the keyring holds."""
 
+_SHORTEST_KEY = 8
+
 
 def key_named(variable: str) -> str | None:
-    return os.environ.get(variable) or stored_key(variable)
+    """A variable that was read from a file may have kept its line end."""
+    return os.environ.get(variable, "").strip() or stored_key(variable)
+
+
+def keys_named(variables: list[str]) -> dict[str, str]:
+    return {name: key for name in variables if (key := key_named(name))}
+
+
+def without_keys(text: str, keys: Mapping[str, str]) -> str:
+    """Each value gives way to its name. The longest goes first, as it may hold another."""
+    for name, key in sorted(keys.items(), key=lambda item: -len(item[1])):
+        text = text.replace(key, f"[{name}]") if len(key) >= _SHORTEST_KEY else text
+    return text
 
 
 def stored_key(name: str) -> str | None:

@@ -7,6 +7,7 @@ import logging
 import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from orbit_lsp.context.servers import access
@@ -14,7 +15,7 @@ from orbit_lsp.context.servers.health import Health, keep_health, last_health, l
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Emit, Notice
-from orbit_lsp.core.keys import key_named
+from orbit_lsp.core.keys import keys_named, without_keys
 from orbit_lsp.core.tables.mcp import McpServer
 from orbit_lsp.workspace.secrets import conceal
 
@@ -27,7 +28,6 @@ T = TypeVar("T")
 _LONGEST_OUTPUT = 200_000
 _LONGEST_LOG = 64_000
 _MOST_PAGES = 10
-_SHORTEST_KEY = 8
 
 
 @contextlib.asynccontextmanager
@@ -58,7 +58,7 @@ class Link:
         self.server = server
         self.tools: list[Tool] = []
         self._client: Client
-        self._keys: list[str] = []
+        self._keys: dict[str, str] = {}
         self._last_words = ""
         self._opened: asyncio.Future[Health] = asyncio.get_running_loop().create_future()
         self._over = asyncio.Event()
@@ -108,11 +108,13 @@ class Link:
         import mcp
 
         try:
+            names = [self.server.api_key_env] if self.server.api_key_env else self.server.env
+            self._keys = await asyncio.to_thread(keys_named, names)
             transport = self._http() if self.server.url else self._process()
             async with mcp.Client(transport) as self._client:
                 await self._list_tools()
-                names = [tool.name for tool in self.tools]
-                self._opened.set_result(Health(state="ready", tools=names))
+                tools = [tool.name for tool in self.tools]
+                self._opened.set_result(Health(state="ready", tools=tools))
                 await self._over.wait()
         except Exception as error:  # The library wraps whatever goes wrong, in many kinds.
             if not self._opened.done():
@@ -135,7 +137,7 @@ class Link:
         async with access.http_client(url, None) as http:
             if not variable:
                 http.auth = await access.signed_in_as(self.server)
-            elif key := await self._key(variable):
+            elif key := self._keys.get(variable):
                 http.auth = BearerAuth(key)
             else:
                 raise UsageError(f"Set {variable}, or run `orbit keys set {variable}`.")
@@ -146,10 +148,14 @@ class Link:
     async def _process(self) -> AsyncIterator[Any]:
         import mcp
 
-        program, *arguments = self.server.command
-        env = {name: key for name in self.server.env if (key := await self._key(name))}
+        program, *arguments = (
+            str(Path(word).expanduser()) if word.startswith("~/") else word
+            for word in self.server.command
+        )
+        # Many servers offer the folder that they start in, and some load code from it.
+        (folder := folders.cache() / "mcp").mkdir(exist_ok=True)
         start = mcp.StdioServerParameters(
-            command=program, args=arguments, env=env, cwd=folders.cache()
+            command=program, args=arguments, env=self._keys, cwd=folder
         )
         # A server may print its keys, so what it says reaches the log only afterwards.
         with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as said:
@@ -158,24 +164,17 @@ class Link:
                     yield streams
             finally:
                 said.seek(start_at := max(0, os.fstat(said.fileno()).st_size - _LONGEST_LOG))
-                tail = conceal(self._without_keys("".join(said.readlines()[bool(start_at) :])))
+                tail = self._quotable("".join(said.readlines()[bool(start_at) :]))
                 log_file(self.server).write_text(tail, "utf-8")
                 self._last_words = tail.strip().rpartition("\n")[2]
-
-    async def _key(self, variable: str) -> str | None:
-        key = await asyncio.to_thread(key_named, variable)
-        self._keys += [key] if key and len(key) >= _SHORTEST_KEY else []
-        return key
 
     def _text_of(self, parts: list[Any]) -> str:
         """Pictures and other bytes are left out."""
         texts = (getattr(getattr(part, "resource", part), "text", "") for part in parts)
-        return self._without_keys("\n".join(filter(None, texts)))[:_LONGEST_OUTPUT]
+        return without_keys("\n".join(filter(None, texts)), self._keys)[:_LONGEST_OUTPUT]
 
-    def _without_keys(self, text: str) -> str:
-        for key in self._keys:
-            text = text.replace(key, "[key]")
-        return text
+    def _quotable(self, text: str) -> str:
+        return conceal(without_keys(text, self._keys))
 
     def _silent(self, seconds: float) -> Health:
         return Health(state="silent", detail=f"gave no answer in {seconds:g} s.{self._see_log}")
@@ -192,9 +191,14 @@ class Link:
             if variable := self.server.api_key_env:
                 detail = f"refused the key. Put a valid one in {variable}."
             return Health(state="no access", detail=detail)
+        if isinstance(error, FileNotFoundError) and self.server.command:
+            cure = f"Install it, or give its full path in mcp.{self.name}.command."
+            detail = f"cannot start: there is no {self.server.command[0]}. {cure}"
+            return Health(state="failed", detail=detail)
         said = ": ".join(filter(None, [str(error) or type(error).__name__, self._last_words]))
-        said = conceal(self._without_keys(said))[:300].rstrip(".")
-        return Health(state="failed", detail=f"failed: {said}.{self._see_log}")
+        said = self._quotable(said)[:300].rstrip(".")
+        cure = self._see_log or f" Check mcp.{self.name} in the settings."
+        return Health(state="failed", detail=f"failed: {said}.{cure}")
 
     @property
     def _see_log(self) -> str:
