@@ -20,7 +20,7 @@ from orbit_lsp.models.ledger import Ledger
 from orbit_lsp.runs.doctor import examine
 from orbit_lsp.workers.agents.visit import run_agent
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
-from tests.conftest import ORBIT
+from tests.conftest import ORBIT, Project
 from tests.support.agent import Script
 from tests.support.checking import CART, KIND, PYTEST, needs_sandbox, write_cart
 from tests.support.model_server import code
@@ -94,6 +94,13 @@ async def test_a_trusted_workspace_brings_its_settings_for_agents(visit, project
     set_trusted(project.root, True)
     await visit(["read", ".claude/settings.json"])
     assert visit.script.met("read") == [{"content": "{}\n"}]
+    assert "cart.py" in visit.script.met("beside")[0]
+
+
+@pytest.mark.parametrize("wall", [True, False])
+async def test_it_does_not_start_among_the_files_of_an_untrusted_workspace(visit, wall):
+    assert await visit(IMPROVES, wall=wall) == {"cart.py": BETTER}
+    assert visit.script.met("beside") == [[]]
 
 
 async def test_bytes_that_the_agent_did_not_mean_to_change_survive(visit, project):
@@ -127,7 +134,55 @@ async def test_litter_links_and_binaries_are_not_taken(visit, project, tmp_path)
         prompt="Add an .editorconfig, and no log.",
     )
     assert change == dict.fromkeys(wanted, "x\n")
-    assert "mine.py, a.out, notes.md" in visit.events[-1].message
+    assert "mine.py (a link), a.out (no text that Orbit may change)." in visit.events[-1].message
+
+
+async def test_all_of_gits_rules_count_unless_they_ignore_the_whole_workspace(visit, project):
+    above = Project(project.root.parent)
+    above.git("init", "-q")
+    steps = [["write", name, "x\n"] for name in ("out/a.txt", ":(odd) [é].py")]
+    above.write(".gitignore", "out/\n")
+    assert list(await visit(*steps)) == [":(odd) [é].py"]
+    above.write(".gitignore", "*\n")
+    assert len(await visit(*steps)) == 2
+
+
+async def test_what_a_proposal_cannot_hold_is_told(visit, project):
+    for name in ("gone.png", "mine.png"):
+        project.write(name, b"\0")
+    project.write("old.sh", "true\n").chmod(0o755)
+
+    async def meanwhile(*_):
+        (project.root / "mine.png").unlink()
+        return 1
+
+    visit.approve = meanwhile
+    change = await visit(
+        ["ask", {}],
+        ["write", "cart.py/a.py", "x\n"],
+        ["shell", "echo : >> old.sh; echo : > new.sh; chmod +x new.sh; rm gone.png"],
+        ["shell", "rm cart.py; mkdir cart.py; touch cart.py/a.py"],
+    )
+    assert change == {"new.sh": ":\n", "old.sh": "true\n:\n"}
+    assert "Cannot write" in visit.script.met("write")[0]["message"]
+    assert visit.events[-1].message == (
+        "Left out of bot's work: cart.py (no text that Orbit may change), "
+        "gone.png (binary, or too large), cart.py/a.py (another file is in its place), "
+        "new.sh (only its mode: use chmod +x)."
+    )
+
+
+async def test_its_own_key_is_taken_into_no_file(visit, monkeypatch):
+    monkeypatch.setenv("BOT_KEY", "plain-but-secret")
+    monkeypatch.setenv("BOT_MODEL", "a-large-model")
+    step = ["shell", "echo $BOT_KEY >> cart.py; echo $BOT_MODEL > model.txt"]
+    assert await visit(step, env=["BOT_KEY", "BOT_MODEL"]) == {"model.txt": "a-large-model\n"}
+    assert "cart.py (it holds the agent's key)" in visit.events[-1].message
+
+
+async def test_an_exit_is_noticed_though_its_output_stays_open(visit):
+    with pytest.raises(Exception, match="ended early: Oops"):
+        await visit(["spawn", "sleep 100"], ["exit", "Oops"], wall=False, stall_timeout=60)
 
 
 async def test_an_edit_made_meanwhile_is_not_taken_back(visit, project):

@@ -49,6 +49,8 @@ def step(kind, *rest):
             note(read=call("fs/read_text_file", path=str(Path.cwd() / path), **window))
         case "shell", [command]:
             note(shell=subprocess.run(command, shell=True, stdout=-1, text=True).stdout)
+        case "spawn", [command]:
+            subprocess.Popen(command, shell=True)
         case "ask", [tool]:
             kinds = ("allow_always", "allow_once", "reject_once")
             options = [{"optionId": name, "name": name, "kind": name} for name in kinds]
@@ -81,9 +83,11 @@ def main():
     for request in map(json.loads, sys.stdin):
         method, reply = request.get("method"), {"result": {}}
         if method == "initialize":
-            note(env=dict(os.environ), cwd=str(Path.cwd()))
+            note(env=dict(os.environ), beside=os.listdir())  # noqa: PTH208
             reply = {"result": {"protocolVersion": 1}}
         elif method == "session/new":
+            os.chdir(request["params"]["cwd"])
+            note(cwd=str(Path.cwd()))
             reply = {"result": {"sessionId": "s", "modes": modes}}
         elif method == "session/set_mode":
             note(mode=request["params"]["modeId"])

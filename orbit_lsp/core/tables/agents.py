@@ -44,9 +44,14 @@ class AgentSettings(BaseModel, extra="forbid", frozen=True):
             cure = f"Run `npm install -g {_KNOWN[wanted][0]}`."
         raise UsageError(f"{name} is not installed: there is no {wanted}. {cure}", "no access")
 
+    @property
+    def is_known(self) -> bool:
+        """It is a preset's program."""
+        return Path(self.command[0]).name in _KNOWN
+
     def how_to_sign_in(self, name: str) -> str:
-        if known := _KNOWN.get(Path(self.command[0]).name):
-            return known[1]
+        if self.is_known:
+            return _KNOWN[Path(self.command[0]).name][1]
         return f"Sign in to it, or name its key's variable in agents.{name}.env."
 
 

@@ -66,8 +66,11 @@ class Client:
         file = self._file(path)
         if file.exists() and not file.is_file():
             raise _refusal(f"{path} is not a file.")
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(encode(content))
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(encode(content))
+        except (OSError, UnicodeError) as error:
+            raise _refusal(f"Cannot write {path}: {error}.") from None
         return acp.WriteTextFileResponse()
 
     async def request_permission(

@@ -1,15 +1,20 @@
 """An agent's private copy of the workspace, and what is taken back from it."""
 
 import contextlib
-import filecmp
 import shutil
+import stat
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.keys import without_keys
 from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.listing import IGNORE_FILES, IgnoreRules, holds_home, walk
 from orbit_lsp.workspace.secrets import STAND_IN, conceal, reveal
@@ -22,9 +27,20 @@ MAX_BYTES = 1 << 30
 # Agents read these from a project, and run the hooks and servers that they name.
 AGENT_SETTINGS = GitIgnoreSpec.from_lines(
     ".git .agents .claude .codex .gemini .qwen .goose .mcp.json .opencode opencode.json* "  # noqa: SIM905
-    ".fast-agent fast-agent.y*ml fastagent.*".split()
+    ".fast-agent fast-agent.y*ml fastagent.* bunfig.toml".split()
 )
 _LITTER = GitIgnoreSpec.from_lines([".*", "*~", "*.bak", "*.orig", "*.log", "*.pyc", "*.egg-info"])
+
+
+class _Look(NamedTuple):
+    """What tells that a file has changed, without reading it."""
+
+    stamp: tuple[int, int] | None = None
+    is_executable: bool = False
+
+
+class _LeftOut(Exception):
+    """Its text is the reason."""
 
 
 class Copy:
@@ -40,6 +56,7 @@ class Copy:
         folder.mkdir()
         for path, source in self._sources.items():
             self._lay(path, source)
+        self._laid = {path: _look_at(folder / path) for path in self._sources}
 
     def _listing(self) -> dict[str, str]:
         root = self._root
@@ -86,35 +103,50 @@ class Copy:
         except (OSError, ValueError, RuntimeError):
             return None
 
-    def harvest(self, prompt: str) -> tuple[Change, list[str]]:
-        """The draft with the agent's work in it, and the files that it cannot take."""
+    def harvest(self, prompt: str, keys: Mapping[str, str]) -> tuple[Change, list[str]]:
+        """The draft with the agent's work in it, and what it cannot take, with the reasons."""
         draft, left_out = Draft(self._draft.snapshot, self._draft.change), []
         for path in [*self._sources, *self._new_files(prompt)]:
             try:
-                self._take(path, draft)
+                self._take(path, draft, keys)
+            except _LeftOut as reason:
+                left_out.append(f"{path} ({reason})")
             except UsageError:
-                left_out.append(path)
+                left_out.append(f"{path} (no text that Orbit may change)")
         return draft.change, left_out
 
-    def _take(self, path: str, draft: Draft) -> None:
-        file, source = self.folder / path, self._sources.get(path)
+    def _take(self, path: str, draft: Draft, keys: Mapping[str, str]) -> None:
         if self.place(path) != path:
-            raise UsageError("It has become a link.")
-        if source and path not in self._texts:
-            if file.is_file() and not filecmp.cmp(file, self._root / source):
-                raise UsageError("It is no text.")
-        elif (text := read_source(file)) == self._texts.get(path):
+            raise _LeftOut("a link")
+        was, now = self._laid.get(path, _Look()), _look_at(self.folder / path)
+        if path in self._sources and path not in self._texts:
+            if now != was:
+                raise _LeftOut("binary, or too large")
             return
-        elif source and text is None:
-            draft.delete(source)
-        elif source and text is not None:
+        if (text := read_source(self.folder / path)) != (given := self._texts.get(path)):
+            unseen = {name: key for name, key in keys.items() if key not in (given or "")}
+            if text and without_keys(text, unseen) != text:
+                raise _LeftOut("it holds the agent's key")
+            self._store(path, text, draft)
+        if now.stamp and now.is_executable != was.is_executable:
+            raise _LeftOut(f"only its mode: use chmod {'+x' if now.is_executable else '-x'}")
+
+    def _store(self, path: str, text: str | None, draft: Draft) -> None:
+        source = self._sources.get(path)
+        if text is None:
+            draft.delete(source or path)
+        elif source:
             before = draft.read(source) or ""
             text = self._revealed(text, before)
             draft.write(source, restyle(before, plain_lines(text)) if before else text)
-        elif text is not None:
-            was_moved = any(path == other.moved_from for other in draft.change)
-            if was_moved or draft.snapshot.resolve(path) != path or draft.read(path) is not None:
-                raise UsageError("It would replace a file that the agent never saw.")
+        elif (
+            any(path == other.moved_from for other in draft.change)
+            or any(folder.is_file() for folder in (self._root / path).parents)
+            or draft.snapshot.resolve(path) != path
+            or draft.read(path) is not None
+        ):
+            raise _LeftOut("another file is in its place")
+        else:
             draft.write(path, self._revealed(text, ""))
 
     def _revealed(self, text: str, before: str) -> str:
@@ -138,10 +170,23 @@ class Copy:
                 _LITTER.match_file(part.name) and part.name not in prompt for part in new
             )
 
-        return sorted(
+        found = sorted(
             path
             for path in walk(self.folder)
             if path not in self._sources
             and not any(rule.ignore(path) for rule in rules)
             and not is_litter(PurePosixPath(path))
         )
+        # Git has rules elsewhere too. They count unless they ignore the whole workspace.
+        if found and git.listed_files(self._root):
+            ask = partial(git.ask, self._root, "--no-literal-pathspecs", "check-ignore", "--")
+            return [path for path in found if not ask(f"./{path}")]
+        return found
+
+
+def _look_at(file: Path) -> _Look:
+    try:
+        found = file.stat()
+    except OSError:
+        return _Look()
+    return _Look((found.st_size, found.st_mtime_ns), bool(found.st_mode & stat.S_IXUSR))

@@ -17,14 +17,15 @@ from orbit_lsp.checks.sandbox.process import _MARK as MARK
 from orbit_lsp.checks.sandbox.process import _kill_strays as kill_strays
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.keys import key_named
+from orbit_lsp.core.keys import keys_named, without_keys
+from orbit_lsp.core.settings import is_trusted
 from orbit_lsp.core.tables.agents import AgentSettings
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import decode, encode
 
 _BASIC = re.compile(r"LANG|LC_\w+|TZ|TMPDIR|XDG_(CONFIG|DATA|CACHE|STATE)_HOME")
 _LOG_BYTES = 200_000
-_SHORTEST_KEY = 8
+_KEY_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 
 class AgentProcess:
@@ -33,24 +34,31 @@ class AgentProcess:
         self.settings = agent
         self.log = folders.cache() / f"agent-{''.join(filter(str.isalnum, name))}.log"
         self._command = [str(agent.program(name)), *agent.command[1:]]
-        self._named = {key: value for key in agent.env if (value := key_named(key))}
+        self._named = keys_named(agent.env)
+        self.keys = {name: key for name, key in self._named.items() if _KEY_NAME.search(name)}
+        """Of its variables, those that no file may hold. Others name a model, say."""
+        self._process: asyncio.subprocess.Process | None = None
         self._stderr = bytearray()
 
     @contextlib.asynccontextmanager
     async def running(
         self, root: Path, copy: Path
     ) -> AsyncIterator[tuple[asyncio.StreamWriter, asyncio.StreamReader]]:
-        wall = await asyncio.to_thread(_wall, root, copy) if self.settings.wall else []
+        # `python -m` and `npx` look first where they start. The session leads it to the copy.
+        is_safe = self.settings.is_known or is_trusted(root)
+        start = copy if is_safe else copy.with_name(f"{copy.name}-start")
+        start.mkdir(exist_ok=True)
+        wall = await asyncio.to_thread(_wall, root, copy, start) if self.settings.wall else []
         mark, basic = token_hex(8), {k: v for k, v in os.environ.items() if _BASIC.fullmatch(k)}
         own = {MARK: mark, "GIT_CEILING_DIRECTORIES": str(copy.parent)}
         try:
-            process = await asyncio.create_subprocess_exec(
+            self._process = process = await asyncio.create_subprocess_exec(
                 *wall,
                 *self._command,
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=PIPE,
-                cwd=copy,
+                cwd=start,
                 env=default_environment() | basic | self._named | own,
                 start_new_session=True,
             )
@@ -76,13 +84,15 @@ class AgentProcess:
             logging.cancel()
 
     @property
+    def has_exited(self) -> bool:
+        return bool(self._process and self._process.returncode is not None)
+
+    @property
     def stderr(self) -> str:
         return self.without_keys(decode(bytes(self._stderr)))
 
     def without_keys(self, text: str) -> str:
-        for key, value in self._named.items():
-            text = text.replace(value, f"[{key}]") if len(value) >= _SHORTEST_KEY else text
-        return conceal(text)
+        return conceal(without_keys(text, self._named))
 
     async def _read(self, stream: asyncio.StreamReader) -> None:
         while data := await stream.read(1 << 16):
@@ -91,21 +101,14 @@ class AgentProcess:
                 self._stderr = self._stderr[-_LOG_BYTES // 2 :].partition(b"\n")[2]
 
 
-def _wall(root: Path, copy: Path) -> list[str]:
+def _wall(root: Path, copy: Path, start: Path) -> list[str]:
     """The machine as it is, but with the copy over the workspace, and without Orbit's data."""
     if walls.find_kind(root) not in ("overlay", "copy"):
         return []
-    line: list[object] = [
-        walls._bwrap(),
-        "--dev-bind",
-        "/",
-        "/",
-        "--unshare-pid",
-        "--proc",
-        "/proc",
-    ]
+    line: list[object] = [walls._bwrap(), "--dev-bind", "/", "/"]
+    line += ["--unshare-pid", "--proc", "/proc"]
     line += ["--die-with-parent", "--tmpfs", folders.data().resolve()]
     line += ["--bind", copy, root, "--bind", copy, copy]
     for name in tree.survey(root, []).installed:
         line += ["--ro-bind", root / name, root / name, "--ro-bind", root / name, copy / name]
-    return [*map(str, line), "--chdir", str(copy), "--"]
+    return [*map(str, line), "--chdir", str(start), "--"]

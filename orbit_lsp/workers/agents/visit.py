@@ -6,7 +6,6 @@ import json
 import time
 from collections.abc import AsyncIterator
 from dataclasses import astuple
-from importlib.metadata import version
 from operator import sub
 from pathlib import Path
 from typing import Any, cast
@@ -18,6 +17,7 @@ from acp.core import ClientSideConnection
 from pydantic import ValidationError
 
 from orbit_lsp.checks.sandbox.sandbox import _scratch_folder as scratch_folder
+from orbit_lsp.core import VERSION
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.chat import Usage
 from orbit_lsp.core.errors import UsageError
@@ -49,10 +49,10 @@ async def run_agent(
     async with _copy_of(draft) as copy:
         client = Client(process, copy, approve, emit)
         await _Visit(process, client, ledger).run(draft.snapshot.root, copy.folder, prompt)
-        change, left_out = await asyncio.to_thread(copy.harvest, prompt)
+        change, left_out = await asyncio.to_thread(copy.harvest, prompt, process.keys)
     if left_out:
-        names = ", ".join(left_out[:5])
-        emit(Notice(f"Left out of {name}'s work, as no text that Orbit may change: {names}."))
+        more = f" and {len(left_out) - 5} more" * (len(left_out) > 5)
+        emit(Notice(f"Left out of {name}'s work: {', '.join(left_out[:5])}{more}."))
     if change == draft.change and (said := client.shown(client.said).strip()):
         if not client.calls and (cause := cause_in(said)):
             raise fault(process, cause, "said", said)
@@ -102,7 +102,7 @@ class _Visit:
     async def _talk(self, link: ClientSideConnection, copy: Path, prompt: str) -> None:
         agent, mode = self._agent, self._agent.settings.mode
         files = acp.FileSystemCapabilities(read_text_file=True, write_text_file=True)
-        orbit = acp.Implementation(name="orbit", version=version("orbit-lsp"))
+        orbit = acp.Implementation(name="orbit", version=VERSION)
         hello = await link.initialize(PROTOCOL_VERSION, acp.ClientCapabilities(fs=files), orbit)
         if hello.protocol_version != PROTOCOL_VERSION:
             raise fault(agent, "bad output", f"speaks version {hello.protocol_version} of ACP")
@@ -130,6 +130,8 @@ class _Visit:
             usage = self._ledger.usage
             if usage.prompt_tokens + usage.generated_tokens > self._ledger.budget:
                 raise self._ledger.spent()
+            if self._agent.has_exited and not (await asyncio.wait([talk], timeout=1))[0]:
+                raise ConnectionError  # Something that it started keeps its output open.
             if self._client.questions:
                 self._heard = time.monotonic()
             if time.monotonic() - self._heard > patience:
