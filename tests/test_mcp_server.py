@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import json
 import os
+import signal
+import subprocess
 import threading
 
 import mcp
@@ -13,7 +15,9 @@ from orbit_lsp import Orbit
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import set_trusted
 from orbit_lsp.workspace.patching import patched_texts
+from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
+from orbit_lsp.workspace.text import decode
 from tests.conftest import ORBIT
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
 from tests.support.model_server import Scripted, code
@@ -83,9 +87,39 @@ async def test_check_then_fix_then_check_writes_nothing(cart, model):
 async def test_nothing_runs_in_an_untrusted_project(cart, orbit):
     set_trusted(cart.root, False)
     async with client_for(cart) as client:
-        checked = (await client.call_tool("check", {"check": "true"})).structured_content
+        checked = (await client.call_tool("check", {"diff": None})).structured_content
     assert checked["verdict"] == "unchecked" and "`orbit trust`" in checked["summary"]
     assert not orbit.history.store.evidence(checked["id"])
+
+
+async def test_a_misnamed_argument_is_refused(cart):
+    async with client_for(cart) as client:
+        said = await client.call_tool("check", {"patch": BREAKS})
+    assert said.is_error and "has no 'patch'. It takes diff, files." in said.content[0].text
+
+
+@needs_sandbox
+async def test_keys_and_odd_bytes_go_out_as_stand_ins_and_come_back(cart, model):
+    head = b"# -*- coding: latin-1 -*-\nPASSWORD = 'hunter2hunter2'  # caf\xe9\n"
+    cart.write("cart.py", head + BROKEN.encode())
+    cart.write("test_key.py", "import cart\ndef test_it():\n    assert len(cart.PASSWORD) == 14\n")
+    model.say(code("def total(prices):\n    return sum(prices)\n"))
+    async with client_for(cart) as client:
+        fixed = (await client.call_tool("fix")).structured_content
+        whole = {"files": {"cart.py": conceal(decode(head) + CART)}}
+        checks = [await client.call_tool("check", c) for c in ({"diff": fixed["diff"]}, whole)]
+    assert "PASSWORD = '«" in fixed["diff"] and "hunter2" not in json.dumps(fixed)
+    assert f"`orbit runs apply {fixed['id']}`" in fixed["notes"][-1]
+    assert [check.structured_content["verdict"] for check in checks] == ["passed", "passed"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_it_while_its_input_is_open(project, number):
+    with subprocess.Popen([ORBIT, "mcp"], cwd=project.root, stdin=-1, stdout=-1) as server:
+        os.write(server.stdin.fileno(), b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert server.stdout.readline()
+        server.send_signal(number)
+        assert server.wait(60) == 130
 
 
 async def test_a_cancelled_call_cancels_its_run(project, model, orbit):
@@ -139,6 +173,12 @@ async def test_a_linter_can_fail_the_workspace(cart):
         ({"diff": BREAKS.replace("/cart.py", "/../cart.py")}, "outside the workspace"),
         ({"files": {".env": "A=1"}}, "does not read or change it"),
         ({"files": {"cart.py/a.py": ""}}, "under a file"),
+        ({"files": {"new": "", "new/a.py": ""}}, "under a file"),
+        ({"files": {"crt.py": None}}, "no crt.py to delete. Did you mean 'cart.py'?"),
+        (
+            {"diff": BREAKS + "@@ ... @@\n-    return len(items)\n+    pass\n"},
+            "without line numbers",
+        ),
         ({"files": {"a.py": "x" * 2_000_001}}, "over 2,000,000"),
         ({"files": {f"{n}.py": "" for n in range(201)}}, "over 200 files"),
     ],
@@ -152,6 +192,12 @@ async def test_a_bad_change_is_refused(cart, orbit, change, said):
     ("diff", "texts"),
     [
         (BREAKS.replace("a/", "").replace("b/", "").rstrip(), {"cart.py": BROKEN}),
+        (f"```diff\n{BREAKS}\n```", {"cart.py": BROKEN}),
+        (BREAKS.replace("\n", "\r\n"), {"cart.py": BROKEN}),
+        (
+            BREAKS + "\n--- /dev/null\n+++ b/a.md\n@@ -0,0 +1 @@\n+```\n",
+            {"cart.py": BROKEN, "a.md": "```\n"},
+        ),
         (
             BREAKS.replace("-1,2 +1,2", "-1 +1")
             + "--- /dev/null\n+++ b/é/a b.py\n@@ -0,0 +1,9 @@\n+x\n",
@@ -166,6 +212,18 @@ async def test_a_bad_change_is_refused(cart, orbit, change, said):
 )
 def test_a_diff_is_read_as_models_write_it(cart, diff, texts):
     assert patched_texts(Snapshot(cart.root), diff) == texts
+
+
+def test_a_plain_diff_fits_a_file_however_it_is_saved(cart):
+    saved = "\ufeffdef total(prices):\r\n    return sum(prices)"
+    cart.write("cart.py", saved)
+    assert patched_texts(Snapshot(cart.root), BREAKS) == {"cart.py": saved.replace("sum", "max")}
+
+
+def test_a_diff_without_git_names_the_cure(cart, monkeypatch):
+    monkeypatch.setenv("PATH", str(cart.root))
+    with pytest.raises(UsageError, match="give the whole files"):
+        patched_texts(Snapshot(cart.root), BREAKS)
 
 
 def test_a_diff_cannot_make_a_link(cart):

@@ -6,6 +6,8 @@ The caller is a model. So no tool writes a file, and none takes a command to run
 import asyncio
 import contextlib
 import inspect
+import os
+import signal
 from typing import Annotated, Any
 
 from mcp.server import MCPServer
@@ -21,6 +23,7 @@ from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Hit, Notice, Progress, Result, Verdict
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
+from orbit_lsp.workspace.secrets import conceal
 
 _SHOWN_LINES = 12
 _WIDTH = 200
@@ -28,6 +31,10 @@ _INSTRUCTIONS = (
     "Orbit works on the project in {root}, and paths are relative to it. Use search to find code, "
     "check to run the project's tests in a sandbox, and fix to get a tested repair. No tool "
     "changes a file: apply the diff from fix yourself."
+)
+_STAND_INS = (
+    "Keys and bytes that are not UTF-8 are shown as «stand-ins», so do not apply this diff as it "
+    "is. Run `orbit runs apply {id}`."
 )
 
 
@@ -56,7 +63,7 @@ class Fixed(Checked):
 
 async def serve_mcp(orbit: Orbit) -> int:
     instructions = _INSTRUCTIONS.format(root=orbit.root)
-    server: MCPServer[Any] = MCPServer(
+    server = _Server(
         "orbit", title="Orbit", version=VERSION, instructions=instructions, log_level="WARNING"
     )
     tools, harmless = _Tools(orbit), ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -66,8 +73,27 @@ async def serve_mcp(orbit: Orbit) -> int:
         (tools.check, "Run the tests in a sandbox"),
     ):
         server.add_tool(tool, title=title, description=inspect.getdoc(tool), annotations=harmless)
-    await server.run_stdio_async()
+    serving, stopped = asyncio.create_task(server.run_stdio_async()), asyncio.Event()
+    serving.add_done_callback(lambda _: stopped.set())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    await stopped.wait()
+    if not serving.done():
+        await orbit.close()
+        os._exit(130)  # The library's thread would wait for another line of input.
+    await serving
     return 0
+
+
+class _Server(MCPServer[Any]):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        """The library drops an unknown argument, and a misnamed diff would then seem to pass."""
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                raise ToolError(f"{name} has no '{unknown[0]}'. It takes {', '.join(known)}.")
+        given = {key: value for key, value in arguments.items() if value is not None}
+        return await super().call_tool(name, given, context)
 
 
 class _Tools:
@@ -109,7 +135,9 @@ class _Tools:
         result = await _told(self._orbit.fix(target or None, problem, budget=budget), context)
         if not (result.diff and result.check):
             raise _no_result(result)
-        return Fixed(**_fields(result, result.check))
+        fixed = Fixed(**_fields(result, result.check), diff=conceal(result.diff))
+        fixed.notes += [_STAND_INS.format(id=result.id)] * (fixed.diff != result.diff)
+        return fixed
 
     async def check(
         self,
@@ -154,9 +182,7 @@ async def _told(run: Run, context: Context[Any, Any]) -> Result:
 
 
 def _fields(result: Result, check: Check) -> dict[str, Any]:
-    return check.model_dump() | result.model_dump(
-        mode="json", include={"id", "notes", "diff", "files"}
-    )
+    return check.model_dump() | result.model_dump(include={"id", "notes", "files"})
 
 
 def _no_result(result: Result) -> ToolError:

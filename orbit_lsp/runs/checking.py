@@ -8,8 +8,10 @@ from orbit_lsp.checks.verdicts import compare, counts_of, listed
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Check, Progress
+from orbit_lsp.core.validation import suggest
 from orbit_lsp.runs.trial import Trial
 from orbit_lsp.workspace.patching import patched_texts
+from orbit_lsp.workspace.secrets import reveal
 from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, Draft, Snapshot
 
 MOST_FILES = 200
@@ -35,12 +37,17 @@ def _change(snapshot: Snapshot, diff: str, files: Mapping[str, str | None]) -> C
     texts = patched_texts(snapshot, diff) if diff else files
     if len(texts) > MOST_FILES:
         raise UsageError(f"The change has over {MOST_FILES} files. Check a smaller one.")
-    draft = Draft(snapshot)
-    for name, text in texts.items():
-        path = snapshot.resolve(name)
-        if any(folder.is_file() for folder in (snapshot.root / path).parents):
+    draft, texts = Draft(snapshot), {snapshot.resolve(name): text for name, text in texts.items()}
+    named = {snapshot.root / path for path in texts}
+    for path, text in texts.items():
+        if any(folder.is_file() or folder in named for folder in (snapshot.root / path).parents):
             raise UsageError(f"{path} lies under a file. Name a file in a folder.")
-        draft.delete(path) if text is None else draft.write(path, text)
+        if text is not None:
+            draft.write(path, reveal(text, snapshot.read(path) or ""))
+        elif snapshot.read(path) is not None:
+            draft.delete(path)
+        else:
+            raise UsageError(f"There is no {path} to delete.{suggest(path, snapshot.files())}")
     return draft.change
 
 
