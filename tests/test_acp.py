@@ -9,6 +9,8 @@ import pytest
 from acp import RequestError, schema
 
 from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.gateway.acp_prompts import read_prompt
+from orbit_lsp.workspace.snapshot import Snapshot
 from tests.support.acp_editor import Editor
 from tests.support.agent import Script
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
@@ -54,6 +56,7 @@ async def test_bad_input_is_told_and_the_session_goes_on(editor, model, project)
         for parts, told in [
             (["/edt it"], "Did you mean 'edit'?"),
             (["/edit make it better"], "needs a file or selection"),
+            (["/fix crt.py::total"], "Did you mean 'cart.py'?"),
             (["/edit cart.py"], "needs an instruction"),
             (["/explain", editor.mention(".env")], "holds secrets"),
             (["/explain", editor.mention("../other.py")], "outside the workspace"),
@@ -67,6 +70,62 @@ async def test_bad_input_is_told_and_the_session_goes_on(editor, model, project)
         with pytest.raises(RequestError, match="There is no folder"):
             await editor.agent.new_session(str(project.root / "absent"))
     assert not model.requests
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "words"),
+    [
+        ("/edit cart.py::total Do as in |test_cart.py", "cart.py::total", "Do as in test_cart.py"),
+        ("/edit |cart.py| Do as in test_cart.py", "cart.py", "Do as in test_cart.py"),
+        ("/edit cart.py Say that this is cart.py", "cart.py", "Say that this is cart.py"),
+        ("/edit Tidy |cart.py", "cart.py", "Tidy"),
+        ("/fix `cart.py:2`: it crashes", "cart.py:2", "it crashes"),
+    ],
+)
+def test_the_target_is_told_from_the_words(editor, project, text, target, words):
+    blocks = [
+        editor.mention(part) if number % 2 else schema.TextContentBlock(text=part)
+        for number, part in enumerate(text.split("|"))
+    ]
+    prompt = read_prompt(blocks, Snapshot(project.root))
+    assert (prompt.target, prompt.words) == (target, words)
+
+
+def test_pasted_text_is_marked_as_code(project):
+    pasted = schema.TextResourceContents(uri="zed:///selection", text="x = 1")
+    block = schema.EmbeddedResourceContentBlock(resource=pasted)
+    assert read_prompt([block], Snapshot(project.root)).text == "```\nx = 1\n```"
+
+
+@pytest.mark.parametrize("head", [b"# caf\xe9\n", b""])
+async def test_orbit_writes_where_the_editor_cannot_be_relied_on(editor, model, project, head):
+    project.write("cart.py", head + CART.encode())
+    editor.buffers["cart.py"] = shown = head.decode("latin-1") + CART
+    model.say(TOTAL)
+    async with editor.opened(reads=bool(head)):
+        assert "Applied." in await editor.prompt(EDIT, answers=["Apply"])
+    assert (project.root / "cart.py").read_bytes() == head + BETTER.encode()
+    assert editor.buffers == {"cart.py": shown}
+
+
+async def test_undo_passes_over_what_was_undone_elsewhere(editor, model, project, orbit):
+    model.say(TOTAL, code("def total(prices):\n    return sum(prices, 1)\n"))
+    async with editor.opened(reads=False, writes=False):
+        for _ in range(2):
+            await editor.prompt(EDIT, answers=["Apply"])
+        await orbit.undo()
+        assert await editor.prompt("/undo") == "Taken back."
+    assert project.read("cart.py") == CART
+
+
+async def test_being_terminated_cancels_the_run(editor, model, orbit):
+    model.say(Scripted(["It adds the prices up, ", "slowly."], hold=threading.Event()))
+    async with editor.opened():
+        turn = asyncio.create_task(editor.prompt("/explain cart.py"))
+        await editor.heard.wait()
+        editor.process.terminate()
+        await asyncio.gather(turn, editor.process.wait(), return_exceptions=True)
+    assert (editor.process.returncode, orbit.history.find(None).result.status) == (0, "cancelled")
 
 
 async def test_an_edit_joins_unsaved_text_and_can_be_undone(editor, model, project):
@@ -130,7 +189,7 @@ async def test_a_fix_asks_for_trust_and_reaches_the_disk_of_a_plain_editor(proje
     project.write("orbit.toml", f"check = {json.dumps(PYTEST)}\nanswers_first = true\n")
     project.write("pytest.ini", "[pytest]\n")
     model.say(TOTAL)
-    async with Editor(project).opened(has_files=False) as editor:
+    async with Editor(project).opened(reads=False, writes=False) as editor:
         await editor.prompt("/fix", answers=["Trust it", "Apply"])
     (_, trust), (proposal, _) = editor.asked
     assert trust == {"Trust it": "allow_once", "Do not trust it": "reject_once"}

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from importlib.metadata import version
+import signal
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, cast
@@ -10,6 +10,7 @@ from typing import Any, cast
 from acp import PROTOCOL_VERSION, Client, RequestError, run_agent
 from acp import schema as acp
 
+from orbit_lsp.core import VERSION
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.gateway.acp_editor import Editor
 from orbit_lsp.gateway.acp_prompts import COMMANDS
@@ -17,7 +18,7 @@ from orbit_lsp.gateway.acp_session import Session
 
 
 def serve_acp(options: dict[str, Any]) -> None:
-    with contextlib.suppress(KeyboardInterrupt):
+    with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(_Agent(options).serve())
 
 
@@ -31,8 +32,10 @@ class _Agent:
         self._greetings: list[asyncio.Task[None]] = []
 
     async def serve(self) -> None:
+        serving = asyncio.create_task(run_agent(cast(Any, self)))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
         try:
-            await run_agent(cast(Any, self))
+            await serving
         finally:
             for name in list(self._sessions):
                 await self.close_session(name)
@@ -46,9 +49,7 @@ class _Agent:
         self._files = (client_capabilities and client_capabilities.fs) or self._files
         return acp.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
-            agent_info=acp.Implementation(
-                name="orbit", title="Orbit", version=version("orbit-lsp")
-            ),
+            agent_info=acp.Implementation(name="orbit", title="Orbit", version=VERSION),
             agent_capabilities=acp.AgentCapabilities(
                 prompt_capabilities=acp.PromptCapabilities(image=True, embedded_context=True),
                 session_capabilities=acp.SessionCapabilities(close=acp.SessionCloseCapabilities()),

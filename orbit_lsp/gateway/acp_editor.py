@@ -107,13 +107,13 @@ class Editor:
                 saved = disk.read(path := disk.resolve(name)) or ""
                 reply = await self._client.read_text_file(self._session, str(self.folder / path))
                 self._seen[path] = text = reply.content
-                if (lines := plain_lines(text)) != plain_lines(_printable(saved)):
-                    found[path] = restyle(saved, lines)
+                if not _reads_as(saved, text):
+                    found[path] = restyle(saved, plain_lines(text))
         return found
 
     def can_write(self, change: Change) -> bool:
         """The protocol moves and deletes nothing, and carries only valid Unicode."""
-        return bool(self._files.write_text_file) and all(
+        return bool(self._files.read_text_file and self._files.write_text_file) and all(
             file.after is not None and not file.moved_from and file.after == _printable(file.after)
             for file in change
         )
@@ -144,6 +144,13 @@ class Editor:
 def fenced(text: str) -> str:
     fence = max(["``", *re.findall("`+", text)], key=len) + "`"
     return f"{fence}\n{text}\n{fence}"
+
+
+def _reads_as(saved: str, shown: str) -> bool:
+    """What an editor makes of a file that is not UTF-8 is known only for its ASCII."""
+    if saved != _printable(saved):
+        saved, shown = (text.encode("ascii", "ignore").decode() for text in (saved, shown))
+    return plain_lines(saved) == plain_lines(shown)
 
 
 def _block(text: str) -> acp.ContentToolCallContent:

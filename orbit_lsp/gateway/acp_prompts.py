@@ -11,6 +11,7 @@ from acp import schema as acp
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.validation import suggest
+from orbit_lsp.gateway.acp_editor import fenced
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.targets import path_in
 
@@ -47,8 +48,8 @@ class Prompt:
     @property
     def words(self) -> str:
         """The text without its target, where that stands at either end."""
-        first = "".join(self.targets[:1])
-        return self.text.removeprefix(first).removesuffix(first).strip()
+        first = re.escape("".join(self.targets[:1]))
+        return re.sub(rf"^{first}(?!\S)|(?<!\S){first}\Z", "", self.text, count=1).strip()
 
 
 def read_prompt(blocks: list[Any], snapshot: Snapshot) -> Prompt:
@@ -63,7 +64,7 @@ def read_prompt(blocks: list[Any], snapshot: Snapshot) -> Prompt:
             prompt.targets.append(_target(uri, snapshot))
             pieces.append(prompt.targets[-1])
         elif isinstance(resource, acp.TextResourceContents):
-            pieces.append(f"\n{resource.text}\n")
+            pieces.append(f"\n{fenced(resource.text)}\n")
         else:
             raise UsageError(f"Orbit cannot read {uri or block.type}. Paste its text instead.")
     prompt.text = " ".join(piece.strip(" ") for piece in pieces if piece.strip()).strip()
@@ -72,15 +73,21 @@ def read_prompt(blocks: list[Any], snapshot: Snapshot) -> Prompt:
         if prompt.command not in COMMANDS:
             hint = suggest(prompt.command, COMMANDS)
             raise UsageError(f"There is no /{match[1]}.{hint} Orbit has /{', /'.join(COMMANDS)}.")
-        prompt.targets = prompt.targets or _typed_targets(prompt, snapshot)
+        if prompt.command == "hunt":
+            prompt.targets = prompt.targets or prompt.text.split()
+        elif prompt.command not in ("refine", "refactor"):
+            _take_typed_target(prompt, snapshot)
     return prompt
 
 
-def _typed_targets(prompt: Prompt, snapshot: Snapshot) -> list[str]:
-    words = prompt.text.split()
-    if prompt.command == "hunt":
-        return words
-    return [word for word in words[:1] if os.path.isfile(snapshot.root / path_in(word))]  # noqa: PTH113
+def _take_typed_target(prompt: Prompt, snapshot: Snapshot) -> None:
+    """A first word outranks later mentions. A misspelt FILE::NAME counts, to get its own error."""
+    first = "".join(prompt.text.split()[:1])
+    word = first.strip("@`,:")
+    is_file = os.path.isfile(snapshot.root / path_in(word))  # noqa: PTH113
+    if first not in prompt.targets and (is_file or re.search(r"\.\w+::", word)):
+        prompt.targets.insert(0, word)
+        prompt.text = word + prompt.text.removeprefix(first)
 
 
 def _target(uri: str, snapshot: Snapshot) -> str:

@@ -172,15 +172,14 @@ class Session:
             record.result = await self.orbit.apply(record.result, force=True)
 
     async def _undo(self) -> None:
-        if not self._applied:
-            raise UsageError("Nothing has been applied here. See `orbit runs undo` for other runs.")
         history = self.orbit.history
-        record = history.to_undo(self._applied[-1])
+        records = map(history.find, reversed(self._applied))
+        if not (record := next((record for record in records if record.result.applied), None)):
+            raise UsageError("Nothing has been applied here. See `orbit runs undo` for other runs.")
         if await self._through_editor(inverse(record.change)):
             history.mark_undone(record)
         else:
             await self.orbit.undo(record.result)
-        self._applied.pop()
         await self._editor.say("Taken back.")
 
     async def _through_editor(self, change: Change) -> Change:

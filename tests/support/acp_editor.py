@@ -21,12 +21,10 @@ class Editor:
         self.heard = asyncio.Event()
 
     @contextlib.asynccontextmanager
-    async def opened(self, *arguments, has_files=True):
+    async def opened(self, *arguments, reads=True, writes=True):
         started = acp.spawn_agent_process(self, ORBIT, "acp", *arguments, env=dict(os.environ))
         async with started as (self.agent, self.process):
-            files = schema.FileSystemCapabilities(
-                read_text_file=has_files, write_text_file=has_files
-            )
+            files = schema.FileSystemCapabilities(read_text_file=reads, write_text_file=writes)
             await self.agent.initialize(acp.PROTOCOL_VERSION, schema.ClientCapabilities(fs=files))
             self.session = (await self.agent.new_session(str(self.project.root))).session_id
             yield self
