@@ -175,3 +175,10 @@ async def test_a_server_that_is_down(model):
     model.stop()
     with pytest.raises(UsageError, match="Cannot reach"):
         await ask(model, retries=0)
+
+
+async def test_llama_server_gets_the_requests_seed(model):
+    model.pages["/props"] = {"default_generation_settings": {"n_ctx": 2048}}
+    model.say("Hello")
+    await ask(model, Request(HI.messages, temperature=0.7, seed=41))
+    assert model.requests[0]["seed"] == 41

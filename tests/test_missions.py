@@ -27,6 +27,8 @@ from tests.support.missions import (
 )
 from tests.support.model_server import Scripted, code
 
+CREATE = '[[tasks]]\naction = "create"\ninstruction = "x"\ntarget = '
+
 
 @pytest.fixture(autouse=True)
 def four(project, model):
@@ -45,7 +47,14 @@ def wrong_for(name):
         ('after = ["bb"]', "'bb', which is no task. Did you mean 'b'"),
         ('scope = ["../elsewhere"]', "outside the workspace"),
         ('scope = [".git/hooks"]', "version control"),
-        ('check = [" "]', "tasks.1.check.1"),
+        ('check = [" "]', "tasks.1.check.1: it is empty"),
+        ('scope = "lib/*.py"', "not patterns such as lib/*.py"),
+        ('[[tasks]]\nid = "my task"\ntarget = "c.py"\ninstruction = "x"', "an id has up to 40"),
+        ('[[tasks]]\ntarget = ""\ninstruction = "x"', "target: it is empty"),
+        ('[[tasks]]\ntarget = "a.py::typo"\ninstruction = "x"', "defines no 'typo'"),
+        (f'{CREATE}"e.py::e"', "one file, not e.py::e"),
+        (f'{CREATE}"lib/"', "one file, not lib/"),
+        (f'{CREATE}"a.py/e.py"', "a.py is a file"),
         ('[[tasks]]\nid = "b"\ntarget = "c.py"\ninstruction = "x"', "two tasks have the id 'b'"),
         ('[[tasks]]\naction = "rename"\ntarget = "c.py::c"\nto = "e"\nafter = "a"', "done first"),
     ],
@@ -117,11 +126,23 @@ async def test_a_task_may_edit_the_file_that_an_earlier_one_makes(project, model
 async def test_a_model_takes_a_folder_by_choosing_places_within_it(project, model, orbit):
     project.write("lib/e.py", "def e():\n    return 0\n")
     places = [
-        {"action": "edit", "target": t, "instruction": "Return one"} for t in ("lib/e.py", "a.py")
+        {"action": "edit", "target": "lib/e.py", "instruction": "Return one"},
+        {"action": "create", "target": "f.py", "instruction": "Return one"},
     ]
     model.say(json.dumps({"tasks": places}), returning(1))
     result = await orbit.refactor(plan=plan(Task(target="lib", instruction="Mend lib/e.py, a.py")))
     assert (result.error, result.files) == (None, ["lib/e.py"])
+    assert "a.py" not in json.dumps(model.requests[0]["response_format"])
+
+
+async def test_a_folders_places_are_found_though_others_match_better(project, model, orbit):
+    for number in range(12):
+        project.write(f"m{number}.py", f"def price_total_{number}():\n    return 0\n")
+    project.write("lib/e.py", "def e():\n    # The price.\n    return 0\n")
+    place = {"action": "edit", "target": "lib/e.py::e", "instruction": "Return one"}
+    model.say(json.dumps({"tasks": [place]}), returning(1))
+    result = await orbit.refactor(plan=plan(Task(target="lib/", instruction="Mend price total")))
+    assert result.files == ["lib/e.py"]
 
 
 @needs_sandbox
@@ -175,6 +196,8 @@ def test_a_repository_cannot_run_commands_through_a_plan(project, model):
     project.write("plan.toml", plan(task("a")))
     refused = project.cli("refactor", "--plan", "plan.toml")
     assert (refused.returncode, "orbit trust" in refused.stderr, model.requests) == (2, True, [])
+    unchecked = project.cli("refactor", "--plan", "plan.toml", "--no-check")
+    assert (unchecked.returncode, model.requests) == (2, [])  # It could be resumed with --check.
     set_trusted(project.root, True)
     assert (
         "✓  a  edit a.py Return one  [done by default]"
@@ -209,3 +232,111 @@ async def test_a_question_is_answered_from_another_process(project, orbit):
     assert (wrong.returncode, "from 1 to 2" in wrong.stderr) == (2, True)
     await asyncio.to_thread(project.cli, "runs", "answer", "-m", "2")
     assert (await run).files == ["a.py"]
+
+
+async def test_a_plan_may_be_written_loosely(orbit):
+    text = (
+        '\ufeff[[tasks]]\nid = 7\nafter = [2]\ntarget = "./a.py"\ninstruction = "Return one"\n'
+        '[[tasks]]\nafter = 3\ntarget = "b.py"\ninstruction = "x"\ndone = "caf\udce9"\n'
+        '[[tasks]]\naction = "signature"\ntarget = "c.py::c"\nadd = "n"\nvalue = 0\nleave = "d.py"\n'
+    )
+    result = await orbit.refactor(plan=text.replace("\n", "\r\n"))
+    assert (result.files, result.tasks[0].after) == (["a.py", "b.py", "c.py"], ["2"])
+    assert "[[tasks]]" in (await orbit.refactor(plan='[tasks]\ntarget = "a.py"')).error
+
+
+def exact(action, target, to):
+    return Task(action=action, target=target, to=to)
+
+
+@pytest.mark.parametrize(
+    ("steps", "target", "path", "text"),
+    [
+        ([exact("rename", "a.py", "z.py")], "a.py", "z.py", "def a"),
+        ([exact("rename", "a.py", "z.py")], "z.py::a", "z.py", "def a"),
+        (
+            [exact("rename", "a.py", "y.py"), exact("rename", "y.py", "z.py")],
+            "z.py",
+            "z.py",
+            "def a",
+        ),
+        ([exact("rename", "lib", "pkg")], "pkg/e.py:1-2", "pkg/e.py", "def e"),
+        ([exact("rename", "a.py::a", "one")], "a.py::one", "a.py", "def one"),
+        (
+            [exact("move", "a.py::a", "b.py")],
+            "a.py::a",
+            "b.py",
+            "def b():\n    return 0\n\n\ndef a",
+        ),
+        ([exact("move", "a.py::a", "z.py")], "a.py:2", "z.py", "def a"),
+        ([exact("move", "a.py::a", "z.py")], "z.py::a", "z.py", "def a"),
+    ],
+)
+async def test_an_edit_finds_code_by_its_old_name_or_its_new(
+    project, orbit, steps, target, path, text
+):
+    project.write("lib/e.py", "def e():\n    return 0\n")
+    result = await orbit.refactor(plan=plan(task("a", False, target=target), *steps))
+    assert result.error is None
+    await orbit.apply(result)
+    assert project.read(path) == f"{text}():\n    return 1\n"
+
+
+async def test_lines_that_have_moved_away_are_not_written_anew(model, orbit):
+    tasks = exact("move", "a.py::a", "b.py"), task("a", False, target="a.py:1-2")
+    result = await orbit.refactor(plan=plan(*tasks))
+    assert ("took away a.py:1-2" in result.error, model.requests) == (True, [])
+    assert "Nothing is proposed." in result.summary
+
+
+async def test_a_task_may_work_on_a_definition_that_an_earlier_one_adds(project, model, orbit):
+    added = code("def a():\n    return 0\n\n\ndef helper():\n    return 0\n")
+    model.say(added, returning(1), "Return one at once.")
+    tasks = (
+        Task(target="a.py", instruction="Add helper"),
+        task("a", False, target="a.py::helper"),
+        Task(action="document", target="a.py::helper"),
+    )
+    await orbit.apply(await orbit.refactor(plan=plan(*tasks)))
+    assert project.read("a.py").endswith('"""Return one at once."""\n    return 1\n')
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    "other", [exact("rename", "b.py::b", "two"), Task(action="document", target="b.py::b")]
+)
+async def test_a_checked_task_that_fails_takes_nothing_with_it(model, orbit, other):
+    model.say(lambda r: returning(2)(r) if "def a" in json.dumps(r) else "Return zero at once.")
+    result = await orbit.refactor(plan=plan(task("a"), other))
+    assert (result.files, states(result)) == (["b.py"], {"a": "failed", "2": "written"})
+
+
+@needs_sandbox
+async def test_work_that_never_reached_the_proposal_is_not_called_done(model, orbit):
+    hanging = Scripted(["Return"], hold=threading.Event())
+    model.say(returning(1), "Return zero at once.", hanging)
+    sites = [Task(action="document", target=f"{name}.py::{name}") for name in "bc"]
+    run = orbit.refactor(plan=plan(task("a"), *sites))
+    async for event in run:
+        if isinstance(event, Stepped) and (event.task.id, event.task.state) == ("3", "running"):
+            run.cancel()
+    result = await run
+    assert (result.files, list(states(result).values())) == (["a.py"], ["done", *["waiting"] * 2])
+
+
+@needs_sandbox
+def test_an_applied_part_of_a_plan_says_how_to_go_on(project, model):
+    model.say(wrong_for("b"))
+    text = plan(task("a"), task("b"))
+    said = project.cli("refactor", "--plan", "-", "--apply", stdin=text).stderr
+    assert ("to try the rest, undo it" in said, "keeps what is finished" in said) == (True, False)
+    assert project.cli("runs", "undo").returncode == 0
+    model.requests.clear()
+    assert (project.cli("runs", "resume").returncode, model.requests) == (0, [])
+
+
+async def test_a_long_plan_on_one_file_keeps_every_tasks_work(project, orbit):
+    project.write("e.txt", "".join(f"old{n}\n" for n in range(150)))
+    tasks = [Task(action="replace", target="e.txt", word=f"old{n}", to="new") for n in range(150)]
+    await orbit.apply(await orbit.refactor(plan=plan(*tasks)))
+    assert project.read("e.txt") == "new\n" * 150

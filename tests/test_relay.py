@@ -188,3 +188,56 @@ async def test_the_time_budget_ends_a_run(project, crew):
     first.say(Scripted([code("def a():\n    return 1\n")], hold=threading.Event()))
     async with Orbit(project.root, workers=["first"], time_budget=0.5) as orbit:
         assert "0.5 s ran out" in (await orbit.edit("a.py", "Return one")).error
+
+
+async def test_workers_named_for_one_run_also_replace_the_planner(project, home, crew):
+    first, second = crew
+    (home / "config.toml").write_text('planner = "second"\n' + (home / "config.toml").read_text())
+    edit = {"action": "edit", "target": "a.py", "instruction": "Return one"}
+    first.say(json.dumps({"kind": "other"}), json.dumps({"tasks": [edit]}), returning(1))
+    async with Orbit(project.root, workers=["first"]) as orbit:
+        assert ((await orbit.refactor("Tidy a.py")).files, second.seen) == (["a.py"], [])
+
+
+async def test_a_profile_called_default_does_not_stand_in_for_the_chosen_one(project, home, crew):
+    first, second = crew
+    with (home / "config.toml").open("a") as config:
+        config.write(f'[profiles.default]\nbase_url = "{first.url}"\n')
+    async with Orbit(project.root, profile="second") as orbit:
+        await orbit.edit("a.py", "Return one")
+    assert (first.seen, len(second.requests)) == ([], 1)
+
+
+async def test_an_outage_that_hits_every_slot_counts_once(project, model):
+    modules(project, NAMES)
+    together = threading.Barrier(3, timeout=20)
+
+    def outage(_):
+        together.wait()
+        raise ConnectionResetError
+
+    model.say(outage, outage, outage, returning(1))
+    tasks = [task(name, False, alone=True, done="x") for name in "abc"]
+    later = [task(name, False, alone=True, scope=["a.py", "b.py", "c.py"]) for name in "de"]
+    async with Orbit(project.root, slots=3, retries=0) as orbit:
+        result = await orbit.refactor(plan=plan(*tasks, *later))
+    assert result.files == ["d.py", "e.py"]
+
+
+async def test_calls_in_flight_do_not_use_up_the_budget(project, model):
+    modules(project, NAMES)
+    model.say(returning(1))
+    text = plan(*(task(name, False) for name in NAMES))
+    async with Orbit(project.root) as orbit:
+        metrics = (await orbit.refactor(plan=text)).metrics
+    budget = metrics.prompt_tokens + metrics.generated_tokens + 200
+    async with Orbit(project.root, slots=6, token_budget=budget) as orbit:
+        assert len((await orbit.refactor(plan=text)).files) == 6
+
+
+async def test_replies_that_never_end_count_against_the_budget(crew, orbit):
+    first, second = crew
+    first.say(Scripted(["word " * 400], hold=threading.Event()))
+    second.say(FAULTS["quota"])
+    once = (await orbit.edit("a.py", "Return one")).metrics.generated_tokens
+    assert (await orbit.resume()).metrics.generated_tokens == 2 * once >= 800

@@ -11,6 +11,7 @@ import pytest
 
 from orbit_lsp import Orbit
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.plan import Task
 from tests.support.checking import needs_sandbox
 from tests.support.missions import asked, modules, plan, returning, shown, states, task
 from tests.support.model_server import Scripted, code
@@ -46,9 +47,20 @@ def three(project, model):
 @needs_sandbox
 def test_a_kill_at_any_step_then_resume_gives_the_same_proposal(project, model):
     text = plan(task("a"), task("b", after="a"), task("c", False))
+    assert killed_at_each_step(project, model, text) == (3, {"a": 1, "b": 2, "c": 1})
+
+
+def test_so_does_a_kill_among_exact_steps_and_sites(project, model):
+    model.say(lambda r: returning(1)(r) if "Return one" in json.dumps(r) else "Return zero now.")
+    rename = Task(action="rename", target="a.py", to="z.py")
+    text = plan(rename, Task(action="document", target="z.py::a"), task("b", False, alone=True))
+    assert killed_at_each_step(project, model, text) == (2, {"a": 1, "b": 1})
+
+
+def killed_at_each_step(project, model, text):
+    """How many files the plan changes, and the model calls that it takes, killed or not."""
     whole = json.loads(project.cli("refactor", "--plan", "-", "--json", stdin=text).stdout)
     calls = Counter(asked(model))
-    assert (len(whole["files"]), calls) == (3, {"a": 1, "b": 2, "c": 1})
     for step in range(1, 99):
         model.requests.clear()
         command = [sys.executable, "-c", DYING, str(step), "refactor", "--plan", "-"]
@@ -58,7 +70,8 @@ def test_a_kill_at_any_step_then_resume_gives_the_same_proposal(project, model):
         resumed = json.loads(project.cli("runs", "resume", "--json").stdout)
         assert (resumed["diff"], resumed["verdict"]) == (whole["diff"], whole["verdict"])
         assert Counter(asked(model)) == calls, f"after step {step}"
-    assert 10 < step < 98
+    assert 8 < step < 98
+    return len(whole["files"]), calls
 
 
 async def stopped(orbit, model, run):
@@ -108,6 +121,7 @@ async def test_a_sweep_and_an_edit_resume(model, orbit):
     run.cancel()
     await run
     model.say("Return nothing much.")
+    orbit.history.instruct(run.id, "Be brief")  # It changes every prompt, but no finished site.
     result = await orbit.resume(run.id)
     assert (result.diff.count("zero at once"), result.diff.count("nothing much")) == (1, 2)
     model.say(Scripted([], status=402, body={}))
@@ -165,3 +179,17 @@ async def test_a_live_run_is_not_taken_over(project, model, orbit):
         run.cancel()
         break
     await run
+
+
+@needs_sandbox
+async def test_a_refused_resume_leaves_the_run_as_it_was(project, model, orbit):
+    model.say(lambda request: returning(2 if "def b" in shown(request) else 1)(request))
+    result = await orbit.refactor(plan=plan(task("a"), task("b")))
+    assert (await orbit.resume(plan="not a plan")).bad_input
+    async with Orbit(project.root, workers=["nobody"]) as other:
+        assert (await other.resume()).bad_input
+    with pytest.raises(UsageError, match="takes no target"):
+        orbit.resume(target="a.py")
+    stored = orbit.history.find(result.id).result
+    assert (stored.diff, stored.status) == (result.diff, "completed")
+    assert states(await orbit.resume()) == {"a": "done", "b": "failed"}

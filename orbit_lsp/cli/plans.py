@@ -25,9 +25,8 @@ def planning(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> dict[str
     if arguments.plan == "-":
         return {"plan": decode(sys.stdin.buffer.read())}
     if arguments.plan:
-        is_run = arguments.check is not False and not (
-            getattr(arguments, "plan_only", False) or getattr(arguments, "graph", False)
-        )
+        # --no-check is no excuse, as the run could be resumed with a check.
+        is_run = not (getattr(arguments, "plan_only", False) or getattr(arguments, "graph", False))
         return {"plan": _read(orbit.root, Path(arguments.plan), is_run)}
     asks = terminal.interactive and not (arguments.apply or arguments.commit)
     return {"review": partial(_review, terminal)} if asks else {}

@@ -98,7 +98,11 @@ def _account(result: Result, terminal: Terminal) -> None:
         counts = Counter(site.state for site in result.sites)
         total = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
         terminal.note("\n".join([*listing(result.sites), f"Sites: {total}."]))
-    if result.summary:
+    if result.summary and result.applied:
+        is_whole = all(task.state not in ("failed", "blocked", "waiting") for task in result.tasks)
+        then = f"\nNext: to try the rest, undo it and run `orbit runs resume {result.id}`."
+        terminal.note(result.summary.rpartition("\nNext: ")[0] + then * (not is_whole))
+    elif result.summary:
         terminal.note(result.summary)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from graphlib import CycleError
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError, model_validator
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Site, TaskReport
@@ -34,9 +34,17 @@ _NEEDS = {
     "move": ("to", 'to = "FILE"'),
 }
 
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_filled)]
 Texts = Annotated[
-    tuple[Annotated[str, Field(pattern=r"\S")], ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    tuple[Text, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value),
 ]
 
 
@@ -56,15 +64,13 @@ def covers(scope: Iterable[str], path: str) -> bool:
     return any(part in (".", path) or path.startswith(f"{part}/") for part in scope)
 
 
-class Task(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    id: str = Field(default="", pattern=r"^[\w.-]{0,40}$")
+class Task(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+    id: str = ""
     """By default, its number in the plan."""
     action: Literal[
         "edit", "annotate", "document", "replace", "create", "delete", "rename", "move", "signature"
     ] = "edit"
-    target: str
+    target: Text
     instruction: str = ""
     word: str = ""
     to: str = ""
@@ -73,9 +79,9 @@ class Task(BaseModel):
     value: str = ""
     """What calls pass for it."""
     remove: str = ""
-    order: tuple[str, ...] = ()
+    order: Texts = ()
     """The parameters that come first."""
-    leave: tuple[str, ...] = ()
+    leave: Texts = ()
     alone: bool = False
     """An edit that no other task depends on."""
     after: Texts = ()
@@ -86,6 +92,8 @@ class Task(BaseModel):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        if not re.fullmatch(r"[\w.-]{0,40}", self.id):
+            raise ValueError("an id has up to 40 letters, digits, dots, dashes and underscores")
         key, needed = _NEEDS.get(self.action, ("action", ""))
         if not getattr(self, key).strip():
             raise ValueError(f"{self.action} needs {needed}")
@@ -119,9 +127,7 @@ class Task(BaseModel):
         return " ".join(filter(None, (self.action, self.target, *details)))
 
 
-class Plan(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Plan(BaseModel, extra="forbid", frozen=True):
     goal: str = ""
     background: str = ""
     """What the user's MCP servers had to say of the goal."""
@@ -170,7 +176,10 @@ class Plan(BaseModel):
     @classmethod
     def from_toml(cls, text: str) -> "Plan":
         try:
-            return cls.model_validate(tomllib.loads(text.removeprefix("\ufeff")))
+            fields = tomllib.loads(text.removeprefix("\ufeff"))
+            if isinstance(fields.get("tasks"), dict):
+                raise UsageError("The plan is not valid: each task begins with [[tasks]].")
+            return cls.model_validate(fields)
         except tomllib.TOMLDecodeError as error:
             raise UsageError(f"The plan is not valid TOML: {error}.") from None
         except ValidationError as error:

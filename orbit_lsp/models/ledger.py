@@ -4,11 +4,12 @@ A resumed run simply starts again. Each step that it comes to is looked up here 
 went into it, so nothing is paid for twice and no outcome is used for other inputs.
 """
 
+import asyncio
 import contextlib
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import asdict, replace
 from functools import cache
 from typing import Any, TypeVar
@@ -30,32 +31,47 @@ class Ledger:
     def __init__(self, budget: int, steps: StepStore | None = None) -> None:
         self.budget = budget
         self.usage = Usage(**((steps and steps.get("usage")) or {}))
-        self._steps = steps
+        self._steps, self._saved = steps, replace(self.usage)
         self._promised = 0
+        self._repaid = asyncio.Event()
         self._asked = Counter[str]()
 
     def require(self, tokens: int = 1) -> int:
         """How many tokens are left beyond these. Calls in flight count at their longest."""
-        spent = self.usage.prompt_tokens + self.usage.generated_tokens + self._promised
-        if spent + tokens > self.budget:
+        if tokens > self._left:
             raise self.spent()
-        return self.budget - spent - tokens
+        return self._left - tokens
+
+    @property
+    def _left(self) -> int:
+        return self.budget - self.usage.prompt_tokens - self.usage.generated_tokens - self._promised
+
+    def spend(self, usage: Usage) -> None:
+        self.usage.add(usage)
+        self._save_usage()
 
     def spent(self) -> OverBudget:
         return OverBudget(
             f"The budget of {self.budget:,} tokens ran out. Raise it with --tokens or token_budget."
         )
 
-    @contextlib.contextmanager
-    def allowance(self, request: Request) -> Iterator[Request]:
-        """The request, with a reply no longer than the budget allows."""
+    @contextlib.asynccontextmanager
+    async def allowance(self, request: Request) -> AsyncIterator[Request]:
+        """The request, with a reply no longer than the budget allows.
+
+        Calls in flight seldom use all that they hold, so it waits for them before it is cut.
+        """
         prompt = estimate_tokens(request.text) + _CHAT_FORMAT_TOKENS
+        while self._promised and prompt + request.max_tokens > self._left:
+            self._repaid.clear()
+            await self._repaid.wait()
         most = min(request.max_tokens, self.require(prompt + _SHORTEST_REPLY) + _SHORTEST_REPLY)
         self._promised += prompt + most
         try:
             yield replace(request, max_tokens=most)
         finally:
             self._promised -= prompt + most
+            self._repaid.set()
 
     def get(self, shape: type[T], *inputs: object) -> T | None:
         kept = self._steps.get(digest(inputs)) if self._steps else None
@@ -63,8 +79,13 @@ class Ledger:
 
     def put(self, shape: type[T], outcome: T, *inputs: object) -> None:
         if self._steps:
-            self._steps.put("usage", asdict(self.usage))
+            self._save_usage()
             self._steps.put(digest(inputs), [_adapter(shape).dump_python(outcome)])
+
+    def _save_usage(self) -> None:
+        if self._steps and self.usage != self._saved:
+            self._saved = replace(self.usage)
+            self._steps.put("usage", asdict(self.usage))
 
     def first(self, shape: type[T], value: T, *inputs: object) -> T:
         """`value`, unless the run has had another for these inputs before."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from orbit_lsp.core.branching import Brancher
-from orbit_lsp.core.chat import ChatModel, Message, OnText, Reply, Request, estimate_tokens
+from orbit_lsp.core.chat import ChatModel, Message, OnText, Reply, Request, Usage, estimate_tokens
 from orbit_lsp.core.errors import BadReply, OrbitError
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.core.validation import describe
@@ -47,14 +47,28 @@ class Session:
         return LedgeredBrancher(brancher, self._ledger, self._crew) if brancher else None
 
     async def _generate(self, request: Request, on_text: OnText) -> Reply:
-        started = time.monotonic()
-        with self._ledger.allowance(request) as allowed:
-            reply = await self._in_time(allowed, on_text)
-        usage = replace(reply.usage, model_seconds=time.monotonic() - started)
-        if not usage.prompt_tokens:  # The budget holds for a server that counts nothing, too.
-            usage.prompt_tokens = estimate_tokens(request.text)
-            usage.generated_tokens = estimate_tokens(reply.text)
-        self.usage.add(usage)
+        pieces: list[str] = []
+
+        def note(piece: str) -> None:
+            pieces.append(piece)
+            on_text(piece)
+
+        def charge(usage: Usage, text: str) -> None:
+            usage = replace(usage, model_seconds=time.monotonic() - started)
+            if not usage.prompt_tokens:  # The budget holds for a server that counts nothing, too.
+                usage.prompt_tokens = estimate_tokens(request.text)
+                usage.generated_tokens = estimate_tokens(text)
+            self._ledger.spend(usage)
+
+        async with self._ledger.allowance(request) as allowed:
+            started = time.monotonic()
+            try:
+                reply = await self._in_time(allowed, note)
+            except (OrbitError, asyncio.CancelledError):
+                if pieces:  # A reply that never ends has been paid for all the same.
+                    charge(Usage(), "".join(pieces))
+                raise
+            charge(reply.usage, reply.text)
         if reply.finish == "length" and allowed.max_tokens < request.max_tokens:
             raise self._ledger.spent()
         if reply.finish == "broken" and self.has_relief:

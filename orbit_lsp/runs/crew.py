@@ -1,6 +1,7 @@
 """The workers that the user listed, in order, and which of them are fit to work."""
 
 import asyncio
+import math
 import time
 from dataclasses import dataclass, field
 
@@ -34,6 +35,7 @@ class Worker:
     rests_until: float = 0.0
     outages: list[OrbitError] = field(default_factory=list)
     """Since it last finished something."""
+    failed_at: float = 0.0
     seats: asyncio.Semaphore = field(default_factory=asyncio.Semaphore)
     """One, until the first to take it has learnt how many there are."""
     seat_count: int = 1
@@ -101,11 +103,14 @@ class Crew:
             worker.seats.release()
         worker.seat_count = slots
 
-    def rest(self, worker: Worker, error: OrbitError) -> None:
+    def rest(self, worker: Worker, error: OrbitError, began: float = math.inf) -> None:
+        """Work that `began` before the last outage has met that one, and not another."""
         if error.cause in _REST_SECONDS:
-            seconds = error.wait or _REST_SECONDS[error.cause]
-            worker.rests_until = time.monotonic() + seconds
-            worker.outages.append(error)
+            now = time.monotonic()
+            worker.rests_until = now + (error.wait or _REST_SECONDS[error.cause])
+            if began > worker.failed_at or not worker.outages:
+                worker.outages.append(error)
+                worker.failed_at = now
 
     def decide(self, task: str, worker: Worker, error: OrbitError, to: Worker | None) -> None:
         assert error.cause
@@ -129,7 +134,7 @@ class Crew:
 
 def worker_named(name: str, settings: Settings) -> Worker:
     agents = PRESETS | settings.agents
-    if name in settings.profiles:
+    if name in settings.profiles and name != "default":
         return Worker(name, settings.model_copy(update=dict(settings.profiles[name])))
     if name == "default" or (name == "embedded" and not settings.base_url):
         return Worker(name, settings)

@@ -196,7 +196,9 @@ class Engine:
 
         assert self.worker.agent and self.desk
         brief = replace(self.brief, scope=self.brief.scope or (region.path,))
-        where = region.path if region.is_empty and not region.start else str(region)
+        names = {file.old_path: file.path for file in self.draft.change}
+        seen = replace(region, path=names.get(region.path, region.path))  # It sees moves made.
+        where = seen.path if seen.is_empty and not seen.start else str(seen)
         task = Assignment(
             self.instructed(instruction), where, brief, await self.recall(place_of(region))
         )

@@ -92,9 +92,6 @@ class History:
         self.store.request_cancel(record.result.id)
         return record
 
-    def take_over(self, run_id: str | None) -> Record:
-        return self.store.take_over(self.find(run_id, can_resume, "resume").result.id)
-
     def questions(self, record: Record) -> list[Question]:
         """What a run waits for."""
         is_running = record.result.status == "running"
@@ -168,11 +165,17 @@ class History:
 
         self.store.amend(record.result.id, edit)
 
-    def finish(self, record: Record) -> None:
-        record.progress = ""
+    def finish(self, record: Record, former: Record | None = None) -> None:
+        """`former` is the run before it was resumed. A refusal to resume leaves it as it was."""
+        result, record.progress = record.result, ""
+        has_begun = record.change or any(task.state != "waiting" for task in result.tasks)
+        if former and result.bad_input and not has_begun:
+            former.result.notes.append(f"It was not resumed. {result.error}")
+            return self.store.save(former)
         self.update(record)
         if not can_resume(record):
             self.store.steps(record.result.id).clear()
+        return None
 
     def _amend(self, record: Record, edit: Callable[[Record], None]) -> None:
         vars(record).update(vars(self.store.amend(record.result.id, edit)))

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import copy
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from orbit_lsp.runs.completing import Completer
 from orbit_lsp.runs.consent import CheckOption
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.fixing import fix
-from orbit_lsp.runs.history import History
+from orbit_lsp.runs.history import History, can_resume
 from orbit_lsp.runs.images import keep_images
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.refactoring.refactor import Review, refactor
@@ -33,7 +34,7 @@ from orbit_lsp.workspace.snapshot import Snapshot
 
 MAX_INSTRUCTION = 20_000
 _CHOICE_OF_MODEL = ("model", "profile", "workers")
-_KEPT = (*_CHOICE_OF_MODEL, "config", "allow_delete", "token_budget")
+_KEPT = (*_CHOICE_OF_MODEL, "planner", "config", "allow_delete", "token_budget")
 """The options that a run is resumed with. Others may hold secrets, and are not stored."""
 
 
@@ -259,7 +260,10 @@ class Orbit:
     def resume(self, run: Result | str | None = None, **changes: Any) -> Run:
         """Go on with a run that stopped short. `changes` replace arguments, such as `budget`."""
         other = copy.copy(self)
-        other._resumed = record = self.history.take_over(_id_of(run))
+        other._resumed = record = self.history.find(_id_of(run), can_resume, "resume")
+        method = getattr(other, record.kind)
+        if unknown := sorted(changes.keys() - inspect.signature(method).parameters.keys()):
+            raise UsageError(f"Run {record.result.id} takes no {unknown[0]}. Leave it out.")
         kept = dict(record.flags)
         if config := kept.pop("config", None):
             other._config = self._config or Path(config)
@@ -269,7 +273,7 @@ class Orbit:
         call = (record.call or {}) | {key: v for key, v in changes.items() if v is not None}
         if "diagnostics" in call:
             call["diagnostics"] = [Diagnostic(**fields) for fields in call["diagnostics"]]
-        resumed: Run = getattr(other, record.kind)(**call)
+        resumed: Run = method(**call)
         return resumed
 
     async def apply(
@@ -340,6 +344,9 @@ class Orbit:
         settings, notices = load_settings(
             self.root, config=self._config, editor=self.editor_settings, flags=self._flags
         )
+        is_unlisted = settings.planner not in settings.workers and "planner" not in self._flags
+        if is_unlisted and "workers" in self._flags:  # Those named for one run are the only ones.
+            settings = settings.model_copy(update={"planner": None})
         for notice in notices:
             if emit and notice not in self._noticed:
                 self._noticed.add(notice)
@@ -360,7 +367,10 @@ class Orbit:
     ) -> Run:
         """`call` holds the arguments of the method `kind`. Without them, it cannot be resumed."""
         request = request[:MAX_INSTRUCTION].replace(f"{self.root}/", "")
-        record = self._resumed or Record(kind, request, Result(id=token_hex(4), status="running"))
+        if former := self._resumed:
+            record = self.history.store.take_over(former.result.id)
+        else:
+            record = Record(kind, request, Result(id=token_hex(4), status="running"))
         record.call, call = call, call or {}
         flags = self._flags | {"config": self._config and self._config.absolute()}
         record.flags = to_jsonable_python({key: flags[key] for key in _KEPT if flags.get(key)})
@@ -374,7 +384,9 @@ class Orbit:
                     _require(call[name], what)
             await work(trial)
 
-        supervisor = Supervisor(self.history, self.snapshot(), self.settings, self._groundwork)
+        supervisor = Supervisor(
+            self.history, self.snapshot(), self.settings, self._groundwork, former
+        )
         run = supervisor.start(record, admitted, self._choose, self._runs.discard)
         self._runs.add(run)
         return run

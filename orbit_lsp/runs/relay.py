@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
@@ -34,6 +35,7 @@ async def relay(
                 continue
             if worker.is_down:
                 raise _final(worker.outages[-1])
+            began = time.monotonic()
             try:
                 if is_seated:
                     await crew.widen(worker)
@@ -46,7 +48,7 @@ async def relay(
                     await asyncio.sleep(error.wait)
                     queue, waits = [worker], waits - 1
                     continue
-                crew.rest(worker, error)
+                crew.rest(worker, error, began)
                 fit = [other for other in queue if not other.is_resting] or queue[-1:]
                 if len(workers) > 1:
                     crew.decide(task, worker, error, fit[0] if fit else None)

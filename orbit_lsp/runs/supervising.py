@@ -35,6 +35,8 @@ class Supervisor:
     snapshot: Snapshot
     read_settings: Callable[..., Settings]
     groundwork: Change
+    former: Record | None
+    """The run as it stood, if it is being resumed."""
 
     def start(
         self, record: Record, work: Work, choose: Chooser | None, on_end: Callable[[Run], None]
@@ -50,7 +52,7 @@ class Supervisor:
                 await asyncio.to_thread(store.save, record)
                 async with notifying(run, settings.notify, self.snapshot.root):
                     await _supervise(run, store, self._carry_out(run, work, bool(choose)), budget)
-                    await asyncio.to_thread(self.history.finish, record)
+                    await asyncio.to_thread(self.history.finish, record, self.former)
             finally:
                 on_end(run)
             return record.result

@@ -10,10 +10,10 @@ from pydantic import Field
 from orbit_lsp.context.prompts import plan_request
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Hit, Notice, Progress
-from orbit_lsp.core.plan import Task
+from orbit_lsp.core.plan import Task, covers
 from orbit_lsp.runs.engine import Engine
-from orbit_lsp.runs.refactoring.contracts import admit
 from orbit_lsp.runs.refactoring.goal import Goal
+from orbit_lsp.runs.refactoring.places import admit
 from orbit_lsp.runs.refactoring.sorting import one_of, shape
 from orbit_lsp.runs.sites import Use, sites_of
 from orbit_lsp.workers.exact.script_resolver import SCRIPTS
@@ -31,7 +31,7 @@ async def chosen_tasks(engine: Engine, goal: Goal, named: list[Hit]) -> list[Tas
     """`named` are the definitions that the goal means."""
     text = goal.text
     # Search fills in only for a goal that names nothing: a small model edits all that it is shown.
-    hits = named or ([] if goal.files else await engine.index.search(text, _SEARCH_HITS, None))
+    hits = named or ([] if goal.files else await _found(engine, text))
     places = [f"{hit.path}:{hit.start}" + ("" if hit.symbol else f"-{hit.end}") for hit in hits]
     targets = await asyncio.to_thread(_targets, engine.snapshot, goal.files, places)
     listed, tasks, taken = list(targets.items()), list[Task](), set[str]()
@@ -48,6 +48,14 @@ async def chosen_tasks(engine: Engine, goal: Goal, named: list[Hit]) -> list[Tas
     for path in sorted({*goal.files, *(hit.path for hit in named)} - planned)[:_SEARCH_HITS]:
         engine.emit(Notice(f"The goal points at {path}, but the plan leaves it alone."))
     return sorted(tasks, key=lambda task: task.action != "create")
+
+
+async def _found(engine: Engine, text: str) -> list[Hit]:
+    """Within the scope of the engine's brief, if it has one."""
+    if not (scope := engine.brief.scope):
+        return await engine.index.search(text, _SEARCH_HITS, None)
+    hits = await engine.index.search(f"{text} {' '.join(scope)}", _MOST_TARGETS, None)
+    return [hit for hit in hits if covers(scope, hit.path)][:_SEARCH_HITS]
 
 
 def _lines(path: str, start: int, end: int) -> str:

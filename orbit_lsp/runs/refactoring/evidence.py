@@ -28,6 +28,7 @@ class Evidence:
     async def weigh(self, judge: Judge, change: Change) -> Check:
         """The whole check: that of every finished task, and the project's own."""
         tally = self._tally
+        tally.propose()
         finished = [
             c for c in self._contracts if tally[c].state in ("written", "done") or c in self.broken
         ]
@@ -38,6 +39,7 @@ class Evidence:
             failed = first_failed(own)
             reason = f"with the other tasks' work, {failed.summary}" if failed else ""
             tally.set(contract, "failed" if failed else state_by(own), reason, checks=own)
+        tally.propose()
         checks = [check for own in found for check in own]
         if failed := first_failed(checks):
             return failed

@@ -11,9 +11,9 @@ from orbit_lsp.core.plan import Brief, Plan, Task
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.refactoring.aims import Aim, aims_of
 from orbit_lsp.runs.refactoring.choosing import chosen_tasks, follow_move
-from orbit_lsp.runs.refactoring.contracts import admit
 from orbit_lsp.runs.refactoring.goal import Goal
 from orbit_lsp.runs.refactoring.naming import NotExact, exact_tasks, is_plain_rename
+from orbit_lsp.runs.refactoring.places import admit
 from orbit_lsp.runs.refactoring.sorting import sorted_aim
 from orbit_lsp.runs.refactoring.sweeps import sweep
 from orbit_lsp.workers.exact.codebase import Codebase

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from orbit_lsp.checks.cards import frames_in
-from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.errors import OrbitError, UsageError, stops_work
 from orbit_lsp.core.events import Notice, Site
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.runs.loose_ends import loose_ends
@@ -25,6 +25,7 @@ from orbit_lsp.workspace.snapshot import Draft
 Review = Callable[[str], Awaitable[str | None]]
 """Shows a plan to the user, and returns it as they left it, or None if they called it off."""
 
+_UNDONE = ("failed", "blocked")
 _SHARE_FOR_WRITING = 0.8
 """Of a budget. The rest is for checking what was written by then."""
 
@@ -93,11 +94,26 @@ class _Mission:
             judge.trusts_test_edits = all(
                 task.is_exact or task.action in ("annotate", "document") for task in tasks
             )
-        if steps := [contract for contract in self._contracts if not contract.is_site]:
-            await self._take_steps(steps)
+        steps = [contract for contract in self._contracts if not contract.is_site]
         sites = [contract for contract in self._contracts if contract.is_site]
-        if sites and trial.record.result.verdict != "failed":
+        try:
+            if steps:
+                await self._take_steps(steps)
+        except OrbitError as error:
+            if not sites or stops_work(error) or not all(map(self._leaves_no_gap, steps)):
+                raise
             await self._write_sites(sites)
+            if not trial.record.change:
+                raise
+        else:
+            if sites and trial.record.result.verdict != "failed":
+                await self._write_sites(sites)
+
+    def _leaves_no_gap(self, contract: Contract) -> bool:
+        """It wrote nothing, and the rest of the plan can do without it."""
+        state = self._tally[contract].state
+        is_out = state == "skipped" or (contract.task.stands_alone and state in _UNDONE)
+        return is_out and not self._trial.record.change
 
     async def _take_steps(self, contracts: list[Contract]) -> None:
         trial, engine, result = self._trial, self._trial.engine, self._trial.record.result
@@ -124,9 +140,8 @@ class _Mission:
 
         rounds = partial(trial.rounds, attempt, self._near, self._evidence.weigh)
         await (trial.relay(rounds, self._near) if needs_worker else rounds())
-        named = result.check and any(result.check.command in c.task.check for c in contracts)
-        if trial.judge and named and result.verdict == "failed":
-            await self._evidence.weigh(trial.judge, trial.record.change)  # Puts the tally right.
+        if not trial.judge:
+            self._tally.propose()
 
     async def _write_sites(self, contracts: list[Contract]) -> None:
         trial, engine, result = self._trial, self._trial.engine, self._trial.record.result
@@ -135,8 +150,10 @@ class _Mission:
         while True:
             result.sites = earlier + [finding.site for finding in findings.values()]
             kept = [finding for finding in findings.values() if finding.state == "changed"]
+            change = await asyncio.to_thread(worker.change, kept)
             trial.withdraw()
-            if not (change := await asyncio.to_thread(worker.change, kept)):
+            self._tally.propose()
+            if not change:
                 return _say_why_not(trial, list(findings.values()))
             check = await trial.weigh(change, None, self._evidence.weigh)
             if check.verdict != "failed" or not trial.judge or not kept:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from orbit_lsp.context.sites import sweep_request
 from orbit_lsp.context.view import View
 from orbit_lsp.core.change import Region
-from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Emit
 from orbit_lsp.core.plan import Task
 from orbit_lsp.runs.engine import Engine, followed
@@ -31,16 +30,15 @@ class SiteWriter:
 
     def __init__(self, engine: Engine, goal: str) -> None:
         self._snapshot, self._goal = engine.snapshot, goal
-        self._rules: dict[str, list[str]] = {}
-        self._rewritten: set[tuple[str, int]] = set()
         self._resolver = PythonResolver(Codebase(engine.snapshot, engine.draft.change))
 
     def locate(self, planned: Region) -> tuple[Source, Region]:
         source = self._resolver.code.source(planned.path)
         return source, followed(planned, self._snapshot.read(source.path) or "", source.text)
 
-    async def write(self, engine: Engine, task: Task, planned: Region, emit: Emit) -> Finding:
-        source, region = self.locate(planned)
+    async def write(self, engine: Engine, task: Task, region: Region, emit: Emit) -> Finding:
+        """`region` is as it stands in that draft."""
+        source = self._resolver.code.source(region.path)
         at = source.start_of(region.start)
         if task.action == "edit":
             return await self._edit(engine, task, source, region, emit)
@@ -70,7 +68,7 @@ class SiteWriter:
     async def _view(self, engine: Engine, region: Region, *, echoed: bool) -> View:
         """A file's sites all get the rules of its first, as those come early in the prompt."""
         view = await engine.view(region, echoed=echoed)
-        view.rules = self._rules.setdefault(region.path, view.rules)
+        view.rules = engine.ledger.first(list[str], view.rules, "rules of", region.path)
         return view
 
     async def _abridged(self, engine: Engine, source: Source, region: Region, action: str) -> View:
@@ -89,9 +87,6 @@ class SiteWriter:
     async def _edit(
         self, engine: Engine, task: Task, source: Source, region: Region, emit: Emit
     ) -> Finding:
-        lines = {(source.path, line) for line in range(region.start, region.end)}
-        if lines & self._rewritten:
-            raise OrbitError(f"{region} overlaps another task's region.")
         rewriter = Rewriter(await engine.session(), engine.settings.attempts, emit, sweep_request)
         new = plain_lines(
             await rewriter.rewrite(
@@ -101,7 +96,6 @@ class SiteWriter:
                 engine.instructed(task.instruction),
             )
         )
-        self._rewritten |= lines
         finding = Finding(
             source,
             source.start_of(region.start),

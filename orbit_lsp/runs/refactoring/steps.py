@@ -14,9 +14,10 @@ from orbit_lsp.core.events import Check, Notice, Site, SiteState, TaskState
 from orbit_lsp.core.plan import Brief, Plan, covers
 from orbit_lsp.models.ledger import digest
 from orbit_lsp.runs.engine import Engine
-from orbit_lsp.runs.refactoring.contracts import Contract, is_folder, side_by_side
+from orbit_lsp.runs.refactoring.contracts import Contract, side_by_side
 from orbit_lsp.runs.refactoring.evidence import Evidence, first_failed, state_by
 from orbit_lsp.runs.refactoring.pace import Pace
+from orbit_lsp.runs.refactoring.places import is_folder
 from orbit_lsp.runs.refactoring.tally import Tally
 from orbit_lsp.runs.refactoring.writing import write
 from orbit_lsp.runs.rounds import FailedChecks, in_rounds, retry_after
@@ -49,15 +50,19 @@ class Steps:
         contracts: list[Contract],
         tally: Tally,
         evidence: Evidence,
-        deadline: float | None,
+        deadline: float,
     ) -> None:
         self._engine, self._plan, self._tally, self._evidence = engine, plan, tally, evidence
         self._deadline = deadline
         self._contracts = contracts
         self._deleted = {c.region.path for c in contracts if c.task.action == "delete"}
         self._behind: dict[Contract, set[Contract]] = {}
-        for c in contracts:
-            self._behind[c] = set(c.waits_for).union(*(self._behind[o] for o in c.waits_for))
+        for contract in contracts:
+            behind = self._behind[contract] = set()
+            for other in reversed(contract.waits_for):  # The last has most of the rest behind it.
+                if other not in behind:
+                    behind |= {other, *self._behind[other]}
+        self._related = [c.region for c in contracts if not c.region.is_empty]
         self._retries: dict[Contract, list[Retry]] = {c: [] for c in contracts}
         self._known: dict[str, Outcome | OrbitError] = {}
         self._outcomes: dict[Contract, Outcome] = {}
@@ -77,9 +82,9 @@ class Steps:
             self._drop_the_fallen()
         finally:
             sites += [self._site(c) for c in contracts if not c.task.is_exact]
-        if self._errors and not any(outcome.files for outcome in self._outcomes.values()):
-            raise next(iter(self._errors.values()))
         engine.draft = Draft(engine.snapshot, self._merged(set(self._outcomes)))
+        if self._errors and not engine.draft.change:
+            raise next(iter(self._errors.values()))
 
     def _to_redo(self, retry: Retry) -> list[Contract]:
         """After the whole check has failed: the tasks that it points at, or else the unproven."""
@@ -120,7 +125,9 @@ class Steps:
         self._known[key] = self._outcomes[contract] = outcome
         state, reason = state_by(outcome.checks), ""
         if not (outcome.files or outcome.checks or contract.task.is_exact):
-            state, reason = "skipped", "the model saw nothing to change"
+            is_gone = contract.region.path in self._deleted
+            state = "skipped"
+            reason = "the plan deletes its file" if is_gone else "the model saw nothing to change"
         return self._tally.set(
             contract, state, reason, worker=outcome.worker, checks=outcome.checks
         )
@@ -167,13 +174,12 @@ class Steps:
     async def _perform(self, engine: Engine, contract: Contract, pace: Pace) -> Outcome:
         task, start, retry = contract.task, engine.draft.change, self._retries[contract][-1]
         checks: list[Check] = []
-        related = [c.region for c in self._contracts if not c.region.is_empty]
 
         async def attempt(retry: Retry) -> None:
             if task.action != "delete" and contract.region.path in self._deleted:
                 return
             try:
-                await write(engine, task, contract.region, retry, pace, related)
+                await write(engine, task, contract.region, retry, pace, self._related)
             except Unchanged:
                 if task.action == "create":
                     engine.draft.write(contract.region.path, "")
@@ -189,7 +195,7 @@ class Steps:
             return failed or _NO_CHECK
 
         async def turn() -> Outcome:
-            if task.stands_alone and self._deadline and time.monotonic() > self._deadline:
+            if task.stands_alone and time.monotonic() > self._deadline:
                 raise OverBudget("It was not reached within the budget.")
             worker = engine.worker.name if task.needs_worker else None
             pace.begin(f"Writing {contract.region}", contract)

@@ -5,6 +5,7 @@ from collections import Counter
 from orbit_lsp.core.events import Check, Emit, Result, Stepped, TaskReport, TaskState
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.runs.refactoring.contracts import Contract
+from orbit_lsp.runs.trial import CUT_SHORT
 
 _MOST_LISTED = 10
 
@@ -15,7 +16,7 @@ class Tally:
         self._reports = {report.id: report for report in plan.reports()}
         for contract in contracts:
             self._reports[contract.id].scope = list(contract.scope)
-        result.tasks = list(self._reports.values())
+        result.tasks = self._proposed = list(self._reports.values())
 
     def __getitem__(self, contract: Contract) -> TaskReport:
         return self._reports[contract.id]
@@ -35,9 +36,14 @@ class Tally:
         report.checks = report.checks if checks is None else checks
         self._emit(Stepped(report.model_copy()))
 
+    def propose(self) -> None:
+        """The states are now those of the run's proposal. Later work may never reach it."""
+        self._proposed = [report.model_copy() for report in self._reports.values()]
+
     def close(self) -> None:
         """The run's check is the evidence for the tasks that have none of their own."""
         result = self._result
+        result.tasks = self._proposed if result.diff else result.tasks
         for task in result.tasks:
             if task.state == "running":
                 task.state = "waiting"
@@ -52,6 +58,12 @@ def _summary(result: Result) -> str:
     lines = [f"Tasks: {', '.join(f'{count} {state}' for state, count in counts.items())}."]
     stuck = [task for task in result.tasks if task.state in ("failed", "blocked")]
     lines += [f"{task.id} {task.state}: {task.reason}" for task in stuck[:_MOST_LISTED]]
+    lines += [f"And {len(stuck) - _MOST_LISTED} more."] * (len(stuck) > _MOST_LISTED)
+    is_finished = counts["written"] or counts["done"]
+    if is_finished and not result.diff:
+        lines.append("Nothing is proposed.")
+    elif result.verdict == "failed":
+        lines.append("Together, they fail the check.")
     resume = f"`orbit runs resume {result.id}`"
     if stuck or result.verdict == "failed":
         more = f"`orbit runs instruct {result.id} -m WORDS`"
@@ -59,9 +71,9 @@ def _summary(result: Result) -> str:
             f"Next: {resume} keeps what is finished and tries the rest. Unless a server or the "
             f"budget was at fault, give it another --worker, a changed --plan, or first {more}."
         )
-    elif counts["waiting"]:
+    elif counts["waiting"] or result.check == CUT_SHORT:
         lines.append(f"Next: {resume} goes on from here.")
-    elif counts["written"] and not result.diff:
+    elif is_finished and not result.diff:
         lines.append(f"Next: {resume} with a changed --plan keeps what is written.")
     elif counts["written"]:
         lines.append("Next: read the diff with care, as no check vouches for what is only written.")

@@ -1,19 +1,19 @@
 """Does what one task says in an engine's draft, with whichever worker's turn it is."""
 
+from functools import partial
+
 from orbit_lsp.context.view import excerpts
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import BadReply, UsageError
 from orbit_lsp.core.events import Emit
 from orbit_lsp.core.plan import Task, covers
-from orbit_lsp.runs.engine import Engine, followed
+from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.refactoring.choosing import chosen_tasks
-from orbit_lsp.runs.refactoring.contracts import admit, is_folder
 from orbit_lsp.runs.refactoring.goal import Goal
+from orbit_lsp.runs.refactoring.places import admit, as_it_stands, is_folder
 from orbit_lsp.runs.refactoring.site_writer import SiteWriter
 from orbit_lsp.workers.exact.codebase import edited
 from orbit_lsp.workers.rewriter import Retry, Unchanged
-from orbit_lsp.workspace.snapshot import Snapshot
-from orbit_lsp.workspace.targets import find_region
 from orbit_lsp.workspace.text import split_lines, whole_word
 
 _TOLD_TO_AGENTS = {
@@ -29,7 +29,7 @@ async def write(
     """`related` is the code that the plan edits, which a new file may take after."""
     if task.is_exact:
         return None
-    region = _as_it_stands(engine, task, planned)
+    region = as_it_stands(engine, task, planned)
     if task.action == "delete":
         return engine.draft.delete(region.path)
     if task.action == "replace":
@@ -40,28 +40,13 @@ async def write(
     if is_folder(engine, region):
         return await _spread(engine, task, retry, emit)
     if task.action in ("annotate", "document"):
-        return await _write_site(engine, task, planned, emit)
+        return await _write_site(engine, task, region, emit)
     view = await engine.view(region)
     if task.action == "create":
         room = await (await engine.session()).model.context_size() // 4
         view.related = excerpts(engine.snapshot, related, room)
     await engine.rewrite_in(view, region, task.instruction, emit, retry)
     return None
-
-
-def _as_it_stands(engine: Engine, task: Task, planned: Region) -> Region:
-    if task.action == "create" or is_folder(engine, planned):
-        return planned
-    before, now = engine.snapshot.read(planned.path), engine.draft.read(planned.path)
-    if before is None:  # An earlier task made the file.
-        try:
-            made = Snapshot(engine.snapshot.root, {} if now is None else {planned.path: now})
-            return find_region(made, task.target)
-        except UsageError as error:
-            raise BadReply(
-                f"{task.target} is not in what the earlier tasks wrote. {error}"
-            ) from None
-    return followed(planned, before, now or "")
 
 
 def _replace(engine: Engine, region: Region, word: str, new_word: str) -> None:
@@ -74,8 +59,8 @@ def _replace(engine: Engine, region: Region, word: str, new_word: str) -> None:
     engine.draft.write(region.path, "".join(lines))
 
 
-async def _write_site(engine: Engine, task: Task, planned: Region, emit: Emit) -> None:
-    finding = await SiteWriter(engine, engine.brief.goal).write(engine, task, planned, emit)
+async def _write_site(engine: Engine, task: Task, region: Region, emit: Emit) -> None:
+    finding = await SiteWriter(engine, engine.brief.goal).write(engine, task, region, emit)
     if finding.state != "changed":
         raise (Unchanged if finding.state == "skipped" else BadReply)(finding.reason)
     for path, text in edited([finding]).items():
@@ -84,12 +69,14 @@ async def _write_site(engine: Engine, task: Task, planned: Region, emit: Emit) -
 
 async def _spread(engine: Engine, task: Task, retry: Retry, emit: Emit) -> None:
     """A model cannot take a whole folder, so it first chooses the places in there."""
-    goal = Goal(task.instruction, engine.snapshot.files())
-    named = [hit for hit in await engine.index.definitions(goal.words) if goal.names(hit)]
+    within = partial(covers, engine.brief.scope)
+    goal = Goal(task.instruction, list(filter(within, engine.snapshot.files())))
+    hits = await engine.index.definitions(goal.words)
+    named = [hit for hit in hits if goal.names(hit) and within(hit.path)]
     start, taken = engine.draft.change, set[str]()
     for part in await chosen_tasks(engine, goal, named):
         region = admit(engine, part, taken)
-        if part.action in ("edit", "create") and covers(engine.brief.scope, region.path):
+        if part.action in ("edit", "create") and within(region.path):
             await write(engine, part, region, retry, emit, [])
     if engine.draft.change == start:
         raise BadReply(f"The model found nothing to change in {task.target}. Name the places.")
