@@ -210,18 +210,14 @@ async def test_a_profile_called_default_does_not_stand_in_for_the_chosen_one(pro
 
 async def test_an_outage_that_hits_every_slot_counts_once(project, model):
     modules(project, NAMES)
-    together = threading.Barrier(3, timeout=20)
-
-    def outage(_):
-        together.wait()
-        raise ConnectionResetError
-
+    events = [{"choices": []}, {"error": {"message": "Out of memory", "code": 500}}]
+    outage = Scripted([], events=events, hold=threading.Barrier(3))
     model.say(outage, outage, outage, returning(1))
     tasks = [task(name, False, alone=True, done="x") for name in "abc"]
     later = [task(name, False, alone=True, scope=["a.py", "b.py", "c.py"]) for name in "de"]
     async with Orbit(project.root, slots=3, retries=0) as orbit:
         result = await orbit.refactor(plan=plan(*tasks, *later))
-    assert result.files == ["d.py", "e.py"]
+    assert (result.files, states(result)["a"]) == (["d.py", "e.py"], "failed")
 
 
 async def test_calls_in_flight_do_not_use_up_the_budget(project, model):
