@@ -19,6 +19,7 @@ import bugs
 
 from orbit_lsp import Orbit
 from orbit_lsp.core.findings import Finding
+from orbit_lsp.workspace.testing import is_test_file
 
 
 async def findings_in(folder: Path, path: str, check: str) -> list[Finding]:
@@ -42,6 +43,7 @@ async def main(options: argparse.Namespace) -> None:
     patience = 2 + 3 * (time.monotonic() - checking)
     dice, out = random.Random(name), options.work / f"hunt-planted-{name}.jsonl"
     files = sorted((folder / options.package).rglob("*.py"))
+    files = [file for file in files if not is_test_file(str(file.relative_to(folder)))]
     faults = [fault for file in files for fault in bugs._faults(folder, file, dice)]
     rows = bugs._rows(out) if out.exists() else []
     for fault in dice.sample(faults, len(faults))[len(rows) :]:

@@ -190,6 +190,15 @@ async def test_a_spent_token_budget_keeps_the_proof(project):
     assert "tokens ran out" in result.notes[0]
 
 
+async def test_a_spent_time_budget_ends_the_hunt_with_an_answer(project, orbit):
+    project.write("slow.py", f"import time\ntime.sleep(25)\n{DOUBLE}")
+    result = await orbit.hunt(check=PYTEST, budget=5)
+    assert (result.status, "Not reached within the budget: 1" in result.answer) == (
+        "answered",
+        True,
+    )
+
+
 async def test_nothing_runs_without_consent_or_on_bad_input(project, orbit):
     project.write("maths.py", DOUBLE)
     project.write("main.go", "package main\n")

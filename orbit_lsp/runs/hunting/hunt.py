@@ -12,7 +12,7 @@ from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Notice, Progress
 from orbit_lsp.core.findings import Phase
 from orbit_lsp.runs.hunting.ground import Ground
-from orbit_lsp.runs.hunting.outcome import answer_of, propose_fixes
+from orbit_lsp.runs.hunting.outcome import Gaps, answer_of, propose_fixes
 from orbit_lsp.runs.hunting.proving import Proof, id_of, prove
 from orbit_lsp.runs.hunting.repairing import Repair, surprise_at
 from orbit_lsp.runs.hunting.survey import Survey
@@ -45,7 +45,7 @@ class _Hunt:
         self._visits, self._dismissed = store.visits(), store.dismissed()
         self._grounds: dict[bool, Ground] = {}
         self._proofs: list[Proof] = []
-        self._unchanged = self._examined = 0
+        self._gaps = Gaps(unseen=len(survey.subjects))
         names = "detect", "reproduce", "repair"
         self._result.phases = [Phase(name=name) for name in names]
         self._detect, self._reproduce, self._repair = self._result.phases
@@ -54,20 +54,17 @@ class _Hunt:
         survey = self._survey
         for is_python, path in {p.endswith(".py"): p for p in reversed(survey.paths)}.items():
             self._grounds[is_python] = await Ground.open(self._trial, path)
-        with self._timed(self._detect):
-            suspects = await self._suspects()
         async with self._until(0.9):
+            with self._timed(self._detect):
+                suspects = await self._suspects()
             await self._examine_all(suspects)
             await self._repair_all()
         fixed = [proof for proof in self._proofs if proof.finding.fixed]
         async with self._until(0.99):
             await propose_fixes(self._trial, fixed)
-        unloadable = {
-            p: why for g in self._grounds.values() for p, why in g.caller.unloadable.items()
-        }
-        self._result.answer = answer_of(
-            survey, self._result.findings, self._unchanged, suspects[self._examined :], unloadable
-        )
+        for ground in self._grounds.values():
+            self._gaps.unloadable |= ground.caller.unloadable
+        self._result.answer = answer_of(survey, self._result.findings, self._gaps)
 
     async def _suspects(self) -> list[Subject]:
         """Those with a claim to check, but for those that an earlier hunt has settled."""
@@ -77,6 +74,8 @@ class _Hunt:
         await asyncio.to_thread(survey.read_claims, makes_inputs=is_sealed)
         self._detect.taken = len(survey.subjects)
         suspects = [s for s in survey.subjects if s.claims and not self._is_settled(s)]
+        self._gaps.unseen = len(suspects)
+        self._gaps.silent = sum(not subject.claims for subject in survey.subjects)
         linted: list[tuple[str, int]] = []
         for ground in islice(grounds, len(suspects) > _BATCH):  # Fewer are all run at once.
             for command in ground.commands.linters:
@@ -98,7 +97,7 @@ class _Hunt:
             if not record or any(read(file.path) != file.before for file in record.change):
                 return False
             self._add(Proof(self._grounds[subject.is_python], record))
-        self._unchanged += visit.hunt != self._result.id
+        self._gaps.unchanged += visit.hunt != self._result.id
         return True
 
     def _earlier(self, subject: Subject) -> Record | None:
@@ -107,20 +106,17 @@ class _Hunt:
 
     async def _examine_all(self, suspects: list[Subject]) -> None:
         """Once there is something to repair, half of the budget is kept for that."""
-        while batch := suspects[self._examined : self._examined + _BATCH]:
+        for start in range(0, len(suspects), _BATCH):
             if any(proof.fault for proof in self._proofs) and self._left(0.5) < 0:
                 return
-            done = self._examined / len(suspects)
+            batch, done = suspects[start : start + _BATCH], start / len(suspects)
             self._engine.emit(Progress(f"Calling {batch[0]} and {len(batch) - 1} more", done))
             with self._timed(self._detect):
                 faults = await self._faults(batch)
             for fault in sorted(faults, key=lambda fault: _SEVERITIES.index(fault.severity)):
                 with self._timed(self._reproduce):
                     await self._prove(fault)
-            for subject in set(batch) - {fault.subject for fault in faults}:
-                if subject.path not in self._grounds[subject.is_python].caller.unloadable:
-                    self._note(subject)
-            self._examined += len(batch)
+            self._gaps.unseen -= len(batch)
 
     async def _faults(self, batch: list[Subject]) -> list[Fault]:
         faults = []
@@ -135,7 +131,10 @@ class _Hunt:
                     calls = ground.calls(subject, [fault.broken[0][0]], _HANG_SECONDS)
                     (again,) = await ground.caller.observe(calls)
                     fault = fault if again and again.is_hung else None
-                faults += [fault] if fault else []
+                if fault:
+                    faults.append(fault)
+                elif any(observations):
+                    self._note(subject)
         self._detect.kept += len(faults)
         return faults
 
@@ -151,6 +150,8 @@ class _Hunt:
             earlier = self._visits.get(str(subject), Visit("", ""))
             self._store.note(str(subject), Visit("", "", proof.finding.id, earlier.run))
             self._add(proof)
+        else:
+            self._gaps.unproven.append(str(subject))
         return None
 
     async def _repair_all(self) -> None:

@@ -1,5 +1,7 @@
 """What a hunt ends with: all of its fixes as one proposal, and a word on what was looked at."""
 
+from dataclasses import dataclass, field
+
 from orbit_lsp.checks.verdicts import listed
 from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.events import Check, Notice
@@ -8,8 +10,18 @@ from orbit_lsp.runs.hunting.proving import Proof
 from orbit_lsp.runs.hunting.repairing import check_with
 from orbit_lsp.runs.hunting.survey import Survey
 from orbit_lsp.runs.trial import Trial
-from orbit_lsp.workers.proofs.claims import Subject
 from orbit_lsp.workspace.diff import merge
+
+
+@dataclass
+class Gaps:
+    """What a hunt did not settle. The numbers count definitions."""
+
+    unseen: int
+    unchanged: int = 0
+    silent: int = 0
+    unproven: list[str] = field(default_factory=list)
+    unloadable: dict[str, str] = field(default_factory=dict)
 
 
 async def propose_fixes(trial: Trial, fixed: list[Proof]) -> None:
@@ -61,16 +73,10 @@ async def _propose(trial: Trial, change: Change, check: Check | None) -> None:
     await trial.weigh(change, None, known)
 
 
-def answer_of(
-    survey: Survey,
-    findings: list[Finding],
-    unchanged: int,
-    unseen: list[Subject],
-    unloadable: dict[str, str],
-) -> str:
+def answer_of(survey: Survey, findings: list[Finding], gaps: Gaps) -> str:
     if not survey.subjects:
         return "No bug was proven: there is no Python, JavaScript or TypeScript function to call."
-    fixed, silent = sum(f.fixed for f in findings), sum(not s.claims for s in survey.subjects)
+    fixed = sum(finding.fixed for finding in findings)
     parts = [
         f"Proved {_counted(len(findings), 'bug')} and fixed {fixed}."
         if findings
@@ -78,11 +84,12 @@ def answer_of(
         f"Looked at {_counted(len(survey.subjects), 'definition')} "
         f"in {_counted(len(survey.paths), 'file')}.",
     ]
-    broken = [f"{path} ({why})" for path, why in unloadable.items()]
+    broken = [f"{path} ({why})" for path, why in gaps.unloadable.items()]
     notes = {
-        f"Unchanged since an earlier hunt: {unchanged}.": unchanged,
-        f"With no example, promise, usable type or caller to hold them to: {silent}.": silent,
-        f"Not reached within the budget: {len(unseen)}.": unseen,
+        f"Unchanged since an earlier hunt: {gaps.unchanged}.": gaps.unchanged,
+        f"With no example, promise, usable type or caller: {gaps.silent}.": gaps.silent,
+        f"Not reached within the budget: {gaps.unseen}.": gaps.unseen,
+        f"Suspected, but no test showed it: {listed(gaps.unproven)}.": gaps.unproven,
         f"Could not be loaded: {listed(broken)}.": broken,
         f"No fix was found for {listed([f.symbol for f in findings if not f.fixed])}; "
         "the failing tests are kept with the findings.": len(findings) - fixed,

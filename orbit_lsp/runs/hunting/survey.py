@@ -33,6 +33,7 @@ _DOCUMENT = re.compile(
     r"(^|/)readme(\.(md|rst|txt))?$|^docs?/(?!.*(change|histor|migr|upgrad)).*\.(md|rst)$", re.I
 )
 _RECENT_COMMITS = 20
+_LONGEST_LINE = 20_000
 
 
 class Survey:
@@ -57,7 +58,9 @@ class Survey:
 
     def file(self, path: str) -> Outline:
         if path not in self._files:
-            self._files[path] = outline(path, self._text(path))
+            text = self._text(path)
+            is_minified = max(map(len, text.split("\n"))) > _LONGEST_LINE
+            self._files[path] = outline(path, "" if is_minified else text)
         return self._files[path]
 
     def read_claims(self, *, makes_inputs: bool) -> None:

@@ -57,9 +57,9 @@ def stated(text: str, *, python: bool) -> tuple[Outcome, str] | None:
 def prose_claims(doc: list[Line], subject: Subject) -> Iterator[Claim]:
     """Calls of the subject with literal arguments, whatever the case of its name."""
     text, name = "\n".join(line.text for line in doc), _plain(subject.name)
-    for match in _CALL.finditer(text):
-        before = text[: match.start()].rpartition("\n")[2]
-        if _plain(match[1]) != name or not _BEFORE_CALL.search(before) or _HEDGE.search(before):
+    for match in (match for match in _CALL.finditer(text) if _plain(match[1]) == name):
+        before = text[text.rfind("\n", 0, match.start()) + 1 : match.start()][-_REACH:]
+        if not _BEFORE_CALL.search(before) or _HEDGE.search(before):
             continue
         group = first_group(text[match.end() : match.end() + _REACH])
         after = text[match.end() + len(group) :][:_REACH]
