@@ -130,7 +130,7 @@ async def test_settings_change_while_running(project, model):
     async with editor_on(project) as editor:
         uri, notify = editor.open("a.py", ONE), editor.client.protocol.notify
         other = {"profile": "a-b", "profiles": {"a-b": {"model": "other", "base_url": model.url}}}
-        for settings in (other, {"modell": "typo"}, {"model": None}):
+        for settings in (other, {"modle": "typo"}, {"model": None}):
             notify("orbit/configure", {"settings": settings})
             await editor.command("explain", uri=uri, wait=True)
         assert [request["model"] for request in model.requests] == ["other", "other", "scripted"]

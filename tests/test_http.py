@@ -132,6 +132,13 @@ async def test_failures_that_are_not_retried(model, monkeypatch, reply, kind, me
     assert len(model.requests) == 1
 
 
+async def test_a_reply_that_has_begun_is_not_started_over(model):
+    begun = {"choices": [{"delta": {"content": "Hel"}}]}
+    model.say(Scripted([], events=[begun, {"error": {"code": 502}}]), "Hello")
+    reply = await ask(model)
+    assert (reply.text, reply.finish, len(model.requests)) == ("Hel", "broken", 1)
+
+
 async def test_what_providers_do_differently(model):
     parts = {"choices": [{"delta": {"content": [{"type": "text", "text": "Hel"}]}}]}
     model.say(

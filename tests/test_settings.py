@@ -68,3 +68,17 @@ def test_saving_keeps_the_rest_of_the_file(project, home):
     found, _ = load_settings(project.root)
     assert (found.model, found.embedding.enabled) == ("chosen", False)
     assert "# Mine." in (home / "config.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("layer", "meant"),
+    [
+        ({"modle": "x"}, "model"),
+        ({"agents": {"a": {"command": ["a"], "modle": "x"}}}, "mode"),
+        ({"profiles": {"a": {"slot": 1}}}, "slots"),
+        ({"sandbox": {"netwrok": True}}, "network"),
+    ],
+)
+def test_a_misspelt_key_is_matched_within_its_own_table(project, layer, meant):
+    with pytest.raises(UsageError, match=f"Did you mean '{meant}'"):
+        load_settings(project.root, flags=layer)

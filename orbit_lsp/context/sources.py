@@ -12,6 +12,7 @@ from orbit_lsp.context.servers.link import Link, linked
 from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Emit, Notice, Progress
+from orbit_lsp.core.printing import printable
 from orbit_lsp.core.tables.mcp import McpServer
 from orbit_lsp.workspace.secrets import conceal
 
@@ -77,7 +78,7 @@ def _quoted(name: str, text: str) -> str:
     """Marked line by line, it cannot pass for another part of the prompt, or end a model's turn."""
     with contextlib.suppress(ValueError, RecursionError):  # Indentation would cost tokens.
         text = json.dumps(json.loads(text), ensure_ascii=False)
-    text = conceal(text).encode(errors="replace").decode().replace("<|", "< |")
+    text = printable(conceal(text)).replace("<|", "< |")
     return f"From {name}:\n" + "".join(f"> {line}\n" for line in text.splitlines() if line.strip())
 
 

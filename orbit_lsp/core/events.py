@@ -8,6 +8,7 @@ from pydantic import BaseModel, field_serializer
 
 from orbit_lsp.core.errors import Cause
 from orbit_lsp.core.findings import Finding, Phase
+from orbit_lsp.core.printing import printable
 
 Status = Literal["queued", "running", "completed", "answered", "failed", "cancelled"]
 Verdict = Literal["passed", "failed", "unchecked"]
@@ -109,7 +110,7 @@ class Site(BaseModel):
 
     @field_serializer("reason", when_used="json")
     def _without_undecodable_bytes(self, text: str) -> str:
-        return text.encode(errors="replace").decode()
+        return printable(text)
 
 
 class TaskReport(BaseModel):
@@ -176,7 +177,7 @@ class Result(BaseModel):
 
     @field_serializer("diff", "error", "plan", when_used="json-unless-none")
     def _without_undecodable_bytes(self, text: str) -> str:
-        return text.encode(errors="replace").decode()
+        return printable(text)
 
 
 class Suggestion(BaseModel):

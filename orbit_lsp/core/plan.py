@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Site, TaskReport
 from orbit_lsp.core.graph import in_order
+from orbit_lsp.core.printing import printable
 from orbit_lsp.core.validation import describe, suggest
 
 _HELP = """\
@@ -167,9 +168,7 @@ class Plan(BaseModel, extra="forbid", frozen=True):
 
     def reports(self) -> list[TaskReport]:
         return [
-            TaskReport(
-                id=name, title=str(task).encode(errors="replace").decode(), after=list(task.after)
-            )
+            TaskReport(id=name, title=printable(str(task)), after=list(task.after))
             for name, task in self.by_id.items()
         ]
 
@@ -183,7 +182,7 @@ class Plan(BaseModel, extra="forbid", frozen=True):
         except tomllib.TOMLDecodeError as error:
             raise UsageError(f"The plan is not valid TOML: {error}.") from None
         except ValidationError as error:
-            raise UsageError(f"The plan is not valid: {describe(error, Plan, Task)}") from None
+            raise UsageError(f"The plan is not valid: {describe(error, Plan)}") from None
 
     def to_toml(self, sites: Mapping[Task, Sequence[Site]] | None = None) -> str:
         """An exact task's sites are listed under it, as comments."""

@@ -109,17 +109,6 @@ class Settings(ModelSettings, frozen=True):
         return not self.base_url if self.completion.enabled is None else self.completion.enabled
 
 
-_TABLE_TYPES = (
-    CompletionSettings,
-    SandboxSettings,
-    McpServer,
-    AgentSettings,
-    NotifySettings,
-    HuntSettings,
-    SpeechSettings,
-)
-
-
 def load_settings(
     root: Path,
     *,
@@ -228,5 +217,5 @@ def checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
     try:
         return Settings.model_validate(layer).model_dump(exclude_unset=True)
     except ValidationError as error:
-        fault = describe(error, Settings, EmbeddingSettings, *_TABLE_TYPES)
+        fault = describe(error, Settings)
         raise UsageError(f"In {source}: {fault}") from None

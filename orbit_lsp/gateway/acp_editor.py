@@ -13,9 +13,10 @@ from acp import schema as acp
 from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import TaskReport
+from orbit_lsp.core.printing import printable
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.snapshot import Snapshot
-from orbit_lsp.workspace.text import BOM, encode, plain_lines
+from orbit_lsp.workspace.text import BOM, plain_lines
 
 _REFUSAL = re.compile(r"(Refuse|Reject|Do not)\b")
 _STATUS: dict[str, Any] = {"running": "in_progress", "written": "completed", "done": "completed"}
@@ -35,7 +36,7 @@ class Editor:
             await self._client.session_update(self._session, update)
 
     async def say(self, text: str) -> None:
-        await self.tell(acp.AgentMessageChunk(content=acp.TextContentBlock(text=_printable(text))))
+        await self.tell(acp.AgentMessageChunk(content=acp.TextContentBlock(text=printable(text))))
 
     async def show_plan(self, tasks: list[TaskReport]) -> None:
         """The protocol has only three states, so the text tells of the others."""
@@ -57,14 +58,14 @@ class Editor:
         """Show a tool call. `text` is shown as it is, and never as Markdown."""
         content: list[Any] = [_block(text)] * bool(text) + list(map(self._diff, change))
         call = acp.ToolCallUpdate(
-            tool_call_id=token_hex(6), title=_printable(title), kind=kind, content=content
+            tool_call_id=token_hex(6), title=printable(title), kind=kind, content=content
         )
         status = "in_progress" if kind == "think" else "pending"
         await self.tell(acp.ToolCallStart.model_validate(dict(call) | {"status": status}))
         return call
 
     async def retitle(self, call: acp.ToolCallUpdate, title: str) -> None:
-        if call.title != (title := _printable(title)):
+        if call.title != (title := printable(title)):
             call.title = title
             await self.tell(acp.ToolCallProgress(tool_call_id=call.tool_call_id, title=title))
 
@@ -114,7 +115,7 @@ class Editor:
     def can_write(self, change: Change) -> bool:
         """The protocol moves and deletes nothing, and carries only valid Unicode."""
         return bool(self._files.read_text_file and self._files.write_text_file) and all(
-            file.after is not None and not file.moved_from and file.after == _printable(file.after)
+            file.after is not None and not file.moved_from and file.after == printable(file.after)
             for file in change
         )
 
@@ -135,9 +136,9 @@ class Editor:
 
     def _diff(self, file: FileChange) -> acp.FileEditToolCallContent:
         return acp.FileEditToolCallContent(
-            path=_printable(str(self.folder / file.path)),
-            old_text=file.before and _printable(file.before),
-            new_text=_printable(file.after or ""),
+            path=printable(str(self.folder / file.path)),
+            old_text=file.before and printable(file.before),
+            new_text=printable(file.after or ""),
         )
 
 
@@ -148,15 +149,10 @@ def fenced(text: str) -> str:
 
 def _reads_as(saved: str, shown: str) -> bool:
     """What an editor makes of a file that is not UTF-8 is known only for its ASCII."""
-    if saved != _printable(saved):
+    if saved != printable(saved):
         saved, shown = (text.encode("ascii", "ignore").decode() for text in (saved, shown))
     return plain_lines(saved) == plain_lines(shown)
 
 
 def _block(text: str) -> acp.ContentToolCallContent:
-    return acp.ContentToolCallContent(content=acp.TextContentBlock(text=_printable(fenced(text))))
-
-
-def _printable(text: str) -> str:
-    """JSON has no way to hold a byte that is not UTF-8."""
-    return encode(text).decode(errors="replace")
+    return acp.ContentToolCallContent(content=acp.TextContentBlock(text=printable(fenced(text))))

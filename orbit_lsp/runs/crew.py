@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from orbit_lsp.core.errors import Cause, OrbitError, UsageError
 from orbit_lsp.core.events import Decision, Emit, Notice, Progress
+from orbit_lsp.core.printing import printable
 from orbit_lsp.core.settings import ModelSettings, Settings
 from orbit_lsp.core.tables.agents import PRESETS, AgentSettings
 from orbit_lsp.core.validation import suggest
@@ -121,7 +122,7 @@ class Crew:
                 worker=worker.name,
                 cause=error.cause,
                 successor=to.name if to else None,
-                detail=str(error).encode(errors="replace").decode(),
+                detail=printable(str(error)),
             )
         )
         if to:

@@ -10,6 +10,7 @@ from orbit_lsp.core.change import FileChange
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Place, Result
 from orbit_lsp.core.plan import Plan
+from orbit_lsp.core.printing import printable
 from orbit_lsp.runs.history import can_resume
 from orbit_lsp.runs.trial import CUT_SHORT
 from orbit_lsp.server.actions import brief
@@ -32,7 +33,7 @@ def run_object(project: Project, record: Record, *, changes: bool = False) -> di
     found = result.model_dump(mode="json") | {
         "uri": project.folder.as_uri(),
         "kind": record.kind,
-        "request": _printable(record.request),
+        "request": printable(record.request),
         "started": record.started,
         "rejected": record.rejected,
         "summary": summary_of(record),
@@ -79,7 +80,7 @@ def _subject(record: Record) -> Place | None:
 def _tasks(record: Record) -> Iterator[Place]:
     for found in record.result.findings:
         state = "fixed" if found.fixed else "not fixed"
-        yield Place(text=_printable(f"{state}: {found.title}"), path=found.path, line=found.line)
+        yield Place(text=printable(f"{state}: {found.title}"), path=found.path, line=found.line)
     for file in record.change:
         parts = parts_of(file)
         count = f", {len(parts)} places" * (len(parts) > 1)
@@ -87,7 +88,7 @@ def _tasks(record: Record) -> Iterator[Place]:
         yield Place(text=text, path=file.path, line=parts[0].new_start + 1)
     sites = record.result.sites
     for site in sorted(sites, key=lambda site: (site.state != "failed", site.state != "skipped")):
-        text = _printable(f"{site.state} {site.path}:{site.line} {site.reason}")
+        text = printable(f"{site.state} {site.path}:{site.line} {site.reason}")
         yield Place(text=text, path=site.path, line=site.line)
     try:
         tasks = [] if record.change or sites else Plan.from_toml(record.result.plan or "").tasks
@@ -110,15 +111,10 @@ def _file_object(file: FileChange, uri_of: Callable[[str], str]) -> dict[str, An
         "path": file.path,
         "uri": uri_of(file.path),
         "action": _action(file),
-        "before": plain_lines(_printable(file.before or "")),
-        "after": plain_lines(_printable(file.after or "")),
+        "before": plain_lines(printable(file.before or "")),
+        "after": plain_lines(printable(file.after or "")),
         "hunks": list(map(asdict, parts_of(file))),
     } | ({"from": file.moved_from} if file.moved_from else {})
-
-
-def _printable(text: str) -> str:
-    """JSON has no way to hold a byte that is not UTF-8."""
-    return encode(text).decode(errors="replace")
 
 
 def answer_page(project: Project, record: Record) -> str:

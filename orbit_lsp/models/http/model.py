@@ -13,7 +13,13 @@ from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.http import ollama
 from orbit_lsp.models.http.gaps import Gaps
 from orbit_lsp.models.http.servers import Server, identify
-from orbit_lsp.models.http.transport import WITHOUT_IMAGES, Transport, Unreachable, is_loopback
+from orbit_lsp.models.http.transport import (
+    WITHOUT_IMAGES,
+    Transient,
+    Transport,
+    Unreachable,
+    is_loopback,
+)
 
 # For a server that does not say. Ollama is asked for its size; others refuse what is too long.
 _OLLAMA_CONTEXT = 8192
@@ -46,7 +52,7 @@ class HttpModel:
         # Some servers refuse a request whose longest reply would not fit.
         room = await self.context_size() - estimate_tokens(request.text)
         request = replace(request, max_tokens=min(request.max_tokens, max(room, 64)))
-        reply = await self._transport.retrying(lambda: self._send(request, on_text))
+        reply = await self._transport.retrying(lambda: self._send_once(request, on_text))
         # No tokenizer packs two of these pieces into one token on average.
         pieces = len(re.findall(r"\w+|[^\w\s]+", request.text))
         if pieces > 1000 and 0 < reply.usage.prompt_tokens < pieces / 2:
@@ -75,6 +81,21 @@ class HttpModel:
 
     async def close(self) -> None:
         await self._transport.client.aclose()
+
+    async def _send_once(self, request: Request, on_text: OnText) -> Reply:
+        """A reply that has begun is not retried, as its reader would get the start twice."""
+        pieces: list[str] = []
+
+        def heard(piece: str) -> None:
+            pieces.append(piece)
+            on_text(piece)
+
+        try:
+            return await self._send(request, heard)
+        except Transient:
+            if not any(pieces) or not self._settings.retries:
+                raise
+            return Reply("".join(pieces), "broken")
 
     async def _send(self, request: Request, on_text: OnText) -> Reply:
         server = await self._identify()

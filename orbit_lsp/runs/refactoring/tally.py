@@ -4,6 +4,7 @@ from collections import Counter
 
 from orbit_lsp.core.events import Check, Emit, Result, Stepped, TaskReport, TaskState
 from orbit_lsp.core.plan import Plan
+from orbit_lsp.core.printing import printable
 from orbit_lsp.runs.refactoring.contracts import Contract
 from orbit_lsp.runs.trial import CUT_SHORT
 
@@ -31,7 +32,7 @@ class Tally:
         checks: list[Check] | None = None,
     ) -> None:
         report = self[contract]
-        report.state, report.reason = state, reason.encode(errors="replace").decode()
+        report.state, report.reason = state, printable(reason)
         report.worker = worker or report.worker
         report.checks = report.checks if checks is None else checks
         self._emit(Stepped(report.model_copy()))
