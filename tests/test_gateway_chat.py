@@ -23,10 +23,11 @@ from orbit_lsp.models.ledger import Ledger
 from orbit_lsp.models.session import Session
 from tests.conftest import QUIET_SETTINGS
 from tests.support.gateway import TOKEN, serving
-from tests.support.model_server import Handler, Loopback, ModelServer, Scripted
+from tests.support.model_server import Handler, Loopback, ModelServer, Scripted, code
 
 HI = [{"role": "user", "content": "Hi"}]
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+SHORT = st.text("abc", max_size=4)
 WEATHER = {"type": "function", "function": {"name": "weather", "parameters": CITY}}
 
 
@@ -91,6 +92,59 @@ def test_openai_gets_a_whole_reply_and_its_fields_reach_the_model(gateway):
     ]
 
 
+def test_what_tools_send_by_habit_is_taken_and_told_of_once(gateway):
+    gateway.first.say("Hello")
+    sampling = {"temperature": 0.7, "top_p": 0.9, "presence_penalty": 0.1, "logit_bias": {"1": 1}}
+    blanks = {"stop": [""], "max_tokens": -1, "functions": [], "logprobs": False, "store": True}
+    nulls = {"response_format": {"type": "text", "json_schema": None}, "tool_choice": None}
+    for _ in range(2):
+        reply = complete(gateway, **sampling | blanks | nulls, extra_body={"min_p": 0.05})
+        assert reply.choices[0].message.content == "Hello"
+    assert gateway.first.requests[0]["max_tokens"] == 4096
+    assert gateway.log.read_text().count("'min_p'") == 1
+    more = {"temperature": 1, "top_k": 40, "context_management": {"edits": [{"type": "clear"}]}}
+    thinking = {"type": "enabled", "budget_tokens": 1024}
+    reply = message(gateway, thinking=thinking, metadata={"user_id": "u"}, extra_body=more)
+    assert reply.content[0].text == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        (["user:"], ["user:..."]),
+        (["system:Be brief"], ["user:Be brief"]),
+        (["system:", "user:a", "assistant:"], ["user:a"]),
+        (["assistant:Hello", "user:a"], ["user:...", "assistant:Hello", "user:a"]),
+        (["user:a", "assistant:b", "user:"], ["user:a", "assistant:b", "user:..."]),
+        (["system:s", "user:a", "assistant:b", "system:t"], ["system:s", "user:a", "assistant:b", "user:t"]),
+    ],
+)  # fmt: skip
+def test_any_order_of_messages_becomes_plain_turns(gateway, given, sent):
+    gateway.first.say("Hello")
+    messages = [dict(zip(("role", "content"), turn.split(":"), strict=True)) for turn in given]
+    complete(gateway, messages=messages)
+    message(gateway, messages=messages)
+    turns = [[f"{m['role']}:{m['content']}" for m in r["messages"]] for r in gateway.first.requests]
+    assert turns == [sent, sent]
+
+
+@pytest.mark.parametrize("pieces", [["`", "``js", "on\n1", "```"], ["1", "```"]])
+def test_a_reply_goes_on_from_the_assistants_last_message(gateway, pieces):
+    gateway.first.say(Scripted(pieces))
+    begun = [*HI, {"role": "assistant", "content": "```json\n"}]
+    fields = {"model": "any", "messages": begun, "max_tokens": 9, "stop_sequences": ["```"]}
+    with gateway.anthropic.messages.stream(**fields) as stream:
+        assert stream.get_final_text() == message(gateway, **fields).content[0].text == "1"
+    assert gateway.first.prompts[0].endswith("go on from there:\n```json\n")
+
+
+def test_a_tool_may_have_patterns_of_javascript_and_its_call_a_fence(gateway):
+    gateway.first.say(code('{"tool": "weather"}', "json"), 'Here: {"city": "Oslo"}')
+    schema = {"type": "object", "properties": {"city": {"pattern": r"^\p{L}+$"}}}
+    tools = [{"name": "weather", "description": None, "input_schema": schema}]
+    assert message(gateway, tools=tools).content[0].input == {"city": "Oslo"}
+
+
 def test_text_is_streamed_before_the_model_has_finished(gateway):
     gateway.first.say(Scripted(["Hel", "lo"], finish="length", hold=(hold := threading.Event())))
     stream = complete(gateway, stream=True, stream_options={"include_usage": True})
@@ -119,6 +173,7 @@ def test_models_are_listed_and_tokens_counted_without_asking_a_worker(gateway):
     gateway.configure(workers=["first", "claude", "second"], more='agents.claude.command = ["x"]')
     for client in (gateway.openai, gateway.anthropic):
         assert [model.id for model in client.models.list()] == ["orbit", "first", "second"]
+    assert len(gateway.http.get("/v1/models/").json()["data"]) == 3
     short, long = (
         gateway.anthropic.messages.count_tokens(model="any", messages=HI, system=text).input_tokens
         for text in ("a", "word " * 100)
@@ -139,15 +194,15 @@ def test_stop_sequences_hold_though_the_server_ignores_them(gateway):
     assert reply.stop_reason == "stop_sequence" and reply.usage.output_tokens
 
 
-@given(st.lists(st.text("abc", max_size=4)), st.lists(st.text("abc", min_size=1), max_size=3))
-def test_where_the_pieces_break_does_not_change_the_text(pieces, stops):
+@given(st.lists(SHORT), st.lists(st.text("abc", min_size=1), max_size=3), SHORT)
+def test_where_the_pieces_break_does_not_change_the_text(pieces, stops, opening):
     sent = []
-    cutter = _Cutter(stops, sent.append)
+    cutter = _Cutter(stops, sent.append, opening)
     with contextlib.suppress(_Stopped):
         for piece in pieces:
             cutter.take(piece)
     cutter.finish(cutter.heard)
-    assert "".join(sent) == _until(stops, "".join(pieces))[0]
+    assert "".join(sent) == _until(stops, "".join(pieces).removeprefix(opening))[0]
 
 
 def test_a_reply_that_only_looks_like_the_start_of_reasoning_is_streamed(gateway):
@@ -170,6 +225,8 @@ def test_a_reply_outside_its_schema_goes_to_the_next_worker(gateway):
     with pytest.raises(anthropic.InternalServerError, match="'city' is a required property"):
         wanted = {"format": {"type": "json_schema", "schema": CITY}}
         message(gateway, model="first", output_config=wanted)
+    with pytest.raises(anthropic.InternalServerError, match="'city' is a required property"):
+        message(gateway, model="first", extra_body={"output_format": wanted["format"]})
 
 
 def test_a_schemas_references_are_never_fetched_or_followed_for_ever(gateway):
@@ -218,8 +275,12 @@ def test_an_image_reaches_the_worker(gateway):
     data = base64.b64encode(b"\x89PNG dot").decode()
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
     message(gateway, messages=[{"role": "user", "content": [image]}])
-    sent = gateway.first.requests[0]["messages"][0]["content"][0]
-    assert sent["image_url"]["url"] == f"data:image/png;base64,{data}"
+    use = {"type": "tool_use", "id": "1", "name": "look", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "1", "content": [image]}
+    turns = [{"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    message(gateway, messages=HI + turns)
+    sent = [r["messages"][0]["content"][0]["image_url"]["url"] for r in gateway.first.requests]
+    assert sent == [f"data:image/png;base64,{data}"] * 2
 
 
 @pytest.mark.parametrize(
@@ -227,16 +288,15 @@ def test_an_image_reaches_the_worker(gateway):
     [
         ({"n": 2}, "cannot honour 'n'"),
         ({"logprobs": True}, "cannot honour 'logprobs'"),
-        ({"temperature": 1, "top_p": 0.5}, "temperature alone"),
-        ({"extra_body": {"max_token": 5}}, "Did you mean 'max_tokens'"),
-        ({"max_tokens": 0}, "max_tokens"),
-        ({"messages": []}, "last message"),
-        ({"messages": [*HI, {"role": "assistant", "content": "He"}]}, "last message"),
+        ({"functions": [WEATHER["function"]]}, "cannot honour 'functions'"),
+        ({"messages": []}, "no messages"),
+        ({"messages": [*HI, {"role": "assistant", "content": "{"}], "response_format": {"type": "json_object"}}, "cannot go on"),
         ({"messages": [{"role": "tool", "tool_call_id": "x", "content": "1"}]}, "no call has"),
         ({"messages": [{"role": "user", "content": [{"type": "file"}]}]}, "'file'"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "dot.png"}}]}]}, "fetches no URL"),
         ({"tool_choice": "required"}, "not in tools"),
         ({"response_format": {"type": "json_schema", "json_schema": {"schema": {"type": 3}}}}, "schema is not valid"),
+        ({"response_format": {"type": "json_schema", "json_schema": {"schema": {"$schema": 3}}}}, "schema is not valid"),
     ],
 )  # fmt: skip
 def test_what_cannot_be_honoured_is_refused(gateway, fields, said):
@@ -250,8 +310,10 @@ def test_bad_bodies_are_refused_in_each_apis_shape(gateway):
     assert (broken.status_code, broken.json()["type"]) == (400, "error")
     large = gateway.http.post("/v1/messages", content=iter([b" " * 1_000_000] * 33))
     assert (large.status_code, large.json()["error"]["type"]) == (413, "request_too_large")
-    with pytest.raises(anthropic.BadRequestError, match="thinking"):
-        message(gateway, thinking={"type": "enabled", "budget_tokens": 1024})
+    with pytest.raises(anthropic.BadRequestError, match="mcp_servers"):
+        message(gateway, extra_body={"mcp_servers": [{"name": "far"}]})
+    with pytest.raises(openai.NotFoundError, match="/v1/chat/completions"):
+        gateway.openai.responses.create(model="any", input="Hi")
     with pytest.raises(anthropic.AuthenticationError) as raised:
         gateway.anthropic.with_options(api_key="wrong").models.list()
     assert raised.value.body["error"]["type"] == "authentication_error"
@@ -350,6 +412,9 @@ def test_the_embedded_model_streams_through_the_gateway(project, tiny_model, mon
     with serving(project.root) as gateway:
         whole = complete(gateway, max_tokens=8)
         chunks = list(complete(gateway, max_tokens=8, stream=True))
+        begun = [*HI, {"role": "assistant", "content": "Well, then"}]
+        rest = message(gateway, messages=begun, max_tokens=8, stop_sequences=["then"])
+    assert rest.stop_reason == "max_tokens" and "Well" not in rest.content[0].text
     text = "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
     assert text and text == whole.choices[0].message.content
     assert (whole.usage.completion_tokens, whole.choices[0].finish_reason) == (8, "length")

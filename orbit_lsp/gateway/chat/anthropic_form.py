@@ -5,13 +5,14 @@ import secrets
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr
+from pydantic import BeforeValidator, Field, PrivateAttr
 
 from orbit_lsp.core.chat import Usage
 from orbit_lsp.gateway.chat.forms import (
     Call,
     Chat,
     Fault,
+    Fields,
     Form,
     Image,
     Json,
@@ -40,31 +41,38 @@ _ERRORS = {
 }
 
 
-class _Source(BaseModel):
+class _Source(Fields):
     media_type: str = ""
     data: str = ""
 
 
-class _Picture(BaseModel):
+class _Picture(Fields):
     type: Literal["image"]
     source: _Source
 
+    @property
+    def image(self) -> Image:
+        return Image.decoded(self.source.media_type, self.source.data)
 
-class _Use(BaseModel):
+
+_Content = Annotated[Text | _Picture, Field(discriminator="type")]
+
+
+class _Use(Fields):
     type: Literal["tool_use"]
     id: str
     name: str
     input: Json
 
 
-class _Result(BaseModel):
+class _Result(Fields):
     type: Literal["tool_result"]
     tool_use_id: str
-    content: Texts = []
-    is_error: bool | None = None
+    content: Annotated[list[_Content], BeforeValidator(as_parts)] = Field(default=[])
+    is_error: bool = False
 
 
-class _Thought(BaseModel):
+class _Thought(Fields):
     """An earlier turn's reasoning, which no later turn reads."""
 
     type: Literal["thinking", "redacted_thinking"]
@@ -73,70 +81,64 @@ class _Thought(BaseModel):
 _Block = Annotated[Text | _Picture | _Use | _Result | _Thought, Field(discriminator="type")]
 
 
-class _Message(BaseModel):
+class _Message(Fields):
     role: Role
-    content: Annotated[list[_Block], BeforeValidator(as_parts)]
+    content: Annotated[list[_Block], BeforeValidator(as_parts)] = Field(default=[])
 
     def parts(self) -> Iterator[tuple[Role, Part]]:
+        yield self.role, ""
         for block in self.content:
             match block:
-                case Text(text=text) if text:
+                case Text(text=text):
                     yield self.role, text
-                case _Picture(source=source):
-                    yield "user", Image.decoded(source.media_type, source.data)
+                case _Picture():
+                    yield "user", block.image
                 case _Use():
                     arguments = json.dumps(block.input, ensure_ascii=False)
                     yield "assistant", Call(block.name, arguments, block.id)
-                case _Result():
-                    text = "Error: " * bool(block.is_error) + joined(block.content)
+                case _Result(content=content):
+                    yield from (("user", p.image) for p in content if isinstance(p, _Picture))
+                    text = "Error: " * block.is_error + joined(content)
                     yield "user", Returned(block.tool_use_id, text)
 
 
-class _Tool(BaseModel):
+class _Tool(Fields):
     type: Literal["custom"] | None = None
     name: ToolName
     description: str = ""
     input_schema: Json
 
 
-class _Choice(BaseModel):
+class _Choice(Fields):
     type: Literal["auto", "any", "tool", "none"]
     name: str = ""
 
 
-class _Format(BaseModel):
+class _Format(Fields):
     type: Literal["json_schema"]
     value: Json = Field(alias="schema")
 
 
-class _Output(BaseModel):
+class _Output(Fields):
     format: _Format | None = None
 
 
-class _Thinking(BaseModel):
-    """A worker's own settings decide whether it thinks, and its reasoning is never sent."""
-
-    type: Literal["disabled", "adaptive"]
-
-
 class AnthropicForm(Form):
-    without_effect = frozenset({"metadata", "service_tier", "cache_control", "speed"})
-    only_as: ClassVar[Json] = {"mcp_servers": []} | dict.fromkeys(
-        ("container", "context_management", "inference_geo", "diagnostics")
-    )
+    only_as: ClassVar[Json] = dict.fromkeys(("mcp_servers", "container"))
 
     messages: list[_Message]
     system: Texts = Field(default=[])
     max_tokens: int | None = Field(default=None, ge=1)
     stop_sequences: Stops = Field(default=[])
     output_config: _Output = _Output()
-    thinking: _Thinking | None = None
+    output_format: _Format | None = None
+    """As the beta spelt `output_config.format`."""
     tools: list[_Tool] = Field(default=[])
     tool_choice: _Choice = _Choice(type="auto")
     _has_text: bool = PrivateAttr(default=False)
 
     def chat(self) -> Chat:
-        choice, wanted = self.tool_choice, self.output_config.format
+        choice, wanted = self.tool_choice, self.output_config.format or self.output_format
         system: list[tuple[Role, Part]] = [("system", part.text) for part in self.system]
         tools = [] if choice.type == "none" else self.tools
         return Chat(
@@ -144,7 +146,7 @@ class AnthropicForm(Form):
             system + [part for message in self.messages for part in message.parts()],
             self.max_tokens,
             self.temperature,
-            stops=self.stop_sequences,
+            stops=list(filter(None, self.stop_sequences)),
             schema=wanted.value if wanted else None,
             tools=[Tool(tool.name, tool.description, tool.input_schema) for tool in tools],
             choice=choice.name or choice.type in ("any", "tool"),

@@ -44,10 +44,13 @@ def chat_routes(router: Router) -> list[Route]:
         return respond(_model(request.path_params["name"]))
 
     async def answer(shape: type[Form], request: Request) -> Response:
-        return _Answer(router, await read_body(request, shape, _MOST_BYTES))
+        form = await read_body(request, shape, _MOST_BYTES)
+        router.ignore((form.model_extra or {}).keys() - form.only_as.keys())
+        return _Answer(router, form)
 
     return [
         Route("/v1/models", models),
+        Route("/v1/models/", models),
         Route("/v1/models/{name:path}", model),
         Route("/v1/chat/completions", partial(answer, OpenAIForm), methods=["POST"]),
         Route("/v1/messages", partial(answer, AnthropicForm), methods=["POST"]),

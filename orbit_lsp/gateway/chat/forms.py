@@ -4,8 +4,9 @@ import base64
 import json
 import secrets
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
@@ -14,8 +15,7 @@ from orbit_lsp.core.errors import UsageError
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant"]
-Stop = Annotated[str, Field(min_length=1, max_length=1000)]
-Stops = Annotated[list[Stop], Field(max_length=16)]
+Stops = Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=64)]
 ToolName = Annotated[str, Field(pattern=r"^[\w.-]{1,128}$")]
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif")
@@ -109,7 +109,15 @@ class Fault:
     code: str | None = None
 
 
-class Text(BaseModel):
+class Fields(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, body: Any) -> Any:
+        """Clients write null for what they leave out, at any depth."""
+        return {k: v for k, v in body.items() if v is not None} if isinstance(body, dict) else body
+
+
+class Text(Fields):
     type: Literal["text"]
     text: str
 
@@ -119,39 +127,32 @@ def as_parts(content: object) -> object:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
-def joined(texts: list[Text]) -> str:
-    return "\n".join(part.text for part in texts)
+def joined(parts: Sequence[object]) -> str:
+    return "\n".join(part.text for part in parts if isinstance(part, Text))
 
 
 Texts = Annotated[list[Text], BeforeValidator(as_parts)]
 
 
-class Form(BaseModel, extra="forbid"):
+class Form(Fields, extra="allow"):
     """A request's body in one API, which also knows how that API spells the reply."""
 
-    without_effect: ClassVar[frozenset[str]]
-    """Fields that ask nothing of the reply's content."""
     only_as: ClassVar[Json]
-    """Fields that Orbit has nothing for, each with the value that asks for nothing."""
+    """Fields that ask for a kind of reply that Orbit cannot give, each with its harmless value.
+
+    Any other field that is not declared has no effect.
+    """
 
     model: str = ""
     stream: bool = False
     temperature: float = Field(default=0, ge=0, le=2)
-    top_p: float = 1
-    top_k: int = 0
 
-    @model_validator(mode="before")
-    @classmethod
-    def _what_counts(cls, body: Any) -> Any:
-        if not isinstance(body, dict):
-            return body
-        given = {key: value for key, value in body.items() if value is not None}
-        for key, harmless in cls.only_as.items():
-            if given.pop(key, harmless) != harmless:
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        for key, value in (self.model_extra or {}).items():
+            if value and value != self.only_as.get(key, value):
                 raise ValueError(f"Orbit cannot honour '{key}'. Leave it out")
-        if given.get("temperature") and (given.get("top_p", 1) != 1 or given.get("top_k")):
-            raise ValueError("Orbit samples by temperature alone. Leave out 'top_p' and 'top_k'")
-        return {key: value for key, value in given.items() if key not in cls.without_effect}
+        return self
 
     @abstractmethod
     def chat(self) -> Chat: ...

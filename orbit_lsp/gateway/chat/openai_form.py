@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from orbit_lsp.gateway.chat.forms import (
     Call,
     Chat,
     Fault,
+    Fields,
     Form,
     Image,
     Json,
@@ -34,11 +35,11 @@ _Stops = Annotated[Stops, BeforeValidator(lambda stop: [stop] if isinstance(stop
 _NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 
 
-class _Address(BaseModel):
+class _Address(Fields):
     url: str
 
 
-class _Picture(BaseModel):
+class _Picture(Fields):
     type: Literal["image_url"]
     image_url: _Address
 
@@ -48,76 +49,66 @@ class _Picture(BaseModel):
         return Image.decoded(media_type, text)
 
 
-class _Function(BaseModel):
+_Content = Annotated[Text | _Picture, Field(discriminator="type")]
+
+
+class _Function(Fields):
     """As it is offered, chosen or was called."""
 
     name: ToolName
-    description: str | None = None
+    description: str = ""
     parameters: Json | None = None
     arguments: str = "{}"
 
 
-class _Tool(BaseModel):
+class _Tool(Fields):
     type: Literal["function"] = "function"
     id: str = ""
     function: _Function
 
 
-class _Message(BaseModel):
+class _Message(Fields):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Annotated[
-        list[Annotated[Text | _Picture, Field(discriminator="type")]], BeforeValidator(as_parts)
-    ] = []
-    tool_calls: list[_Tool] | None = None
-    tool_call_id: str | None = None
+    content: Annotated[list[_Content], BeforeValidator(as_parts)] = Field(default=[])
+    tool_calls: list[_Tool] = Field(default=[])
+    tool_call_id: str = ""
 
     def parts(self) -> Iterator[tuple[Role, Part]]:
-        text = joined([part for part in self.content if isinstance(part, Text)])
+        text = joined(self.content)
         if self.role == "tool":
-            yield "user", Returned(self.tool_call_id or "", text)
-        elif text:
+            yield "user", Returned(self.tool_call_id, text)
+        else:
             yield "system" if self.role == "developer" else self.role, text
         yield from (("user", part.image) for part in self.content if isinstance(part, _Picture))
-        for call in self.tool_calls or ():
+        for call in self.tool_calls:
             yield "assistant", Call(call.function.name, call.function.arguments, call.id)
 
 
-class _Schema(BaseModel):
+class _Schema(Fields):
     value: Json = Field(default={"type": "object"}, alias="schema")
 
 
-class _Format(BaseModel):
+class _Format(Fields):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: _Schema = _Schema()
 
 
-class _Prediction(BaseModel):
+class _Prediction(Fields):
     content: Texts
 
 
-class _StreamOptions(BaseModel):
+class _StreamOptions(Fields):
     include_usage: bool = False
 
 
 class OpenAIForm(Form):
-    without_effect = frozenset(
-        {"user", "metadata", "safety_identifier", "service_tier", "parallel_tool_calls"}
-        | {"prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"}
-        | {"reasoning_effort", "verbosity"}
+    only_as: ClassVar[Json] = {"n": 1, "modalities": ["text"]} | dict.fromkeys(
+        ("logprobs", "audio", "functions", "web_search_options", "grammar", "guided_json")
     )
-    only_as: ClassVar[Json] = {
-        "n": 1,
-        "frequency_penalty": 0,
-        "presence_penalty": 0,
-        "logit_bias": {},
-        "logprobs": False,
-        "top_logprobs": 0,
-        "modalities": ["text"],
-        "store": False,
-    } | dict.fromkeys(("audio", "functions", "function_call", "moderation", "web_search_options"))
 
     messages: list[_Message]
-    max_tokens: int | None = Field(default=None, ge=1)
+    max_tokens: int | None = None
+    """Clients of local servers give 0 or -1 for no limit."""
     max_completion_tokens: int | None = Field(default=None, ge=1)
     seed: int | None = None
     stop: _Stops = Field(default=[])
@@ -133,13 +124,13 @@ class OpenAIForm(Form):
         return Chat(
             self.model,
             [part for message in self.messages for part in message.parts()],
-            self.max_completion_tokens or self.max_tokens,
+            self.max_completion_tokens or max(self.max_tokens or 0, 0),
             self.temperature,
             self.seed,
-            self.stop,
+            list(filter(None, self.stop)),
             None if wanted.type == "text" else wanted.json_schema.value,
             "".join(part.text for part in self.prediction.content) if self.prediction else "",
-            [Tool(f.name, f.description or "", f.parameters or _NO_ARGUMENTS) for f in functions],
+            [Tool(f.name, f.description, f.parameters or _NO_ARGUMENTS) for f in functions],
             choice.function.name if isinstance(choice, _Tool) else choice == "required",
         )
 

@@ -1,32 +1,41 @@
 """Turns a chat into a prompt that any model takes: a system turn, then plain turns by turns."""
 
 import secrets
+from itertools import takewhile
 from pathlib import Path
 
 from orbit_lsp.context.prompts import template_named
 from orbit_lsp.core.chat import Message, Request
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.gateway.chat.forms import Call, Chat, Image, Returned, Role
+from orbit_lsp.gateway.chat.forms import Call, Chat, Image, Part, Returned, Role
 from orbit_lsp.runs.images import MAX_IMAGES
 
 _DEFAULT_MAX_TOKENS = 4096
+# Many templates and providers want the user to speak first, and no turn to be empty.
+_SILENCE = "..."
 
 
 def request_for(chat: Chat, folder: Path) -> Request:
-    """Its images are written to `folder`."""
+    """Its images are written to `folder`. A last turn of the assistant's opens the reply."""
     names = {tool.name for tool in chat.tools}
     if chat.choice and not (names if chat.choice is True else chat.choice in names):
         raise UsageError("tool_choice asks for a tool that is not in tools.")
     if sum(isinstance(part, Image) for _, part in chat.parts) > MAX_IMAGES:
         raise UsageError(f"A conversation can have up to {MAX_IMAGES} images.")
     messages = _messages(chat, folder)
-    if not messages or messages[-1]["role"] != "user":
-        raise UsageError("The last message must be the user's or a tool's, and have content.")
+    if not messages:
+        raise UsageError("There are no messages. Give at least one.")
+    opening = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
+    if opening and chat.schema:
+        raise UsageError("A reply in a schema cannot go on from a last message of the assistant's.")
+    for message in messages:
+        message["content"] = message["content"] or _SILENCE * ("images" not in message)
     return Request(
         messages,
         max_tokens=chat.max_tokens or _DEFAULT_MAX_TOKENS,
         temperature=chat.temperature,
         seed=secrets.randbits(32) if chat.seed is None else chat.seed % 2**32,
+        opening=opening.rstrip(" "),
     )
 
 
@@ -40,9 +49,7 @@ def _messages(chat: Chat, folder: Path) -> list[Message]:
         messages[-1]["content"] = "\n\n".join(filter(None, (messages[-1]["content"], text)))
         return messages[-1]
 
-    menu: list[tuple[Role, str]] = [("system", template.menu(chat.tools))] if chat.tools else []
-    in_order = sorted([*chat.parts, *menu], key=lambda pair: pair[0] != "system")
-    for number, (role, part) in enumerate(in_order):
+    for number, (role, part) in enumerate(_in_turns(chat)):
         match part:
             case Call():
                 calls[part.id] = part
@@ -55,6 +62,18 @@ def _messages(chat: Chat, folder: Path) -> list[Message]:
             case Image(data, suffix):
                 (file := folder / f"{number}.{suffix}").write_bytes(data)
                 add(role).setdefault("images", []).append(str(file))
-            case str():
+            case str() if part or role == "user":
                 add(role, part)
     return messages
+
+
+def _in_turns(chat: Chat) -> list[tuple[Role, Part]]:
+    """A later system message stays in its place, in the user's turn, and so spoils no cache."""
+    head = list(takewhile(lambda pair: pair[0] == "system", chat.parts))
+    rest = chat.parts[len(head) :]
+    if not rest:
+        head, rest = [], head
+    if chat.tools and rest:
+        head.append(("system", template_named("calls").menu(chat.tools)))
+    head += [("user", "")] if rest else []
+    return head + [("user" if role == "system" else role, part) for role, part in rest]

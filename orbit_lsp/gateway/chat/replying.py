@@ -1,6 +1,8 @@
 """One worker's reply to a chat, held to its stop sequences and schemas."""
 
+import contextlib
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +19,7 @@ from orbit_lsp.models.session import Session
 # With its space, it is no tool's name.
 _NO_TOOL = "no tool"
 _CHOICE_TOKENS = 96
+_NEW = jsonschema.Draft202012Validator
 
 
 async def reply_to(
@@ -24,27 +27,31 @@ async def reply_to(
 ) -> Outcome:
     """With tools it takes two calls: one names a tool or none, and one writes what follows."""
     template, outcome = template_named("calls"), Outcome(worker, session.usage)
+    opening, request = request.opening, replace(request, opening="")
     if tool := await _chosen_tool(chat, request, session):
         asked = replace(request, tail=template.arguments(tool), schema=tool.schema)
         reply = _unbroken(await session.ask(asked))
         if reply.finish == "length":
             return replace(outcome, is_cut=True)
-        call = Call(tool.name, json.dumps(_parsed(reply.text, tool.schema), ensure_ascii=False))
+        call = Call(tool.name, json.dumps(_object_in(reply, tool.schema), ensure_ascii=False))
         # A small model would make the same call for ever, and never read what it returned.
         if chat.choice or not (session.model.is_small and chat.has_just_made(call)):
             return replace(outcome, call=call)
     if chat.schema:
         tail = template.shaped(json.dumps(chat.schema, ensure_ascii=False))
         request = replace(request, tail=tail, schema=chat.schema)
-    request = replace(request, draft=chat.draft, stop=next(iter(chat.stops), ""))
-    cutter = _Cutter(chat.stops, on_text)
+    if opening:  # The embedded model goes on from it. A server can only be asked to.
+        request = replace(request, opening=opening, tail=template.begun(opening))
+    else:  # The model might find a stop sequence in the opening.
+        request = replace(request, stop=next(iter(chat.stops), ""))
+    request, cutter = replace(request, draft=chat.draft), _Cutter(chat.stops, on_text, opening)
     try:
         reply = await session.ask(request, cutter.take)
     except _Stopped:
         reply = Reply(cutter.heard, "stop")
         session.usage.add(Usage(estimate_tokens(request.text), 0, estimate_tokens(reply.text)))
     cutter.finish(reply.text)
-    outcome.text, outcome.stop = _until(chat.stops, reply.text)
+    outcome.text, outcome.stop = _until(chat.stops, reply.text.removeprefix(opening))
     if not outcome.stop:
         outcome.is_cut = _unbroken(reply).finish == "length"
         if chat.schema and not outcome.is_cut:
@@ -54,8 +61,9 @@ async def reply_to(
 
 def require_valid_schemas(chat: Chat) -> None:
     for schema in filter(None, (chat.schema, *(tool.schema for tool in chat.tools))):
+        dialect = jsonschema.validators.validator_for({"$schema": str(schema.get("$schema"))}, _NEW)
         try:
-            jsonschema.validators.validator_for(schema).check_schema(schema)
+            dialect.check_schema(schema, format_checker=None)  # Patterns need not be Python's.
         except jsonschema.SchemaError as error:
             raise UsageError(f"A JSON schema is not valid: {error.message[:300]}.") from None
 
@@ -73,7 +81,7 @@ async def _chosen_tool(chat: Chat, request: Request, session: Session) -> Tool |
     }
     tail = template_named("calls").choose(list(tools), none)
     reply = await session.ask(replace(request, tail=tail, schema=schema, max_tokens=_CHOICE_TOKENS))
-    return tools.get(_parsed(_unbroken(reply).text, schema)["tool"])
+    return tools.get(_object_in(_unbroken(reply), schema)["tool"])
 
 
 def _unbroken(reply: Reply) -> Reply:
@@ -82,10 +90,17 @@ def _unbroken(reply: Reply) -> Reply:
     return reply
 
 
+def _object_in(reply: Reply, schema: Json) -> Any:
+    """A server that ignores a schema often puts a fence or some words around the object."""
+    return _parsed(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1], schema)
+
+
 def _parsed(text: str, schema: Json) -> Any:
     """Servers may ignore a schema. With a registry of its own, a $ref is never fetched."""
     try:
-        jsonschema.validate(value := json.loads(text), schema, registry=Registry())
+        value, dialect = json.loads(text), jsonschema.validators.validator_for(schema, _NEW)
+        with contextlib.suppress(re.error):  # A pattern that Python cannot read is let pass.
+            dialect(schema, registry=Registry()).validate(value)
     except Unresolvable as error:
         raise UsageError(f"A JSON schema refers to {error.ref}, which is not in it.") from None
     except RecursionError:
@@ -108,10 +123,13 @@ class _Stopped(Exception):
 
 
 class _Cutter:
-    """Passes text on up to a stop sequence, and holds back what may turn out to begin one."""
+    """Passes on the text between the opening, which the client has, and a stop sequence.
 
-    def __init__(self, stops: list[str], on_text: OnText) -> None:
-        self._stops, self._on_text = stops, on_text
+    It holds back what may turn out to be either.
+    """
+
+    def __init__(self, stops: list[str], on_text: OnText, opening: str = "") -> None:
+        self._stops, self._on_text, self._opening = stops, on_text, opening
         self.heard = ""
         self._held = ""
         self._is_over = False
@@ -121,6 +139,13 @@ class _Cutter:
         if self._is_over:
             raise _Stopped
         self.heard += piece
+        if self._opening:
+            if self._opening.startswith(self.heard) and self._opening != self.heard:
+                return
+            piece, self._opening = self.heard.removeprefix(self._opening), ""
+        self._pass_on(piece)
+
+    def _pass_on(self, piece: str) -> None:
         text, stop = _until(self._stops, self._held + piece)
         self._is_over = stop is not None
         starts = (
@@ -137,4 +162,6 @@ class _Cutter:
         """The session keeps back a start that looks like reasoning, even if nothing follows it."""
         if not self._is_over and whole.startswith(self.heard):
             self.take(whole.removeprefix(self.heard))
+        if self._opening:
+            self._pass_on(self.heard)
         self._on_text(self._held)

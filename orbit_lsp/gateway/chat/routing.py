@@ -1,12 +1,12 @@
 """Takes each chat down the user's list of workers, and remembers which of them are down."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.core.events import Emit
+from orbit_lsp.core.events import Emit, Notice
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.gateway.chat.forms import Chat, Outcome, Piece
 from orbit_lsp.gateway.chat.prompting import request_for
@@ -23,12 +23,19 @@ class Router:
     def __init__(self, orbit: Orbit, port: int, emit: Emit) -> None:
         self._orbit, self._port, self._emit = orbit, port, emit
         self._engine = orbit.engine(emit)
+        self._ignored: set[str] = set()
 
     async def aclose(self) -> None:
         await self._engine.aclose()
 
     def names(self) -> list[str]:
         return [worker.name for worker in self._ready().crew.workers if self._serves(worker)]
+
+    def ignore(self, fields: Iterable[str]) -> None:
+        """Each is told of once."""
+        if new := sorted({name[:40] for name in fields} - self._ignored):
+            self._ignored.update(new)
+            self._emit(Notice(f"These fields of a chat request have no effect: {str(new)[1:-1]}."))
 
     async def answer(self, chat: Chat, on_piece: Callable[[Piece], None] | None) -> Outcome:
         """Once a piece has gone to `on_piece`, no other worker takes over."""
