@@ -134,6 +134,24 @@ def test_a_plan_is_edited_followed_instructed_cancelled_and_resumed(page, gatewa
     assert "Return two" in model.prompts[-1] and "Keep it short" in model.prompts[-1]
 
 
+def test_what_was_typed_outlasts_a_change_of_kind_or_state(page, gateway, project, model):
+    project.write("cart.py", function("price"))
+    model.say(Scripted([code(function("price", 2))], hold=(hold := threading.Event())))
+    page.goto(gateway.link)
+    page.locator(".kinds").get_by_text("fix").click()
+    page.locator("[name=target]").fill("cart.py:1")
+    page.locator("[name=text]").fill("Return more")
+    page.get_by_label("Run no commands").check()
+    for kind in ("ask", "edit"):
+        page.locator(".kinds").get_by_text(kind).click()
+    expect(page.get_by_label("Run no commands")).to_be_checked()
+    click(page, "Start")
+    page.locator(".say input").fill("Half a thought")
+    hold.set()
+    expect(page.locator(".say button")).to_have_text("Refine")
+    expect(page.locator(".say input")).to_have_value("Half a thought")
+
+
 def test_a_phone_answers_and_applies_through_the_tunnel(page, gateway, project, model, home):
     hook, tunnel = Webhook(), gateway.url.replace("127.0.0.1", "phone.test")
     notify = f'[notify]\nurls = ["{hook.url}"]\nafter = 0\ntunnel = "{tunnel}"\n'
@@ -144,6 +162,8 @@ def test_a_phone_answers_and_applies_through_the_tunnel(page, gateway, project, 
     link = re.search(r"http\S+approve=\S+", until(lambda: hook.received)[0]["message"])[0]
 
     page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(tunnel)
+    expect(page.locator("main")).to_have_text("Open an approval link")
     for _ in ("a preview", "the user"):
         page.goto("about:blank")
         page.goto(link)

@@ -1,15 +1,19 @@
 """Who gets what from `orbit serve`."""
 
+import signal
 import stat
+import threading
 import time
 
+import openai
 import pytest
 
 from orbit_lsp.core.events import Result
 from orbit_lsp.store.passes import Grant, open_passes
 from orbit_lsp.store.runs import Record, RunStore
 from tests.conftest import QUIET_SETTINGS
-from tests.support.gateway import TOKEN, serving
+from tests.support.gateway import TOKEN, serving, until
+from tests.support.model_server import Scripted, code
 
 TUNNEL = {"host": "phone.example", "origin": "https://phone.example"}
 
@@ -103,3 +107,64 @@ def test_a_token_is_made_for_the_user_alone_and_a_new_one_ends_the_passes(projec
     for variable, status in (("", 200), (TOKEN, 401)):
         with serving(project.root, variable) as gateway:
             assert gateway.bare.get("/api/runs", headers=signed).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 0), (signal.SIGHUP, 0)]
+)
+def test_a_signal_ends_the_chats_and_runs_in_flight(project, model, number, status):
+    project.write("cart.py", "price = 1\n")
+    model.say(Scripted(["It"], hold=threading.Event()))
+    with serving(project.root) as gateway:
+        run = gateway.http.post("/api/runs", json={"kind": "explain", "target": "cart.py"}).json()
+        hi = [{"role": "user", "content": "Hi"}]
+        stream = gateway.openai.chat.completions.create(model="any", messages=hi, stream=True)
+        until(lambda: len(model.requests) == 2)
+        gateway.process.send_signal(number)
+        assert gateway.process.wait(30) == status
+        with pytest.raises(openai.APIConnectionError):
+            list(stream)
+    store = RunStore(project.root)
+    assert store.get(run["id"]).result.status == "cancelled"
+    store.close()
+
+
+def test_a_hunts_findings_do_not_crowd_the_runs_off_the_board(gateway, project):
+    store = RunStore(project.root)
+    for number in range(70):
+        result = Result(id=str(number), status="completed")
+        store.save(Record("hunt", "Hunt", result, parent="0" if number else None))
+    store.close()
+    assert [run["id"] for run in gateway.http.get("/api/runs").json()["runs"]] == ["0"]
+
+
+def test_a_proposal_that_failed_or_was_not_the_one_shown_is_not_applied(model, gateway, project):
+    project.write("cart.py", "price = 1\n")
+    model.say(code("price = 2\n"))
+    for check, shown, said in (("grep 1 cart.py", True, "cannot take"), ("true", False, "changed")):
+        asked = {"kind": "edit", "target": "cart.py:1", "text": "More", "check": check}
+        path = f"/api/runs/{gateway.http.post('/api/runs', json=asked).json()['id']}"
+        until(lambda path=path: gateway.http.get(path).json()["status"] != "running")
+        run = gateway.http.get(path).json()
+        refusal = gateway.http.post(f"{path}/apply", json={"proposal": run["proposal"] * shown})
+        assert run["diff"] and said in refusal.json()["error"]["message"]
+    assert project.read("cart.py") == "price = 1\n"
+
+
+def test_an_edited_plan_goes_on_with_its_runs_work_and_instructions(model, gateway, project):
+    plan = ""
+    for name, after in (("a", []), ("b", ["a"])):
+        project.write(f"{name}.py", f"{name} = 1\n")
+        plan += f'[[tasks]]\nid = "{name}"\ntarget = "{name}.py:1"\nafter = {after}\n'
+        plan += f'instruction = "Raise {name}"\n'
+    model.say(code("a = 2\n"), Scripted(["b"], hold=threading.Event()), code("b = 3\n"))
+    asked = {"kind": "refactor", "plan": plan, "check": False}
+    path = f"/api/runs/{gateway.http.post('/api/runs', json=asked).json()['id']}"
+    until(lambda: len(model.requests) == 2)
+    gateway.http.post(f"{path}/instruct", json={"text": "Keep it short"})
+    gateway.http.post(f"{path}/cancel")
+    until(lambda: "follow" in gateway.http.get(path).json()["can"])
+    followed = gateway.http.post(f"{path}/follow", json={"text": plan.replace("Raise b", "Triple")})
+    assert path.endswith(followed.json()["id"])
+    assert until(lambda: gateway.http.get(path).json()["files"]) == ["a.py", "b.py"]
+    assert len(model.requests) == 3 and "Triple\nKeep it short" in model.prompts[-1]

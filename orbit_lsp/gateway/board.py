@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -69,12 +70,12 @@ class Board:
 
     def _list(self, _: Request) -> Response:
         history = self._orbit.history
-        records = [record for record in history.recent(_LISTED) if not record.parent]
+        records = (record for record in history.store.newest_first() if not record.parent)
         rows = [
             record.result.model_dump(include={"id", "status", "verdict", "applied"})
             | _outline(history, record)
             | {"request": record.request[:_REQUEST_LENGTH]}
-            for record in records
+            for record in islice(records, _LISTED)
         ]
         return respond({"workspace": self._orbit.root.name, "runs": rows})
 
@@ -127,6 +128,8 @@ class Board:
             "refine": lambda: orbit.refine(given.text, run_id, **limits),
             "ask": lambda: orbit.ask(given.text, run_id),
         }
+        if record.result.tasks and can_resume(record):  # It keeps its finished work.
+            starts["follow"] = lambda: orbit.resume(run_id, plan=given.text, plan_only=False)
         if action in starts:
             return self._begun(starts[action]())
         steps: dict[str, Callable[[], object]] = {

@@ -1,7 +1,9 @@
 """`orbit serve`: the chat endpoints and the board, on loopback."""
 
+import asyncio
 import contextlib
 import os
+import signal
 import socket
 from collections.abc import Callable
 
@@ -41,7 +43,7 @@ _HEADERS = {
 
 
 async def serve_http(orbit: Orbit, port: int | None, say: Callable[[str], None]) -> int:
-    """Serves until it is interrupted."""
+    """Serves until it is interrupted or told to end."""
 
     def emit(event: Event) -> None:
         if isinstance(event, Notice):
@@ -59,10 +61,18 @@ async def serve_http(orbit: Orbit, port: int | None, say: Callable[[str], None])
             middleware=[Middleware(_Guarded, access)],
             exception_handlers=dict.fromkeys(_EXPECTED, _refuse),
         )
+        server = _Server(app)
         passes.note_board(orbit.root, port)
         kept = "is ORBIT_TOKEN" if os.getenv("ORBIT_TOKEN", "").strip() else f"is in {token_file()}"
         say(f"Serving {orbit.root} at http://127.0.0.1:{port}. The token {kept}.")
         say(f"The board (this link works once, for {LINK_MINUTES} minutes): {access.board_link()}")
+        await server.serve([listener])
+        await asyncio.sleep(0)  # Ctrl-C's cancellation lands here, and not in the tidying up.
+    return 0
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: ASGIApp) -> None:
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -71,10 +81,18 @@ async def serve_http(orbit: Orbit, port: int | None, say: Callable[[str], None])
             server_header=False,
             lifespan="off",
             ws="none",
-            timeout_graceful_shutdown=2,
         )
-        await uvicorn.Server(config).serve([listener])
-    return 0
+        super().__init__(config)
+        # Left as they are, these would end the process before its runs and their checks.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, lambda *_: setattr(self, "should_exit", True))
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """A reply may take minutes, so its client is hung up on, which ends the work."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
 
 
 def _listen(port: int) -> socket.socket:
@@ -91,6 +109,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
     match error:
         case OrbitError():
             fault = fault_of(error)
+        case HTTPException(status_code=404) if not request.scope["path"].startswith("/api/"):
+            fault = Fault(404, "No such path. Chats go to /v1/chat/completions or /v1/messages.")
         case HTTPException(status_code=status):
             fault = Fault(status, error.detail, "invalid_api_key" if status == 401 else None)
         case _:

@@ -28,6 +28,7 @@ class Gateway:
     url: str
     link: str
     log: Path
+    process: subprocess.Popen
 
     def __post_init__(self):
         headers = {"authorization": f"Bearer {TOKEN}"}
@@ -52,11 +53,12 @@ def serving(root, token=TOKEN):
             while not (link := re.search(r"(http://\S+)/#link=\S+(?=\n)", log.read_text())):
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     pytest.fail(f"It ended with {process.wait(0.05)}: {log.read_text()}")
-            gateway = Gateway(link[1], link[0], log)
+            gateway = Gateway(link[1], link[0], log, process)
             with gateway.http, gateway.bare:
                 yield gateway
-            process.send_signal(signal.SIGINT)
-            assert process.wait(30) == 130
+            if process.returncode is None:
+                process.send_signal(signal.SIGINT)
+                assert process.wait(30) == 130
             assert "Traceback" not in log.read_text()
             assert not token or token not in log.read_text()
         finally:

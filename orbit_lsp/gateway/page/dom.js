@@ -21,12 +21,18 @@ function set(node, key, value) {
   else if (value || value === 0) node.setAttribute(key, value === true ? "" : value);
 }
 
-/** Redraws `node` only if `data` has changed, so that typing, scrolling and clicks survive. */
+/** Redraws `node` only if `data` has changed. What was typed stays in the field of that name. */
 export function redraw(node, data, draw) {
   const key = JSON.stringify(data);
   if (node.drawn === key) return;
   node.drawn = key;
+  const fields = () => node.querySelectorAll("input, textarea");
+  node.typed ??= {};
+  for (const { name, type, value, defaultValue, checked } of fields()) {
+    node.typed[name] = type === "checkbox" ? { checked } : value !== defaultValue && { value };
+  }
   node.replaceChildren(...[draw()].flat(Infinity).filter(Boolean));
+  for (const field of fields()) Object.assign(field, node.typed[field.name]);
 }
 
 export function complain(message) {

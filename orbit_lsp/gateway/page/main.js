@@ -8,6 +8,7 @@ import { startForm } from "./start.js";
 const [main, runs, offline, workspace] = ["main", "runs", "offline", "workspace"].map((id) =>
   document.getElementById(id),
 );
+const IS_LOCAL = ["127.0.0.1", "localhost"].includes(location.hostname);
 let view, timer;
 let turn = 0;
 
@@ -25,7 +26,7 @@ async function route() {
   if (secret) history.replaceState(null, "", "/");
   if (place.has("approve")) return show("gate", invitation(secret));
   if (secret) await signIn(secret).catch((error) => complain(pass() ? "" : error.message));
-  if (!pass()) return show("gate", tokenForm());
+  if (!pass()) return show("gate", IS_LOCAL ? tokenForm() : closed("Open an approval link"));
   const id = guestRun() ?? place.get("run");
   if (id) view = runView(id);
   const mode = guestRun() ? "guest" : id || place.has("new") ? "one" : "all";
@@ -43,6 +44,9 @@ function invitation(link) {
   );
 }
 
+const closed = (heading) => h("div.card", h("h1", heading));
+
+/** Never shown through a tunnel, whose owner would get to see the token. */
 function tokenForm() {
   return form(
     "card",
@@ -84,7 +88,7 @@ function missing(error) {
 function expired() {
   const wasGuest = guestRun();
   signOut();
-  if (wasGuest) show("gate", h("div.card", h("h1", "This link has expired")));
+  if (wasGuest) show("gate", closed("This link has expired"));
   else route();
 }
 

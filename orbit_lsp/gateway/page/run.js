@@ -44,6 +44,8 @@ export function runView(id) {
     part("progress", run.progress, () => run.progress && h("p.muted", run.progress));
     listed("questions", () => run.questions.map((asked) => question(path, asked)));
     part("words", words, () => ["error", "", ""].map((kind, at) => prose(kind, words[at])));
+    listed("notes", () => lines("Notes", run.notes));
+    listed("instructions", () => lines("Your instructions", run.instructions));
     part("tasks", [run.tasks, chosen, width], () => plan(run.tasks, width, chosen, choose));
     part("task", task, () => task && taskCard(path, task));
     part("editor", [run.plan, can.includes("follow")], () => planText(path, run.plan, can));
@@ -64,8 +66,6 @@ export function runView(id) {
         run.evidence.map((item) => evidence(path, item)),
       ),
     );
-    listed("notes", () => lines("Notes", run.notes));
-    listed("instructions", () => lines("Your instructions", run.instructions));
     part("saying", saying, () => saying && say(path, saying));
   }
 
