@@ -59,7 +59,19 @@ async def test_completion_and_failure_link_to_the_board_and_quote_nothing(orbit,
 
 async def test_code_is_sent_when_asked_for(orbit, hook):
     await edit(orbit, code=True)
-    assert "+    return 4242" in hook.received[0]["message"]
+    assert "+    return 4242" in hook.received[0]["message"].partition("Board: ")[2]
+
+
+async def test_a_ready_proposal_counts_as_a_waiting_approval(orbit, hook):
+    await edit(orbit, on=["approval"], tunnel="https://phone.example")
+    assert re.search(r"/#approve=[0-9a-f]+$", hook.received[0]["message"])
+
+
+async def test_a_damaged_store_of_links_fails_no_run(orbit, hook, home):
+    (home / "data" / "passes.sqlite").write_text("Not a database, at some length.")
+    result = await edit(orbit)
+    assert result.status == "completed" and len(hook.received) == 1
+    assert "passes.sqlite" in result.notes[-1]
 
 
 async def test_progress_is_not_repeated_while_nothing_changes(orbit, hook, model):

@@ -57,7 +57,7 @@ def _deliver(
             logger = logging.getLogger("apprise")  # It logs URLs.
             logger.propagate, logger.handlers = False, [logging.NullHandler()]
             service = apprise.Apprise(url, apprise.AppriseAsset(app_id="Orbit", async_mode=False))
-        text = body.encode(errors="replace").decode()
-        sent.set_result(bool(service.notify(text, title, kind, body_format="text")))
+        body, title = (text.encode(errors="replace").decode() for text in (body, title))
+        sent.set_result(bool(service.notify(body, title, kind, body_format="text")))
     except Exception:
         sent.set_result(False)

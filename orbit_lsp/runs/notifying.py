@@ -82,7 +82,9 @@ class _Herald:
         elif is_news and result.status != "cancelled":
             is_open = bool(result.files) and not result.applied
             quoted = result.diff or result.answer or result.summary
-            self._tell("completion", "is done", facts, quoted, is_open=is_open)
+            is_only_approval = is_open and "completion" not in self._settings.on
+            occasion: Occasion = "approval" if is_only_approval else "completion"
+            self._tell(occasion, "is done", facts, quoted, is_open=is_open)
         await self._courier.finish()
 
     def _tell(
@@ -100,10 +102,14 @@ class _Herald:
         self._has_spoken, record = True, self._run.record
         minutes, seconds = divmod(round(time.monotonic() - self._started), 60)
         lines = [f"Run {self._run.id}, after {minutes} min {seconds} s.", *facts]
+        try:
+            lines += self._links(is_open)  # Before any code, as a service may cut a long message.
+        except (UsageError, OSError) as error:
+            self._run.emit(Notice(f"A notification went without its links. {error}"))
         if self._settings.code:
             lines.append(conceal(f"{record.request}\n{quoted or ''}").strip()[:_CODE_LENGTH])
         title = f"Orbit: {record.kind} in {self._root.name} {state}"
-        self._courier.send(occasion, title, "\n".join(lines + self._links(is_open)))
+        self._courier.send(occasion, title, "\n".join(lines))
 
     def _links(self, is_open: bool) -> list[str]:
         tunnel, minutes = self._settings.tunnel, self._settings.link_minutes

@@ -4,12 +4,14 @@ import contextlib
 import hashlib
 import json
 import secrets
+import sqlite3
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from orbit_lsp.core import folders
+from orbit_lsp.core.errors import UsageError
 from orbit_lsp.store.database import Database, open_database
 
 DEFAULT_PORT = 7432
@@ -37,7 +39,7 @@ class Passes:
         self._database = database
 
     def issue(self, grant: Grant, kind: str = "link") -> str:
-        secret = secrets.token_urlsafe(24)
+        secret = secrets.token_hex(20)  # Chat services take "_" and "-" for markup.
         self._database.execute("DELETE FROM grants WHERE expires < ?", time.time())
         self._database.execute(
             "INSERT INTO grants VALUES (?, ?, ?)",
@@ -68,7 +70,10 @@ class Passes:
 
 @contextlib.contextmanager
 def open_passes() -> Iterator[Passes]:
-    connection = open_database(folders.data() / "passes.sqlite", _MIGRATIONS)
+    try:
+        connection = open_database(path := folders.data() / "passes.sqlite", _MIGRATIONS)
+    except sqlite3.DatabaseError as error:
+        raise UsageError(f"Cannot open {path}: {error}. Delete it, and sign in again.") from None
     with contextlib.closing(Database(connection)) as database:
         yield Passes(database)
 
