@@ -123,6 +123,14 @@ async def test_one_javascript_file_in_a_bare_folder(project, prover, head):
     assert (finding.observed, "AssertionError" in steps(prover, finding)["proof"]) == ("2", True)
 
 
+@needs_node
+async def test_an_endless_loop_in_javascript_is_fixed(project, orbit):
+    loop = "function drain(n) {\n  while (n > 0) n++;\n  return n;\n}\n"
+    project.write("drain.js", f"// drain(2) => 0\n{loop}")
+    result = await orbit.hunt(check="node --test")
+    assert [(finding.kind, finding.fixed) for finding in result.findings] == [("hang", True)]
+
+
 async def test_each_kind_of_proof_and_no_guess(project, prover):
     project.write("tools.py", FAULTS)
     project.write("README.md", "```python\nfrom tools import half\nhalf(10)  # => 5\n```\n")

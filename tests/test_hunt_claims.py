@@ -82,6 +82,7 @@ def test_each_form_of_a_script_example_is_read_once(doc):
         "pad('a') == 2 * 3",
         "pad('a') returns 1 if it can",
         "pad('a')  # 2 spaces",
+        "pad('a')  # prints 'a'",
         "1 + pad('a') == 2",
     ],
 )
@@ -113,7 +114,7 @@ def test_a_promise_counts_only_as_a_whole_sentence(doc, promised):
 
 def mismatch(doc, value, expected, **more):
     subject = python(doc)
-    seen = Observation(value=value, expected=expected, text=repr(value), **more)
+    seen = Observation(value=value, expected=expected, **{"text": repr(value)} | more)
     return fault_in(subject, [seen], lambda _: False)
 
 
@@ -127,6 +128,16 @@ def mismatch(doc, value, expected, **more):
         (">>> pad(1)\n3", None, 3, {"prints": True}),
         ("pad(1) == 3", None, None, {"error": "ModuleNotFoundError", "frames": [("a.py", 5, "")]}),
         ("pad(1) == 3", None, None, {"error": "TypeError"}),
+        (
+            "pad(1) == 3",
+            None,
+            None,
+            {
+                "error": "ReferenceError",
+                "text": "Iterator is not defined",
+                "frames": [("a.py", 5, "")],
+            },
+        ),
     ],
 )
 def test_loose_documentation_is_no_fault(doc, value, expected, more):

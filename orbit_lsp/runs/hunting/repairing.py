@@ -132,7 +132,10 @@ class Repair:
             ):
                 return await open_case(self._engine, judge, None, None, stack, proof.failures)
         alone = await self._in_plain_node(stack) or judge.for_commands(Commands(proof.command))
-        return await open_case(self._engine, alone, None, None, stack)
+        with contextlib.suppress(NoCase):
+            return await open_case(self._engine, alone, None, None, stack)
+        # The failure names no code, as when a loop is cut short.
+        return await open_case(self._engine, alone, proof.record.region, None, stack)
 
     async def _in_plain_node(self, stack: contextlib.AsyncExitStack) -> Judge | None:
         """Vitest and Jest take seconds to start, so Node screens if it shows the same fault."""

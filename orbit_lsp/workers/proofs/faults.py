@@ -18,7 +18,9 @@ _MISTYPED = ("TypeError", "AttributeError")
 _ENVIRONMENT = re.compile(
     r"(Import|ModuleNotFound|File\w*|OS|Permission|Connection\w*|NotImplemented)Error"
     r"|Cannot find (module|package)|\bE(NOENT|ACCES|CONN\w+)\b"
-    r"|\b(window|document|navigator|require) is not defined"
+    # What a browser has, or a newer Node.
+    r"|ReferenceError: ([A-Z]\w*|window|self|document|navigator|\w+Storage|require) is not defined"
+    r"|TypeError: (Object|Map|Array|Promise|Math|Error|RegExp)\.\w+ is not a function"
 )
 _UNSTEADY = re.compile(
     r"\b(Date\.now|new Date|Date\(|Math\.random|crypto\.\w*[rR]andom|Intl\.|toLocale|process\."

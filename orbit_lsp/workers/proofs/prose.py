@@ -8,7 +8,7 @@ from orbit_lsp.workers.proofs.literals import first_group, is_literal, leading, 
 
 _VERBS = (
     r"(?:(?:it |this )?(?:should|must|will|would|shall) )?(?:returns?|gives?|yields?|produces?"
-    r"|evaluates? to|results? in|equals?|outputs?|prints?|logs?|be|is)"
+    r"|evaluates? to|results? in|equals?|outputs?|be|is)"
     r"|(?:the )?(?:expected )?(?:output|result|answer)(?: should be| is| will be)?|expected"
 )
 _ARROW = r"[-=]{1,3}>|={1,3}|[➞→⇒⟶➔➜↦]"

@@ -164,7 +164,10 @@ def _claim(step: _Step, python: bool) -> tuple[str, Outcome, str] | None:
         error = re.search(r"^(?:\w+\.)*(\w+)(?::|$)", printed.partition("\n")[2], re.M)
         return (code, "raises", error[1]) if error and code else None
     if not printed:
-        said = stated(f"# {step.remark}", python=python) if step.remark and code else None
+        remark = (
+            re.sub(r"(?i)^(will )?(log|print)s?\b", "=>", step.remark) if shown else step.remark
+        )
+        said = stated(f"# {remark}", python=python) if remark and code else None
         if said and shown and python and said[0] == "equals" and said[1][:1] not in "'\"":
             return code, *said
         return (code, *said) if said and not (shown and python) else None
