@@ -137,6 +137,11 @@ def test_random_weights_still_follow_a_schema(decoder, drafts):
     assert found["file"] in ("a.py", "b.py")
 
 
+def test_a_rule_that_no_grammar_can_hold_is_passed_over(decoder):
+    schema = {"type": "array", "items": {"const": 1}, "maxItems": 1, "uniqueItems": True}
+    assert json.loads(generate(decoder, request("a", opening="", schema=schema)).text) in ([], [1])
+
+
 def test_a_stop_text_ends_the_reply_even_inside_a_draft(decoder):
     truth = generate(decoder, request("a"), drafts=False).text
     stop = truth[40:44]

@@ -22,6 +22,7 @@ class Grammar:
     def __init__(self, tokenizer: llguidance.LLTokenizer, schema: dict[str, Any]) -> None:
         # Free whitespace would let a small model write newlines for ever.
         layout: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+        layout["lenient"] = True  # Rules that no grammar can hold are left to whoever validates.
         grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides=layout)
         self._matcher = llguidance.LLMatcher(tokenizer, grammar, log_level=0)
         self._mask = llguidance.numpy.allocate_token_bitmask(1, tokenizer.vocab_size)
