@@ -51,7 +51,8 @@ def test_a_hunt_prints_a_patch_writes_reports_and_ends_with_a_table(project, tmp
 
 
 @needs_sandbox
-def test_watching_hunts_in_the_file_that_was_saved(project, home):
+def test_watching_hunts_in_the_file_that_was_saved(project, home, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     (home / "config.toml").write_text(NO_REPAIRS)
     project.write("shop.py", FIXED)
     command = [ORBIT, "hunt", "--watch", "--json", "--check", PYTEST]
@@ -99,6 +100,19 @@ async def test_a_finding_is_a_diagnostic_whose_quick_fix_is_the_patch_with_its_t
         await marked(editor, uri, [])
         await editor.command("undo")
         await marked(editor, uri, [8])
+
+
+async def test_the_quick_fix_works_again_after_the_editors_own_undo(project):
+    store_hunt(project, finding(is_doubtful=True))
+    async with editor_on(project) as editor:
+        uri = editor.open("shop.py")
+        for typed in ("", "# Typed.\n"):
+            editor.type(uri, SHIPPING + typed)
+            (item,) = await marked(editor, uri, [6])
+            await editor.choose(uri, span(6), "Apply the proven fix")
+            assert editor.text("shop.py") == FIXED + typed
+            await marked(editor, uri, [])
+        assert "may only fit the tests" in item.message
 
 
 async def test_a_stored_finding_clears_when_mended_by_hand_or_dismissed(project):

@@ -1,16 +1,24 @@
 """`--pr`, against a local bare remote and a stand-in for gh that remembers what it opened."""
 
+import asyncio
 import json
 import os
 import shutil
 import sys
+import threading
 
 import pytest
 
 from orbit_lsp import Orbit
+from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.events import Result
+from orbit_lsp.core.findings import Step
+from orbit_lsp.runs.history import History
 from orbit_lsp.runs.hunting.dismissing import dismiss
-from tests.conftest import Project
+from orbit_lsp.store.runs import Record
+from tests.conftest import QUIET_SETTINGS, Project
+from tests.support.checking import PYTEST, needs_sandbox
 from tests.support.findings import FIXED, SHIPPING, finding, store_hunt, write_shop
 
 GH = """\
@@ -28,6 +36,7 @@ else:
     file.write_text(json.dumps([*opened, asked]))
     print(asked["url"])
 """
+SILENT = f'{QUIET_SETTINGS}[speech]\nengine = "none"\n'
 
 
 @pytest.fixture
@@ -92,7 +101,7 @@ async def test_each_branch_holds_one_fix_and_the_checkout_is_untouched(project, 
     assert changed(remote, "orbit-fix/f2") == ["sub/shop.py", "test_f2.py"]
     assert remote.git("show", "orbit-fix/f1:shop.py") == FIXED
     assert (opened()[0]["base"], opened()[0]["title"]) == ("main", "Fix: -x # 1 @ a")
-    assert "differs from `main`" in opened()[0]["body"]
+    assert "not on this commit" in opened()[0]["body"] and "Private" not in str(opened())
 
 
 async def test_none_opens_twice_even_from_a_fresh_clone_after_it_was_closed(
@@ -106,7 +115,6 @@ async def test_none_opens_twice_even_from_a_fresh_clone_after_it_was_closed(
     store_hunt(clone := clone_of(remote), finding())
     assert await open_all(clone) == first
     assert (len(opened()), remote.git("branch").split()) == (1, ["*", "main"])
-    assert "differs" not in opened()[0]["body"]
 
 
 async def test_a_refused_one_is_opened_later_but_never_over_somebodys_work(
@@ -150,6 +158,100 @@ async def test_a_bug_in_unpushed_lines_is_not_sent(project, remote, opened):
     with pytest.raises(OrbitError, match="does not fit origin/main"):
         await open_all(project)
     assert (opened(), remote.git("branch").split()) == ([], ["*", "main"])
+
+
+@pytest.mark.parametrize("where", ["context", "docstring", "basis", "test"])
+async def test_no_unpushed_line_is_quoted(project, remote, opened, where):
+    def private(text):
+        docstring = text.replace("Free from 50.", "Private.")
+        return {"context": f"{text}# Private.\n", "docstring": docstring}.get(where, text)
+
+    record = finding(before=private(SHIPPING), after=private(FIXED))
+    record.region = Region("shop.py", 0, 7)
+    if where == "basis":
+        record.result.findings[0].basis_at = Step(path="test_shop.py", line=9, code="private(50)")
+    elif where == "test":  # It was in the working tree, so the fix does not bring it.
+        record.change = record.change[:1]
+    store_hunt(project, record)
+    with pytest.raises(OrbitError, match="quotes lines of"):
+        await open_all(project)
+    assert (opened(), remote.git("branch").split()) == ([], ["*", "main"])
+
+
+async def test_a_test_whose_fix_was_left_out_is_not_sent(project, remote, opened):
+    (record := finding()).change = finding(after=None).change
+    store_hunt(project, record)
+    assert await open_all(project) == opened() == []
+
+
+async def test_only_the_remotes_hooks_run(project, remote, opened, tmp_path):
+    ours = "pre-push", "reference-transaction", "post-index-change"
+    for where, name in [*((project, f".hooks/{n}") for n in ours), (remote, "hooks/pre-receive")]:
+        where.write(name, f"#!/bin/sh\necho {name} >>{tmp_path}/ran\n").chmod(0o755)
+    project.git("config", "core.hooksPath", ".hooks")
+    store_hunt(project, finding())
+    await open_all(project)
+    assert (tmp_path / "ran").read_text() == "hooks/pre-receive\n"
+
+
+async def test_a_second_try_moves_orbits_branches_but_not_an_amended_one(
+    project, remote, opened, monkeypatch
+):
+    store_hunt(project, finding(), finding("f2"))
+    with monkeypatch.context() as patch, pytest.raises(OrbitError):
+        patch.setenv("GH_REFUSES", "1")
+        await open_all(project)
+    project.git("checkout", "-q", "orbit-fix/f1")
+    project.write("shop.py", f"{FIXED}# Better.\n")
+    project.git("commit", "-qa", "--amend", "--no-edit")
+    project.git("push", "-qf", "origin", "orbit-fix/f1")
+    project.git("checkout", "-q", "main")
+    project.git("commit", "-q", "--allow-empty", "-m", "Later")
+    project.git("push", "-q")
+    with pytest.raises(OrbitError, match="somebody's own work"):
+        await open_all(project)
+    assert "Better" in remote.git("show", "orbit-fix/f1:shop.py")
+    assert changed(remote, "orbit-fix/f2") == changed(project, "orbit-fix/f2")
+
+
+async def test_no_further_one_is_opened_after_a_cancel(project, remote, opened, orbit):
+    store_hunt(project, finding(), finding("f2"))
+    loop, has_ended = asyncio.get_running_loop(), threading.Event()
+
+    def cancel(_):
+        loop.call_soon_threadsafe(task.cancel)
+        has_ended.wait(20)
+
+    task = asyncio.create_task(orbit.open_pull_requests(None, cancel))
+    await asyncio.wait([task])
+    has_ended.set()
+    await loop.shutdown_default_executor()
+    assert [item["head"] for item in opened()] == ["orbit-fix/f1"]
+
+
+def test_a_report_with_pull_requests_is_of_the_latest_hunt(project, remote, opened, home):
+    (home / "config.toml").write_text(SILENT)
+    store_hunt(project, finding(), finding("f2", before=SHIPPING.replace("> 50", "> 51")))
+    History(project.root).store.save(Record("ask", "Why?", Result(id="ask", status="answered")))
+    done = project.cli("runs", "report", "--pr", "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["id"], len(result["pull_requests"])) == (1, "hunt", 1)
+    assert result["reports"] and "does not fit" in result["error"]
+
+
+@needs_sandbox
+def test_a_hunt_says_why_gh_failed_and_its_fix_is_sent_later(
+    project, remote, opened, home, model, monkeypatch
+):
+    (home / "config.toml").write_text(SILENT)
+    write_shop(project, model)
+    with monkeypatch.context() as patch:
+        patch.setenv("GH_REFUSES", "1")
+        done = project.cli("hunt", "shop.py", "--check", PYTEST, "--pr", "--apply", "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["applied"]) == (1, True) and "not permitted" in result["error"]
+    assert project.cli("runs", "report", "--pr").returncode == 0
+    assert remote.git("show", f"{opened()[0]['head']}:shop.py") == FIXED
 
 
 def test_the_set_up_is_checked_before_the_hunt(project, tmp_path, monkeypatch):

@@ -299,10 +299,11 @@ async def test_an_endpoint_speaks_and_its_refusal_costs_only_the_voice(
     server = Loopback(Speech)
     try:
         spoken, _ = await report(speech={"base_url": server.root})
+        sound = spoken["walkthrough.wav"].read_bytes()
         rest, notices = await report(speech={"base_url": server.root, "voice": "nobody"})
     finally:
         server.stop()
-    assert 60 <= seconds_of(spoken["walkthrough.wav"].read_bytes()) <= 90
+    assert 60 <= seconds_of(sound) <= 90 and not spoken["walkthrough.wav"].exists()
     assert asked[0][:2] == ("/v1/audio/speech", "Bearer k3y")
     assert "diagram.png" in rest and "No such voice for [key]" in notices[0]
 

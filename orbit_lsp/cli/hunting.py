@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Finding, Phase
 from orbit_lsp.reports.folder import Folder
 from orbit_lsp.runs.hunting.dismissing import dismiss
+from orbit_lsp.runs.hunting.pull_requests import hunt_of
 from orbit_lsp.runs.hunting.watching import Saves
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
@@ -26,7 +28,7 @@ async def hunt(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
         said = f"Dismissed {arguments.dismiss}. No later hunt reports it."
         terminal.result({"dismissed": arguments.dismiss}, said)
         return 0
-    _check_set_up(orbit, arguments)
+    check_set_up(orbit, arguments)
 
     async def once(paths: list[str], again: bool = False) -> int:
         run = orbit.hunt(paths, again=again, check=arguments.check, budget=arguments.budget)
@@ -39,6 +41,7 @@ async def hunt(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
         if (status := await once(arguments.paths, arguments.again)) == 2:
             return status
         while status != 130:
+            sys.stdout.flush()  # A pipe must not wait for the next hunt.
             terminal.note("Watching for changes. Ctrl-C stops.")
             try:
                 status = await once(await saves.next())
@@ -62,6 +65,8 @@ async def finish_hunt(orbit: Orbit, run: Run, arguments: Namespace, terminal: Te
     if not terminal.as_json:  # Before the question whether to apply them.
         for line in (*map(_finding, result.findings), *_places(result)):
             terminal.note(line)
+    elif fault and not result.error:
+        result.error, result.bad_input, fault = fault, stopped == 2, ""
     status = await conclude(orbit, result, arguments, terminal)
     if result.diff and result.answer and not terminal.as_json:
         terminal.note(result.answer)
@@ -73,15 +78,22 @@ async def finish_hunt(orbit: Orbit, run: Run, arguments: Namespace, terminal: Te
 
 
 async def report_run(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
-    _check_set_up(orbit, arguments)
-    result = await orbit.report(arguments.id, arguments.out, terminal.show)
-    if arguments.pr:
-        result = await orbit.open_pull_requests(result, terminal.show)
+    check_set_up(orbit, arguments)
+    run_id = hunt_of(orbit.history, arguments.id).result.id if arguments.pr else arguments.id
+    result, fault = await orbit.report(run_id, arguments.out, terminal.show), ""
+    try:
+        if arguments.pr:
+            result = await orbit.open_pull_requests(result, terminal.show)
+    except OrbitError as error:  # The reports are written, and other pull requests may be open.
+        result = orbit.history.find(result.id).result
+        result.error = fault = str(error)
     terminal.result(result.model_dump(), "\n".join([*result.reports, *result.pull_requests]))
-    return 0
+    if fault:
+        terminal.note(f"orbit: {fault}")
+    return 1 if fault else 0
 
 
-def _check_set_up(orbit: Orbit, arguments: Namespace) -> None:
+def check_set_up(orbit: Orbit, arguments: Namespace) -> None:
     """Before the hunt, which may take an hour."""
     if arguments.out:
         Folder(Path(arguments.out))
@@ -99,11 +111,12 @@ async def _deliver(orbit: Orbit, result: Result, arguments: Namespace, terminal:
 
 
 def _finding(found: Finding) -> str:
-    state = "fixed" if found.fixed else "no fix was found"
+    state, held = ("fixed", "patch") if found.fixed else ("no fix was found", "test")
+    state += ", though perhaps only for the tests" * found.is_doubtful
     title = " ".join(found.title.split())
     return (
         f"{found.path}:{found.line}: {found.severity}: {title}\n"
-        f"  Finding {found.id}, {state}. `orbit runs show {found.run}` has its patch."
+        f"  Finding {found.id}, {state}. `orbit runs show {found.run}` has its {held}."
     )
 
 

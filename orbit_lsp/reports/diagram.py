@@ -7,7 +7,7 @@ from orbit_lsp.reports import story
 from orbit_lsp.reports.canvas import WIDTH, Canvas, columns_in, fitted_end, span, wrapped
 from orbit_lsp.reports.facts import Facts, edits_of
 from orbit_lsp.reports.listing import listing
-from orbit_lsp.reports.prose import plain
+from orbit_lsp.reports.prose import counted, plain, quoted
 
 _PAPER, _PANEL, _CARD, _RULE = "#0d1220", "#151c2e", "#1d2740", "#2e3a58"
 _INK, _SOFT, _BLUE = "#eef2fa", "#9aa8c4", "#7db4ff"
@@ -103,11 +103,6 @@ def _path(facts: Facts) -> list[_Card]:
     cards = [_Card(s.symbol or s.path, f"{s.path}:{s.line}", s.code) for s in facts.trace]
     if finding and facts.trace[0].path == finding.test:
         cards[0] = _Card("The new test", cards[0].place, finding.call)
-    # A wrong result leaves no trace within its function, but the fix shows the line.
-    if finding and not finding.observed.startswith("raises "):
-        for edit in facts.edits[:1]:
-            if edit.gone and (edit.path, edit.hunk.start + 1) == (finding.path, finding.line):
-                cards[-1] = _Card(finding.symbol, f"{edit.path}:{finding.line}", edit.gone[0])
     return [*cards[:-1], replace(cards[-1], colour=_RED)]
 
 
@@ -120,14 +115,17 @@ def _cards(facts: Facts) -> tuple[str, list[_Card]]:
             _Card(
                 task.title,
                 ", ".join(filter(None, [task.state, task.worker])),
-                task.reason or ", ".join(task.scope),
+                plain(quoted(task.reason)) or ", ".join(task.scope),
                 _STATES.get(task.state, _RULE),
             )
-            for task in result.tasks
+            # Few fit on the page, and those that went wrong must be among them.
+            for task in sorted(result.tasks, key=lambda t: t.state not in ("failed", "blocked"))
         ]
     if not facts.change:
         places = [_Card(p.text, f"{p.path}:{p.line}", "") for p in result.citations]
-        return "The sources", places or [_Card("No place is cited", "", "")]
+        if result.answer:
+            return "The sources", places or [_Card("No place is cited", "", "")]
+        return "The files", [_Card("No file changes", "", "")]
     cards = []
     for file in facts.patch:
         edits = [edit for edit in facts.edits if edit.path == file.path]
@@ -160,7 +158,8 @@ def _right(canvas: Canvas, facts: Facts) -> None:
         canvas.paragraph(x, bottom + 70, finding.basis, 16, _INK, room, 2)
     if not facts.change:
         _panel(canvas, _RIGHT, _TOP, width, bottom, "The answer" if result.answer else "No change")
-        said = re.sub(r"(?m)^```.*", "", result.answer or result.error or result.summary or "")
+        said = result.answer or result.error or result.summary or story.size(facts)
+        said = re.sub(r"(?m)^```.*", "", said)
         canvas.paragraph(x, _TOP + 62, said, 17, _INK, room, 17)
         return
     is_test = finding and not facts.patch
@@ -190,11 +189,13 @@ def _footer(canvas: Canvas, facts: Facts) -> None:
         _verdict(canvas, x, _LEFT, _RED, "Before", what)
         x = _RIGHT
     if finding and not finding.fixed:
-        colour, name, said = _AMBER, story.NO_FIX, "The patch holds only the test."
+        colour, name, said = _AMBER, story.NO_FIX, story.without_a_fix(facts)
     else:
         colour = _VERDICTS.get(result.verdict or "", _AMBER)
         name = "After" if x == _RIGHT else (result.verdict or "not tested").capitalize()
         said = plain(list(story.evidence(facts))[-1])
+        if result.verdict == "passed" and (lacking := story.unfinished(facts)):
+            colour, name = _AMBER, f"Passed, but without {counted(lacking, 'task')}"
     _verdict(canvas, x, WIDTH - _MARGIN - x, colour, name, said)
 
 

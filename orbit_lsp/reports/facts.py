@@ -1,23 +1,26 @@
 """What a stored run can show for itself, with keys concealed. No model has a say in a report."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from orbit_lsp.checks.cards import card, frames_in
+from orbit_lsp.checks.reports import read_tests
 from orbit_lsp.core.change import Change, FileChange
+from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Finding, Step
 from orbit_lsp.store.runs import Evidence, Record, RunStore
 from orbit_lsp.workspace.diff import Hunk, hunks
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
-from orbit_lsp.workspace.syntax import Definition, outline
+from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.testing import is_test_file
-from orbit_lsp.workspace.text import plain_lines
+from orbit_lsp.workspace.text import plain_lines, words
 
 MARK = "\ue000"
 """Stands on both sides of code in a sentence, and in none of the project's text."""
@@ -26,7 +29,8 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _UNSHOWABLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ue000\ufffe\uffff]"
 )
-_SHORTEST_KEY = 8
+_CRASH = re.compile(r"Traceback|Error\b|panic")
+_SHORTEST_KEY, _MOST_IMPORTS = 8, 200
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ class Edit:
     @property
     def come(self) -> list[str]:
         return self.new[self.hunk.new_start : self.hunk.new_end]
+
+    @property
+    def symbol(self) -> str:
+        """The definition that it starts in, if any."""
+        lines, line = (self.old, self.hunk.start) if self.gone else (self.new, self.hunk.new_start)
+        return _symbol_at(self.path, "\n".join(lines), line)
 
 
 @dataclass(frozen=True)
@@ -70,10 +80,25 @@ class Facts:
     def finding(self) -> Finding | None:
         return self.result.findings[0] if self.kind == "finding" else None
 
+    @cached_property
+    def culprit(self) -> Step | None:
+        """Where a finding's fix starts, which may be in code that the function only uses."""
+        places = [
+            Step(path=e.path, line=e.hunk.start + 1, symbol=e.symbol, code=gone.strip())
+            for e in (self.edits[:2] if self.finding else ())
+            for gone in e.gone[:1] or [""]
+        ]
+        return max(places, key=lambda place: bool(place.symbol), default=None)
+
     @property
     def trace(self) -> list[Step]:
-        proven = self.finding.trace if self.finding else []
-        return proven or (self.failure.trace if self.failure else [])
+        finding, culprit = self.finding, self.culprit
+        if not (finding and finding.trace):
+            return self.failure.trace if self.failure else []
+        if finding.observed.startswith("raises ") or not (culprit and culprit.code):
+            return finding.trace
+        # A wrong result leaves no trace within its function, but the fix shows the line.
+        return [*(s for s in finding.trace if s.symbol != culprit.symbol or not s.symbol), culprit]
 
     @property
     def patch(self) -> Change:
@@ -92,20 +117,30 @@ def edits_of(file: FileChange) -> list[Edit]:
     return [Edit(file.path, old, new, hunk) for hunk in hunks(old, new)]
 
 
-def definition_at(path: str, text: str | None, line: int) -> Definition | None:
-    """The innermost one. Lines count from 0."""
-    around = [d for d in outline(path, text or "").definitions if d.start <= line < d.end]
-    return around[-1] if around else None
+def _symbol_at(path: str, text: str, line: int) -> str:
+    """Of the innermost definition. Lines count from 0."""
+    around = [d for d in outline(path, text).definitions if d.start <= line < d.end]
+    return around[-1].symbol if around else ""
 
 
 def gather(record: Record, store: RunStore, root: Path) -> Facts:
-    evidence, tidy = store.evidence(record.result.id), _tidier(record.change, root)
+    evidence = store.evidence(record.result.id)
     failure = _failure(record, evidence, store, root)
+    keys = _keys(record, failure, Snapshot(root))
+    # A plan that was not followed comes back as the answer, which its tasks tell better.
+    result = record.result.model_dump(exclude={"answer"} if record.result.plan else None)
+
+    def tidy(value: Any) -> Any:
+        return _each_text(value, lambda text: _shortened(_showable(text, keys), root))
+
     return Facts(
         record.kind,
         tidy(record.request),
-        Result(**tidy(record.result.model_dump())),
-        tuple(FileChange(**tidy(vars(file))) for file in record.change),
+        Result(**tidy(result)),
+        tuple(
+            FileChange(**_each_text(vars(file), lambda text: _showable(text, keys)))
+            for file in record.change
+        ),
         [Evidence(**tidy(vars(item))) for item in evidence],
         failure
         and replace(
@@ -119,42 +154,68 @@ def _failure(
     record: Record, evidence: list[Evidence], store: RunStore, root: Path
 ) -> Failure | None:
     step = {"finding": "proof", "fix": "before"}.get(record.kind)
-    if not (item := next((item for item in evidence if item.step == step), None)):
+    outputs = ((item.command, store.output(item)) for item in evidence if item.step == step)
+    # A fix also runs a check that passes, whose warnings name places too.
+    if not (failed := next((o for o in outputs if step == "proof" or _is_failure(o[1])), None)):
         return None
     # The code that failed is the project as it was, with a finding's test in it.
     tests = {finding.test for finding in record.result.findings}
     ran = {f.old_path: f.after if f.path in tests else f.before for f in record.change}
     draft = Draft(Snapshot(root, {path: text for path, text in ran.items() if text is not None}))
-    output, trace = store.output(item), []
+    (command, output), trace = failed, []
     for frame in frames_in(output, draft):
-        text = draft.read(frame.path) or ""
+        text, place = draft.read(frame.path) or "", Step(path=frame.path, line=frame.line + 1)
         line = "".join(plain_lines(conceal(text))[frame.line :][:1]).strip()
-        around = definition_at(frame.path, text, frame.line)
-        symbol = around.symbol if around else ""
-        trace.append(Step(path=frame.path, line=frame.line + 1, symbol=symbol, code=line))
-    if not (trace or tests):  # A fix also runs a check that passes.
-        return None
-    return Failure(item.command, output, card("", output, draft), trace)
+        if frame.path in ran or (line and line in output):  # Another file may have changed since.
+            place.symbol, place.code = _symbol_at(frame.path, text, frame.line), line
+        trace.append(place)
+    return Failure(command, output, card("", output, draft), trace) if trace or tests else None
 
 
-def _tidier(change: Change, root: Path) -> Callable[[Any], Any]:
+def _is_failure(output: str) -> bool:
+    report = read_tests(output)
+    return bool(report.failed or not report.whole if report else _CRASH.search(output))
+
+
+def _keys(record: Record, failure: Failure | None, snapshot: Snapshot) -> dict[str, str]:
     """A key is known by its place in the code, and may then turn up bare in a test's output."""
+    named = [step.path for step in failure.trace] if failure else []
+    for found in record.result.findings:
+        named += [found.path, *(step.path for step in found.trace)]
+    texts = [text for file in record.change for text in (file.before, file.after) if text]
+
+    def read(paths: list[str]) -> None:
+        for path in dict.fromkeys(paths):
+            with contextlib.suppress(OrbitError):
+                texts.append(snapshot.read(path) or "")
+
+    read(named)
+    if imported := words("\n".join(texts)):
+        read([p for p in snapshot.files() if PurePosixPath(p).stem in imported][:_MOST_IMPORTS])
     keys: dict[str, str] = {}
-    for file in change:
-        conceal(f"{file.before}\n{file.after}", keys)
-    swaps = {key: name for name, key in keys.items() if len(key) >= _SHORTEST_KEY}
-    swaps |= {f"file://{root}/": "", f"{root}/": "", f"{Path.home()}/": "~/"}
+    for text in texts:
+        conceal(text, keys)
+    return {key: name for name, key in keys.items() if len(key) >= _SHORTEST_KEY}
 
-    def tidy(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: tidy(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return list(map(tidy, value))
-        if not isinstance(value, str):
-            return value
-        text = conceal(_COLOUR.sub("", value))
-        for old, new in swaps.items():
-            text = text.replace(old, new) if old != "//" else text
-        return _UNSHOWABLE.sub("\ufffd", text)
 
-    return tidy
+def _showable(text: str, keys: dict[str, str]) -> str:
+    text = conceal(_UNSHOWABLE.sub("\ufffd", _COLOUR.sub("", text)))
+    for key, name in keys.items():
+        text = text.replace(key, name)
+    return text
+
+
+def _shortened(text: str, root: Path) -> str:
+    """Only at the start of a path: a workspace in /app may well hold src/app/."""
+    for folder, short in ((root, ""), (Path.home(), "~/")):
+        if folder.name:
+            text = re.sub(rf"(?<![\w./~-])(?:file://)?{re.escape(f'{folder}/')}", short, text)
+    return text
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,5 +1,6 @@
 """The folder that reports go to. It may be the user's own, so only Orbit's files are replaced."""
 
+import contextlib
 import hashlib
 import itertools
 import os
@@ -37,6 +38,11 @@ class Folder:
             raise UsageError(f"Cannot write {where}: {error.strerror}.") from None
         return file
 
+    def discard(self, name: str) -> None:
+        """Take away what Orbit wrote under that name before."""
+        with contextlib.suppress(OSError):
+            self._place_for(Path(name)).unlink()
+
     def _place_for(self, name: Path) -> Path:
         written = self._ledger.read_bytes().split() if self._ledger.exists() else []
         folder = self.path
@@ -50,7 +56,7 @@ class Folder:
             path
             for path in _numbered(folder / name.name)
             if not os.path.lexists(path)
-            or (path.is_file() and _entry(path.read_bytes()) in written)
+            or (path.is_file() and not path.is_symlink() and _entry(path.read_bytes()) in written)
         )
 
 

@@ -1,6 +1,7 @@
 """The text of a pull request. Nothing from the project can become a link, a mention or markup."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Iterator
 
 from orbit_lsp.reports import story
@@ -29,7 +30,7 @@ def headline(sentence: str) -> str:
 def body(facts: Facts, *more_risks: str) -> str:
     sections = {
         "Cause" if facts.finding or facts.failure else "Request": _cause(facts),
-        "Answer": [fenced(facts.result.answer or "", "text")] * bool(facts.result.answer),
+        "Answer": _answer(facts.result.answer or ""),
         "Sources": [_list(code(f"{p.path}:{p.line}") for p in facts.result.citations)],
         "Tasks": _tasks(facts),
         "Change": _change(facts),
@@ -39,7 +40,9 @@ def body(facts: Facts, *more_risks: str) -> str:
     texts = {name: "\n\n".join(filter(None, parts)) for name, parts in sections.items()}
     whole = "".join(f"## {name}\n\n{text}\n\n" for name, text in texts.items() if text)
     source = f"finding {facts.finding.id}" if facts.finding else f"run {facts.result.id}"
-    return whole[:_LONGEST_TEXT] + f"Written by Orbit from the evidence of {source}.\n"
+    # Within a line, the cut might leave code open, and bring what is in it to life.
+    whole = whole[:_LONGEST_TEXT].rpartition("\n")[0]
+    return f"{whole}\nWritten by Orbit from the evidence of {source}.\n"
 
 
 def inline(sentence: str) -> str:
@@ -56,14 +59,25 @@ def inline(sentence: str) -> str:
     )
 
 
-def fenced(text: str, label: str, *, keeps_end: bool = False) -> str:
+def _excerpt(text: str, label: str, *, keeps_end: bool = False) -> str:
     lines = [clipped(line, _WIDTH) for line in text.strip("\n").splitlines()]
     if (extra := len(lines) - _MOST_LINES) > 0:
         gap = f"… {extra} more lines"
         lines = [gap, *lines[extra:]] if keeps_end else [*lines[:_MOST_LINES], gap]
+    return _fence(lines, label)
+
+
+def _fence(lines: list[str], label: str) -> str:
     shown = "\n".join(lines)
     fence = _ticks(shown).ljust(3, "`")
     return f"{fence}{label}\n{shown}\n{fence}"
+
+
+def _answer(text: str) -> Iterator[str]:
+    """All of it. A paragraph comes as one line, which a fence would not wrap."""
+    lines = [textwrap.fill(line, _WIDTH // 2) for line in text.strip("\n").splitlines()]
+    if lines:
+        yield _fence(lines, "text")
 
 
 def _cause(facts: Facts) -> Iterator[str]:
@@ -99,18 +113,18 @@ def _change(facts: Facts) -> Iterator[str]:
     if facts.change:
         yield inline(story.size(facts))
     if facts.patch:
-        yield fenced(unified_diff(facts.patch), "diff")
+        yield _excerpt(unified_diff(facts.patch), "diff")
 
 
 def _evidence(facts: Facts) -> Iterator[str]:
     yield inline(" ".join(story.evidence(facts)))
     if failure := facts.failure:
         yield inline(f"Before the change, {code(failure.command)} printed:")
-        yield fenced(failure.output, "text", keeps_end=True)
+        yield _excerpt(failure.output, "text", keeps_end=True)
     check, finding = facts.result.check, facts.finding
     if check and check.verdict != "unchecked" and (not finding or finding.fixed):
         yield inline(f"After it: {quoted(check.summary)}")
-        yield check.card and fenced(check.card, "text")
+        yield check.card and _excerpt(check.card, "text")
     verdicts = {
         check and check.evidence,
         *(c.evidence for t in facts.result.tasks for c in t.checks),

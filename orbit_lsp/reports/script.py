@@ -31,7 +31,7 @@ def script(facts: Facts) -> list[Passage]:
 def _ranked(facts: Facts) -> Ranked:
     finding, result = facts.finding, facts.result
     if finding:
-        outcome = "and has fixed it" if finding.fixed else "but could not fix it"
+        outcome = "and has a fix for it" if finding.fixed else "but has no fix for it"
         yield 0, f"Orbit has proved a fault, {outcome}. Its severity is {finding.severity}."
     else:
         yield 0, f"This is a walk through a run of Orbit's {facts.kind} command."
@@ -90,6 +90,8 @@ def _next_step(facts: Facts) -> str:
         return "There is nothing to apply."
     if facts.finding and not facts.finding.fixed:
         return "To go on, apply the test, and change the code until it passes."
+    if facts.result.verdict == "failed":
+        return "To go on, read what the check printed, which is in the written report."
     return "To take the change, look through the patch in this report, and then apply it."
 
 
@@ -110,7 +112,7 @@ def _background(facts: Facts) -> Iterator[str]:
     )
     yield "A run does not touch your files. They change only when you accept what it proposes."
     yield (
-        "A verdict of passed means that a named command passed, and claims no more. "
+        "A verdict rests on what a named command did, and claims no more. "
         "Where no command could run, the report says so."
     )
     yield "To see this run again, or any other in the workspace, use the command orbit runs."

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from orbit_lsp.core.findings import Finding, Step
-from orbit_lsp.reports.facts import Facts, definition_at
+from orbit_lsp.reports.facts import Facts
 from orbit_lsp.reports.prose import code, counted, quoted, series
 from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.testing import is_test_file
@@ -20,7 +20,8 @@ def title(facts: Facts) -> str:
 
 def cause(facts: Facts) -> Iterator[str]:
     if finding := facts.finding:
-        yield f"The fault is in {code(finding.symbol)}, at {at(finding)}."
+        place = facts.culprit or finding
+        yield f"The fault is {f'in {code(place.symbol)}, ' * bool(place.symbol)}at {at(place)}."
         should, does = _outcome(finding.expected, ""), _outcome(finding.observed, "s")
         yield f"The call {code(finding.call)} should {should}, but it {does}."
         yield f"That expectation rests on {at(finding.basis_at)}."
@@ -38,7 +39,7 @@ def cause(facts: Facts) -> Iterator[str]:
 
 def size(facts: Facts) -> str:
     if not facts.patch:
-        return f"{NO_FIX} The patch holds only the test." if facts.finding else "No file changes."
+        return f"{NO_FIX} {without_a_fix(facts)}" if facts.finding else "No file changes."
     come, gone = (sum(len(getattr(e, side)) for e in facts.edits) for side in ("come", "gone"))
     if come == gone and all(len(edit.come) == len(edit.gone) for edit in facts.edits):
         what = f"changes {counted(come, 'line')}"
@@ -47,6 +48,15 @@ def size(facts: Facts) -> str:
     names = [code(file.path) for file in facts.patch]
     where = series(names) if len(names) < 3 else counted(len(names), "file")
     return f"The {'fix' if facts.finding else 'patch'} {what}, in {where}."
+
+
+def without_a_fix(facts: Facts) -> str:
+    return "The patch holds only the test." if facts.change else "The project has the test already."
+
+
+def unfinished(facts: Facts) -> int:
+    """How many of a plan's tasks the change lacks."""
+    return sum(task.state not in ("done", "written", "skipped") for task in facts.result.tasks)
 
 
 def tasks(facts: Facts) -> str:
@@ -63,14 +73,19 @@ def evidence(facts: Facts) -> Iterator[str]:
             return
         yield "With the fix, that test passes."
     if not check:
-        yield "No check was run." if facts.change else "An answer is not tested."
+        yield "An answer is not tested." if facts.result.answer else "No check was run."
     elif check.verdict == "unchecked":
         yield f"The project's check gave no verdict. {quoted(check.summary)}"
+    elif finding and facts.failure and check.command == facts.failure.command:
+        yield "The project has no other tests."
     else:
-        counts = [f"{counted(check.passed, 'test')} passed"] if check.passed is not None else []
-        counts += [f"{check.failed or 'no test'} failed"] * len(counts)
-        outcome = "passes" if check.verdict == "passed" else "fails"
-        yield f"The project's check now {outcome}: {series(counts)}".rstrip(": ") + "."
+        said = f"The project's check {'passes' if check.verdict == 'passed' else 'fails'}"
+        said = "No test newly fails" if check.verdict == "passed" and check.failed else said
+        # With none passed, the counts may be a linter's.
+        counts = (
+            f": {counted(check.passed or 0, 'test')} passed and {check.failed or 'none'} failed"
+        )
+        yield f"{said}{counts * bool(check.passed)}."
 
 
 def risk(facts: Facts) -> Iterator[str]:
@@ -82,8 +97,12 @@ def risk(facts: Facts) -> Iterator[str]:
         return
     if finding and not finding.fixed:
         yield "The test fails until the fault is fixed, so merging it alone breaks the suite."
+    elif facts.result.verdict == "failed":
+        yield "The change fails its check, so do not apply it as it is."
     elif facts.result.verdict != "passed":
         yield "Nothing shows that the change is right, so read all of it before you apply it."
+    if lacking := unfinished(facts):
+        yield f"The patch is only part of the plan. It lacks {counted(lacking, 'task')}."
     if finding and finding.is_doubtful:
         yield "The fix may only fit the tests, so read it with care."
     if check and check.old_failures:
@@ -120,21 +139,23 @@ def _outcome(said: str, ending: str) -> str:
 
 def _reach(facts: Facts) -> Iterator[str]:
     """Which definitions change, and whether their callers must."""
-    files = {file.path: file for file in facts.patch if file.is_edit}
-    touched, resigned = [], []
-    for edit in [edit for edit in facts.edits if edit.path in files][:_MOST_OUTLINED]:
-        file = files[edit.path]
-        if old := definition_at(file.path, file.before, edit.hunk.start - (not edit.gone)):
-            touched.append(code(old.symbol))
-            now = outline(file.path, file.after or "").definitions
-            if not any((new.symbol, new.signature) == (old.symbol, old.signature) for new in now):
-                resigned.append(code(old.symbol))
+    files = [file for file in facts.patch if file.before]
+    known, resigned = set(), []
+    for file in files[:_MOST_OUTLINED]:
+        old, new = (outline(file.path, t or "").definitions for t in (file.before, file.after))
+        kept = {(item.symbol, item.signature) for item in new}
+        known |= {(file.path, item.symbol) for item in old}
+        resigned += [item.symbol for item in old if (item.symbol, item.signature) not in kept]
+    touched = [e.symbol for e in facts.edits[:_MOST_OUTLINED] if (e.path, e.symbol) in known]
     if resigned:
-        yield f"The signature of {series(list(dict.fromkeys(resigned)))} changes or goes."
-    elif touched and len(facts.edits) <= _MOST_OUTLINED:
+        yield f"The signature of {_named(resigned)} changes or goes."
+    elif touched and len(files) <= _MOST_OUTLINED:
         yield "No signature changes."
     if touched:
-        names = series(list(dict.fromkeys(touched)))
-        yield f"Code that relies on the old behaviour of {names} will see a difference."
+        yield f"Code that uses {_named(touched)} may see a difference."
     if gone := [code(f.old_path) for f in facts.patch if f.after is None or f.moved_from]:
         yield f"It moves or deletes {series(gone)}."
+
+
+def _named(symbols: list[str]) -> str:
+    return series(list(map(code, dict.fromkeys(symbols))))

@@ -24,6 +24,8 @@ from orbit_lsp.workspace import git
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import encode
 
+_OPTIONAL = "pull-request.md", "report.md", "change.patch", "walkthrough.wav", "walkthrough.txt"
+
 
 async def present(
     history: History,
@@ -83,6 +85,8 @@ def _write(folder: Folder, record: Record, facts: Facts, emit: Emit) -> list[Pat
         made["change.patch"] = encode(diff)
     if conceal(readable := encode(diff).decode(errors="replace")) != readable:
         emit(Notice(f"{name}/change.patch holds what looks like a key, or it would not apply."))
+    for file in _OPTIONAL:  # What an earlier report said may no longer be true.
+        folder.discard(f"{name}/{file}")
     return [folder.write(f"{name}/{file}", data) for file, data in made.items()]
 
 

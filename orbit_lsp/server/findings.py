@@ -61,6 +61,7 @@ class Findings:
         basis = types.Position(max(found.basis_at.line - 1, 0), 0)
         place = types.Location(uri_of(found.basis_at.path), types.Range(basis, basis))
         outcome = "A tested fix is ready." if found.fixed else "No fix was found."
+        outcome += " It may only fit the tests, so read it with care." * found.is_doubtful
         return types.Diagnostic(
             types.Range(*(types.Position(line, column) for column in ends)),
             conceal(f"{found.title.rstrip('.')}. {outcome}"),

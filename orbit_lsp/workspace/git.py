@@ -12,6 +12,8 @@ from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.workspace.diff import merge
 from orbit_lsp.workspace.text import decode, encode
 
+_SEAL = "Orbit-Tree"
+
 
 class GitError(OrbitError):
     pass
@@ -44,9 +46,10 @@ def uncommitted(folder: Path) -> list[str]:
     return [row[3:].removeprefix(above) for row in rows]
 
 
-def committed_text(folder: Path, path: str) -> str | None:
+def committed_text(folder: Path, path: str, commit: str = "HEAD") -> str | None:
     try:
-        return _git(folder, "cat-file", "blob", f"HEAD:./{path}", extra={"GIT_ALLOW_PROTOCOL": ""})
+        offline = {"GIT_ALLOW_PROTOCOL": ""}
+        return _git(folder, "cat-file", "blob", f"{commit}:./{path}", extra=offline)
     except GitError:
         return None
 
@@ -78,7 +81,14 @@ def commit_aside(root: Path, change: Change, parent: str, message: str) -> str:
         tree = _git(root, "write-tree", index=index).strip()
     has_author = all(ask(root, "var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER"))
     stand_in = () if has_author else ("-c", "user.name=Orbit", "-c", "user.email=orbit@localhost")
-    return _git(root, *stand_in, "commit-tree", tree, "-p", parent, stdin=message).strip()
+    sealed = f"{message}{_SEAL}: {tree}\n"
+    return _git(root, *stand_in, "commit-tree", tree, "-p", parent, stdin=sealed).strip()
+
+
+def is_as_made(root: Path, commit: str) -> bool:
+    """It came from `commit_aside`. To amend or rebase it keeps its message, but not its tree."""
+    lines = ask(root, "cat-file", "commit", commit).splitlines()
+    return bool(lines) and lines[0].replace("tree", f"{_SEAL}:") in lines
 
 
 def ask(folder: Path, *arguments: str) -> str:
@@ -134,7 +144,9 @@ def _git(
     extra: dict[str, str] | None = None,
 ) -> str:
     # An unpacked archive can bring its own .git/config, and core.fsmonitor names a program.
-    command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", *arguments]
+    # Hooks may be the project's own files, so only the commit that the user asked for runs them.
+    no_hooks = ["-c", f"core.hooksPath={os.devnull}"] * (arguments[0] != "commit")
+    command = ["git", "-c", "core.fsmonitor=false", *no_hooks, "--literal-pathspecs", *arguments]
     env = os.environ | (extra or {}) | ({"GIT_INDEX_FILE": str(index)} if index else {})
     try:
         done = subprocess.run(

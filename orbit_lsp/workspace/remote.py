@@ -9,7 +9,6 @@ from pathlib import Path
 
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.workspace import git
-from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import decode, encode
 
@@ -49,20 +48,17 @@ class Remote:
         self._fetch(found, tips[found])
         return found.removeprefix("refs/heads/"), tips[found]
 
-    def matches_checkout(self, commit: str) -> bool:
-        ours, theirs = git.run(self._root, "rev-parse", "HEAD^{tree}", f"{commit}^{{tree}}").split()
-        return ours == theirs and not any(map(language_of, git.uncommitted(self._root)))
-
-    def push(self, commit: str, branch: str, mark: str) -> None:
-        """A branch of that name is replaced only if its last commit has `mark` in its message."""
+    def push(self, commit: str, branch: str) -> None:
+        """A branch of that name, there or here, is replaced only if it is as Orbit left it."""
         ref = f"refs/heads/{branch}"
         if tip := git.run(self._root, "ls-remote", "--", self.name, ref).partition("\t")[0]:
             self._fetch(ref, tip)
-            if mark not in git.run(self._root, "cat-file", "commit", tip):
+            if not git.is_as_made(self._root, tip):
                 raise OrbitError(f"{branch} on {self.name} holds somebody's own work.")
         options = "--no-follow-tags", "--recurse-submodules=no", f"--force-with-lease={ref}:{tip}"
         git.run(self._root, "push", "--quiet", *options, "--", self.name, f"{commit}:{ref}")
-        git.ask(self._root, "branch", "--no-track", branch, commit)
+        force = ["--force"] * git.is_as_made(self._root, ref)  # Git spares one that is checked out.
+        git.ask(self._root, "branch", "--no-track", *force, branch, commit)
 
     def pull_request(self, branch: str) -> str | None:
         """The address of one from that branch, be it open, merged or closed."""
@@ -80,7 +76,7 @@ class Remote:
         """Only the objects: no ref of the user's moves."""
         if not git.ask(self._root, "cat-file", "-t", tip):
             quietly = "--no-tags", "--no-write-fetch-head", "--refmap=", "--recurse-submodules=no"
-            git.run(self._root, "fetch", "--quiet", *quietly, "--", self.name, ref)
+            git.run(self._root, "fetch", "--quiet", "--no-auto-gc", *quietly, "--", self.name, ref)
 
     def _gh(self, *arguments: str, stdin: str = "") -> str:
         plainly = {"GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", "GH_NO_UPDATE_NOTIFIER": "1"}

@@ -7,14 +7,23 @@ from orbit_lsp.core.errors import Conflict, UsageError
 from orbit_lsp.runs.hunting import dismissing
 from orbit_lsp.server.arguments import Argument
 from orbit_lsp.server.descriptions import revision_of
+from orbit_lsp.server.projects import Project
 from orbit_lsp.server.session import Session
+from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.parts import selected
 
 
 async def apply(session: Session, argument: Argument) -> Any:
-    project, record = session.latest(
-        argument, lambda p: p.orbit.history.to_apply(argument.id, force=argument.force)
-    )
+    def find(project: Project) -> Record:
+        history = project.orbit.history
+        # The editor's own undo brings a finding back, and then its quick fix must work again.
+        record = history.find(argument.id) if argument.id else None
+        is_taken = record and record.kind == "finding" and record.result.applied
+        if record and is_taken and project.orbit.snapshot().rebase(record.change):
+            history.mark_undone(record)
+        return history.to_apply(argument.id, force=argument.force)
+
+    project, record = session.latest(argument, find)
     if argument.revision not in (None, revision_of(record)):
         raise Conflict("The proposal has changed since it was shown. Review it again.")
     part = record.change if argument.hunks is None else selected(record.change, argument.hunks)
