@@ -145,6 +145,10 @@ def test_loose_documentation_is_no_fault(doc, value, expected, more):
     assert mismatch("pad(1) == 3", 4, 3).kind == "wrong result"
 
 
+def test_not_a_number_is_a_wrong_result():
+    assert mismatch("pad(1) == 3", {"number": "NaN"}, 3).kind == "wrong result"
+
+
 def test_a_patch_may_not_single_out_an_example():
     fault, old = mismatch("pad(17) == [1, 2, 3]", [1], [1, 2, 3]), ["return text"]
     assert is_special_case(fault, old, ["if text == 17:", "    text += 1", *old])

@@ -175,7 +175,7 @@ def _kind(value: Any) -> str:
 
 def _is_close(value: Any, expected: Any, margin: float, any_order: bool) -> bool:
     """Values are as the probes encode them: anything but a scalar or a list is `{kind: parts}`."""
-    if _kind(value) == _kind(expected) == "number":
+    if isinstance(value, int | float) and isinstance(expected, int | float):
         is_whole = isinstance(value, int) and isinstance(expected, int)
         return value == expected if is_whole else math.isclose(value, expected, abs_tol=margin)
     if isinstance(value, dict) and isinstance(expected, dict):
