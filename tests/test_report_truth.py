@@ -51,7 +51,7 @@ async def test_a_plan_or_a_failure_is_no_answer(project, model, orbit, told):
     plan = missions.plan(missions.task("a"))
     planned = told(await orbit.refactor("", plan=plan, plan_only=True, check=False))
     failed = told(Record("edit", "Mend it", Result(id="x", status="failed", error="No model.")))
-    assert "1 waiting" in planned and "No model." in failed
+    assert "1 waiting" in planned and "No model." in failed and "no change to test" in failed
     assert "answer" not in (planned + failed).replace("answered · ", "").lower()
 
 

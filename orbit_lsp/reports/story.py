@@ -72,8 +72,10 @@ def evidence(facts: Facts) -> Iterator[str]:
         if not finding.fixed:
             return
         yield "With the fix, that test passes."
-    if not check:
-        yield "An answer is not tested." if facts.result.answer else "No check was run."
+    if not facts.change:  # A check may have run all the same, on attempts that came to nothing.
+        yield "An answer is not tested." if facts.result.answer else "There is no change to test."
+    elif not check:
+        yield "No check was run."
     elif check.verdict == "unchecked":
         yield f"The project's check gave no verdict. {quoted(check.summary)}"
     elif finding and facts.failure and check.command == facts.failure.command:
