@@ -15,6 +15,7 @@ from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Step
 from orbit_lsp.runs.history import History
+from orbit_lsp.runs.hunting import pull_requests
 from orbit_lsp.runs.hunting.dismissing import dismiss
 from orbit_lsp.store.runs import Record
 from tests.conftest import QUIET_SETTINGS, Project
@@ -222,7 +223,7 @@ async def test_no_further_one_is_opened_after_a_cancel(project, remote, opened, 
         loop.call_soon_threadsafe(task.cancel)
         has_ended.wait(20)
 
-    task = asyncio.create_task(orbit.open_pull_requests(None, cancel))
+    task = asyncio.create_task(pull_requests.open_all(orbit.history, orbit.root, None, cancel))
     await asyncio.wait([task])
     has_ended.set()
     await loop.shutdown_default_executor()
@@ -236,7 +237,7 @@ def test_a_report_with_pull_requests_is_of_the_latest_hunt(project, remote, open
     done = project.cli("runs", "report", "--pr", "--json")
     result = json.loads(done.stdout)
     assert (done.returncode, result["id"], len(result["pull_requests"])) == (1, "hunt", 1)
-    assert result["reports"] and "does not fit" in result["error"]
+    assert result["reports"] and "does not fit" in result["notes"][-1]
 
 
 @needs_sandbox
@@ -249,7 +250,8 @@ def test_a_hunt_says_why_gh_failed_and_its_fix_is_sent_later(
         patch.setenv("GH_REFUSES", "1")
         done = project.cli("hunt", "shop.py", "--check", PYTEST, "--pr", "--apply", "--json")
     result = json.loads(done.stdout)
-    assert (done.returncode, result["applied"]) == (1, True) and "not permitted" in result["error"]
+    assert (done.returncode, result["applied"]) == (1, True)
+    assert "not permitted" in result["notes"][-1]
     assert project.cli("runs", "report", "--pr").returncode == 0
     assert remote.git("show", f"{opened()[0]['head']}:shop.py") == FIXED
 

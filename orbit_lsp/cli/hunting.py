@@ -61,12 +61,10 @@ async def finish_hunt(orbit: Orbit, run: Run, arguments: Namespace, terminal: Te
     except asyncio.CancelledError:
         terminal.note(f"`orbit runs report {run.id}` writes the reports.")
         return report(result.model_copy(update={"status": "cancelled"}), terminal)
-    result = orbit.history.find(run.id).result
+    result = _with_note(orbit, run.id, fault)
     if not terminal.as_json:  # Before the question whether to apply them.
         for line in (*map(_finding, result.findings), *_places(result)):
             terminal.note(line)
-    elif fault and not result.error:
-        result.error, result.bad_input, fault = fault, stopped == 2, ""
     status = await conclude(orbit, result, arguments, terminal)
     if result.diff and result.answer and not terminal.as_json:
         terminal.note(result.answer)
@@ -85,8 +83,7 @@ async def report_run(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> 
         if arguments.pr:
             result = await orbit.open_pull_requests(result, terminal.show)
     except OrbitError as error:  # The reports are written, and other pull requests may be open.
-        result = orbit.history.find(result.id).result
-        result.error = fault = str(error)
+        result = _with_note(orbit, result.id, fault := str(error))
     terminal.result(result.model_dump(), "\n".join([*result.reports, *result.pull_requests]))
     if fault:
         terminal.note(f"orbit: {fault}")
@@ -108,6 +105,12 @@ async def _deliver(orbit: Orbit, result: Result, arguments: Namespace, terminal:
         await orbit.report(result, arguments.out, terminal.show)
     if result.findings and arguments.pr:
         await orbit.open_pull_requests(result, terminal.show)
+
+
+def _with_note(orbit: Orbit, run_id: str, fault: str) -> Result:
+    """A fault in its delivery is not the run's error, but `--json` must show it."""
+    notes = [fault] * bool(fault)
+    return orbit.history.store.amend(run_id, lambda run: run.result.notes.extend(notes)).result
 
 
 def _finding(found: Finding) -> str:
