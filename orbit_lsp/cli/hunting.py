@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -41,7 +40,6 @@ async def hunt(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
         if (status := await once(arguments.paths, arguments.again)) == 2:
             return status
         while status != 130:
-            sys.stdout.flush()  # A pipe must not wait for the next hunt.
             terminal.note("Watching for changes. Ctrl-C stops.")
             try:
                 status = await once(await saves.next())

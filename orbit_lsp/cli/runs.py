@@ -12,7 +12,6 @@ from orbit_lsp.runs.desk import how_to_answer
 from orbit_lsp.runs.history import can_resume
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workspace import git
 
 
 async def runs(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -65,14 +64,11 @@ async def _resume(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int
         changes |= planning(orbit, arguments, terminal)
     elif arguments.plan:
         raise UsageError(f"Run {record.result.id} follows no plan. Leave --plan out.")
-    if arguments.commit:
-        git.require_repository(orbit.root)
-    run = orbit.resume(record.result, **changes)
-    if record.kind == "hunt":
-        from orbit_lsp.cli.hunting import finish_hunt
+    from orbit_lsp.cli.hunting import check_set_up, finish_hunt
 
-        return await finish_hunt(orbit, run, arguments, terminal)
-    return await see_through(orbit, run, arguments, terminal)
+    check_set_up(orbit, arguments)
+    finish = finish_hunt if record.kind == "hunt" else see_through
+    return await finish(orbit, orbit.resume(record.result, **changes), arguments, terminal)
 
 
 def _evidence(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:

@@ -54,7 +54,7 @@ class Terminal:
     def result(self, data: dict[str, Any], text: str) -> None:
         self._clear()
         if self.as_json:
-            print(json.dumps(data))
+            print(json.dumps(data), flush=True)
         elif text:
             print(_harmless(text), flush=True)
 
@@ -63,6 +63,7 @@ class Terminal:
         if not sys.stdout.isatty():
             sys.stdout.flush()
             sys.stdout.buffer.write(diff.encode("utf-8", "surrogateescape"))
+            sys.stdout.buffer.flush()
             return
         if diff == self._diff:  # It was shown while it was being checked.
             return

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import Future
 
 from orbit_lsp.core.events import Emit, Notice
+from orbit_lsp.core.printing import printable
 from orbit_lsp.core.tables.notify import Occasion
 
 _LAST_WAIT_SECONDS = 4
@@ -57,7 +58,7 @@ def _deliver(
             logger = logging.getLogger("apprise")  # It logs URLs.
             logger.propagate, logger.handlers = False, [logging.NullHandler()]
             service = apprise.Apprise(url, apprise.AppriseAsset(app_id="Orbit", async_mode=False))
-        body, title = (text.encode(errors="replace").decode() for text in (body, title))
+        body, title = printable(body), printable(title)
         sent.set_result(bool(service.notify(body, title, kind, body_format="text")))
     except Exception:
         sent.set_result(False)

@@ -302,11 +302,9 @@ class Orbit:
         self, run: Result | str | None = None, emit: Emit = lambda _: None
     ) -> Result:
         """One for each fix of a hunt that has had none. The result's `pull_requests` names them."""
-        from orbit_lsp.runs.hunting.pull_requests import open_pull_requests
+        from orbit_lsp.runs.hunting.pull_requests import open_all
 
-        return await asyncio.to_thread(
-            open_pull_requests, self.history, self.root, _id_of(run), emit
-        )
+        return await open_all(self.history, self.root, _id_of(run), emit)
 
     async def search(self, query: str, limit: int = 10) -> list[Hit]:
         engine = self.engine()

@@ -25,10 +25,6 @@ def hunt_of(history: History, run_id: str | None) -> Record:
     return history.find(run_id, lambda run: run.kind in kinds, "open pull requests for")
 
 
-def open_pull_requests(history: History, root: Path, run_id: str | None, emit: Emit) -> Result:
-    return asyncio.run(open_all(history, root, run_id, emit))
-
-
 async def open_all(history: History, root: Path, run_id: str | None, emit: Emit) -> Result:
     """One that fails does not stop the others. The error comes once all have been tried."""
     remote, run = await asyncio.to_thread(Remote, root), hunt_of(history, run_id)
