@@ -17,7 +17,7 @@ from pathlib import Path
 SETS = ("python", "javascript", "regressions", "planted")
 BUDGETS = {"python": 60, "javascript": 60, "regressions": 180, "planted": 120}
 
-_THROWING = "console.assert = (ok) => { if (!ok) throw new Error('Assertion failed') }\n"
+THROWING = "console.assert = (ok) => { if (!ok) throw new Error('Assertion failed') }\n"
 _TOKEN_CLASSES = {
     "comparison": ["<", "<=", ">", ">=", "==", "!="],
     "arithmetic": ["+", "-", "*", "//", "%"],
@@ -53,7 +53,7 @@ def passes(command: str, folder: Path, seconds: float) -> bool:
 def humanevalfix(data: Path, language: str, *, examples: bool) -> Iterator[Bug]:
     """With `examples`, only the tests from each docstring are visible."""
     suffix, program = ("py", "python") if language == "python" else ("js", "node")
-    for row in _rows(data / f"humanevalfix-{language}.jsonl"):
+    for row in rows_of(data / f"humanevalfix-{language}.jsonl"):
         whole = partial(_lay_exercise, row, suffix, row["test"])
         yield Bug(
             row["task_id"],
@@ -71,14 +71,14 @@ def _lay_exercise(row: dict, suffix: str, test: str, folder: Path) -> None:
     if suffix == "js":
         names = ", ".join(re.findall(r"^(?:const|function) (\w+)", code, re.M))
         code += f"\nmodule.exports = {{ {names} }}\n"
-        head = f"Object.assign(globalThis, require('./solution.js'))\n{_THROWING}"
+        head = f"Object.assign(globalThis, require('./solution.js'))\n{THROWING}"
     if not (folder / f"solution.{suffix}").exists():
         (folder / f"solution.{suffix}").write_text(code)
     (folder / f"test_solution.{suffix}").write_text(f"{head}\n{test}\n")
 
 
 def regressions(data: Path, work: Path) -> Iterator[Bug]:
-    for row in _rows(data / "regressions.jsonl"):
+    for row in rows_of(data / "regressions.jsonl"):
         lay_out = partial(_lay_release, data, work, row, True)
         yield Bug(
             row["id"], row["kind"], lay_out, row["check"], f"{row['file']}:{row['lines'][0]}", False
@@ -89,13 +89,13 @@ def releases(data: Path, work: Path) -> dict[str, tuple[Callable[[Path], None], 
     """The regressions' projects with no bug, by name: how to lay each out, and its check."""
     return {
         row["base"].partition("=")[0]: (partial(_lay_release, data, work, row, False), row["check"])
-        for row in _rows(data / "regressions.jsonl")
+        for row in rows_of(data / "regressions.jsonl")
     }
 
 
 def planted(data: Path, work: Path, seed: int, count: int) -> Iterator[Bug]:
     """Faults in the regressions' five releases, taken in turn. Each is kept once it is found."""
-    rows = list({row["base"]: row for row in _rows(data / "regressions.jsonl")}.values())
+    rows = list({row["base"]: row for row in rows_of(data / "regressions.jsonl")}.values())
     for number in range(count):
         row, kept = rows[number % len(rows)], work / f"planted-{seed}-{number}.json"
         if not kept.exists():
@@ -106,7 +106,7 @@ def planted(data: Path, work: Path, seed: int, count: int) -> Iterator[Bug]:
 
         def lay_out(folder: Path, row: dict = row, fault: dict = fault) -> None:
             _lay_release(data, work, row, False, folder)
-            _plant(folder, fault)
+            plant(folder, fault)
 
         name = f"{row['base'].partition('=')[0]}-{seed}-{number}"
         yield Bug(
@@ -121,20 +121,20 @@ def _find_fault(data: Path, work: Path, row: dict, dice: random.Random) -> dict:
     parts = Path(row["file"]).parts
     package = folder.joinpath(*parts[: 2 if parts[0] == "src" else 1])
     faults = [
-        fault for file in sorted(package.rglob("*.py")) for fault in _faults(folder, file, dice)
+        fault for file in sorted(package.rglob("*.py")) for fault in faults_in(folder, file, dice)
     ]
     kind = dice.choice(sorted({fault["kind"] for fault in faults}))
     for fault in dice.sample(faults, len(faults)):
         if fault["kind"] == kind:
             original = (file := folder / fault["file"]).read_bytes()
-            _plant(folder, fault)
+            plant(folder, fault)
             if not passes(f"{row['check']} -x", folder, 30):
                 return fault
             file.write_bytes(original)
     raise SystemExit(f"The tests of {row['base']} catch no fault of the kind {kind}.")
 
 
-def _faults(folder: Path, file: Path, dice: random.Random) -> Iterator[dict]:
+def faults_in(folder: Path, file: Path, dice: random.Random) -> Iterator[dict]:
     with file.open("rb") as stream:
         tokens = list(tokenize.tokenize(stream.readline))
     for function in ast.walk(ast.parse(file.read_bytes())):
@@ -159,7 +159,7 @@ def _faults(folder: Path, file: Path, dice: random.Random) -> Iterator[dict]:
                     yield place | {"kind": kind, "span": [token.start[1], token.end[1]], "new": new}
 
 
-def _plant(folder: Path, fault: dict) -> None:
+def plant(folder: Path, fault: dict) -> None:
     lines = (file := folder / fault["file"]).read_text().split("\n")
     line, (start, end) = lines[fault["line"] - 1], fault["span"]
     lines[fault["line"] - 1] = line[:start] + fault["new"] + line[end:]
@@ -183,11 +183,11 @@ def environment(data: Path, work: Path) -> Path:
     """A Python with pytest and what the releases need, and no other plugins."""
     folder = work / "python"
     if not (folder / "bin" / "pytest").exists():
-        needs = {need for row in _rows(data / "regressions.jsonl") for need in row["requires"]}
+        needs = {need for row in rows_of(data / "regressions.jsonl") for need in row["requires"]}
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin" / "pip", "install", "-q", "pytest", *needs], check=True)
     return folder / "bin"
 
 
-def _rows(file: Path) -> list[dict]:
+def rows_of(file: Path) -> list[dict]:
     return [json.loads(line) for line in file.read_text().splitlines()]

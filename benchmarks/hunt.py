@@ -47,7 +47,7 @@ async def measure(row: dict, folder: Path, options: argparse.Namespace) -> dict:
             cwd=folder,
             check=True,
         )
-        head = "" if is_python else bugs._THROWING
+        head = "" if is_python else bugs.THROWING
         file.write_text(f"{file.read_text()}\n{head}\n{row['test']}\n")
         saved["holds"] = bugs.passes(f"{program} {name}", folder, 10)
     return saved
@@ -71,11 +71,11 @@ async def main(options: argparse.Namespace) -> None:
     data, work, started = options.data.resolve(), options.work.resolve(), time.monotonic()
     work.mkdir(parents=True, exist_ok=True)
     os.environ["PATH"] = f"{bugs.environment(data, work)}{os.pathsep}{os.environ['PATH']}"
-    chosen = bugs._rows(data / f"humanevalfix-{options.language}.jsonl")
+    chosen = bugs.rows_of(data / f"humanevalfix-{options.language}.jsonl")
     chosen = chosen[slice(*(int(n) if n else None for n in options.rows.split(":")))]
     kind = "correct" if options.correct else "reports" if options.no_repair else "buggy"
     out = work / f"hunt-{options.language}-{kind}{options.label}.jsonl"
-    rows = {row["id"]: row for row in (bugs._rows(out) if out.exists() else [])}
+    rows = {row["id"]: row for row in (bugs.rows_of(out) if out.exists() else [])}
     for row in (row for row in chosen if row["task_id"] not in rows):
         if time.monotonic() - started > options.stop_after:
             break

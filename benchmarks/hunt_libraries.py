@@ -44,14 +44,14 @@ async def main(options: argparse.Namespace) -> None:
     dice, out = random.Random(name), options.work / f"hunt-planted-{name}.jsonl"
     files = sorted((folder / options.package).rglob("*.py"))
     files = [file for file in files if not is_test_file(str(file.relative_to(folder)))]
-    faults = [fault for file in files for fault in bugs._faults(folder, file, dice)]
-    rows = bugs._rows(out) if out.exists() else []
+    faults = [fault for file in files for fault in bugs.faults_in(folder, file, dice)]
+    rows = bugs.rows_of(out) if out.exists() else []
     for fault in dice.sample(faults, len(faults))[len(rows) :]:
         is_late = time.monotonic() - started > options.stop_after
         if is_late or sum(row["missed"] for row in rows) >= options.plant:
             break
         original = (file := folder / fault["file"]).read_bytes()
-        bugs._plant(folder, fault)
+        bugs.plant(folder, fault)
         row = fault | {"missed": bugs.passes(f"{check} -x", folder, patience), "found": []}
         if row["missed"]:
             found = await findings_in(folder, fault["file"], check)

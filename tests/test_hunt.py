@@ -1,6 +1,8 @@
 """Whole hunts, with the real sandbox and test runners, and a model that never helps."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,6 +62,78 @@ def first(items: list[int]) -> int:
 
 def half(n):
     return n // 3
+'''
+RIGHT = '''\
+import logging
+
+SLOTS = {}
+
+
+def level(name: str) -> int:
+    return getattr(logging, name.upper())
+
+
+def aggregate(values: list[int], how: str) -> int:
+    """Returns 0 if values is empty."""
+    return {"sum": sum}[how](values)
+
+
+def register(name):
+    SLOTS[name] = len(SLOTS)
+    return True
+
+
+def slot_of(name):
+    return SLOTS[name]
+
+
+def count():
+    """
+    >>> register("csv")
+    True
+    >>> count()
+    1
+    """
+    return len(SLOTS)
+
+
+def main():
+    register("json")
+    return slot_of("json")
+
+
+def bmi(kilos, metres):
+    """bmi(70, 1.75) -> 22.9. In pounds, bmi(1, 1) == 703 is never the case."""
+    return kilos / metres**2
+
+
+def start():
+    global _table
+    _table = {}
+
+
+def size(extra: int) -> int:
+    return len(_table) + extra
+'''
+LOOSE = '''\
+def unique(items):
+    """In any order: unique([3, 1, 2]) == [3, 1, 2]"""
+    return sorted(items[start:])
+
+
+def stats(items):
+    """stats([1, 2, 2]) == {"mean": 1.67}"""
+    return {"mean": sum(items[start:]) / 3}
+
+
+def pairs(items):
+    """pairs([1, 2, 3]) == [[1, 2], [2, 3]]"""
+    return list(zip(items, items[1:]))[start:]
+
+
+def test_size(items):
+    """test_size([1]) == 1"""
+    return len(items[start:])
 '''
 
 
@@ -146,6 +220,44 @@ async def test_each_kind_of_proof_and_no_guess(project, prover):
     }
     assert (result.status, result.diff) == ("answered", None)
     assert "broken.py (ModuleNotFoundError" in result.answer
+
+
+async def test_tricky_but_right_code_gets_no_report(project, prover):
+    project.write("right.py", RIGHT)
+    project.write("README.md", "```python\nbmi(70, 2)  # => 1\n```\n")
+    result = await prover.hunt(check=PYTEST)
+    assert (result.findings, "Suspected" in result.answer) == ([], False)
+    assert "README.md:2" in result.answer
+
+
+async def test_right_code_passes_the_tests_of_loose_examples(project, prover):
+    project.write("loose-ends.py", LOOSE.replace("[start:]", "[1:]"))
+    findings = (await prover.hunt(check=PYTEST)).findings
+    assert len(findings) == 4
+    for finding in findings:
+        project.write(finding.test, prover.history.store.get(finding.run).change[0].after)
+    project.write("loose-ends.py", LOOSE.replace("[start:]", ""))
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=project.root, check=True)
+
+
+async def test_a_dismissal_covers_its_examples_and_no_later_one(project, prover):
+    project.write("maths.py", DOUBLE)
+    (first,) = (await prover.hunt(check=PYTEST)).findings
+    dismiss(project.root, first.id)
+    assert (await prover.hunt(check=PYTEST, again=True)).findings == []
+    project.write("maths.py", DOUBLE.replace("== 10", "== 10, and double(9) == 18"))
+    assert [f.call for f in (await prover.hunt(check=PYTEST)).findings] == ["double(9)"]
+
+
+async def test_a_change_in_a_package_or_a_missing_module_is_not_settled(project, prover):
+    project.write("pk/__init__.py", "RATE = 2\n")
+    project.write("pk/use.py", "from pk import RATE\n\n\n" + DOUBLE.replace("+ 2", "* RATE"))
+    project.write("late.py", DOUBLE.replace("    return", "    import absent\n    return"))
+    assert "late.py::double (ModuleNotFound" in (await prover.hunt(check=PYTEST)).answer
+    project.write("pk/__init__.py", "RATE = 3\n")
+    project.write("absent/data.txt", "")
+    found = (await prover.hunt(check=PYTEST)).findings
+    assert {finding.path for finding in found} == {"pk/use.py", "late.py"}
 
 
 async def test_a_patch_that_breaks_the_suite_is_not_a_fix(project):

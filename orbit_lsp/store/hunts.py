@@ -23,7 +23,14 @@ _MIGRATIONS = [
             id TEXT NOT NULL,
             dismissed INTEGER NOT NULL DEFAULT 0,
             PRIMARY KEY (workspace, id))""",
-    ]
+    ],
+    [
+        """CREATE TABLE claims (
+            workspace TEXT NOT NULL,
+            finding TEXT NOT NULL,
+            id TEXT NOT NULL,
+            PRIMARY KEY (workspace, finding, id))"""
+    ],
 ]
 
 
@@ -55,9 +62,21 @@ class HuntStore:
             statement = "INSERT OR IGNORE INTO findings (workspace, id) VALUES (?, ?)"
             self._database.execute(statement, self._workspace, visit.finding)
 
+    def cover(self, finding: str, claims: list[str]) -> None:
+        """The broken claims that are dismissed with a finding."""
+        for claim in claims:
+            statement = "INSERT OR IGNORE INTO claims VALUES (?, ?, ?)"
+            self._database.execute(statement, self._workspace, finding, claim)
+
     def dismissed(self) -> set[str]:
-        query = "SELECT id FROM findings WHERE workspace = ? AND dismissed"
-        return {name for (name,) in self._database.query(query, self._workspace)}
+        """The ids of findings, and of their claims."""
+        query = (
+            "SELECT f.id, c.id FROM findings f LEFT JOIN claims c "
+            "ON c.workspace = f.workspace AND c.finding = f.id WHERE f.workspace = ? AND dismissed"
+        )
+        return {
+            name for row in self._database.query(query, self._workspace) for name in row if name
+        }
 
     def dismiss(self, finding: str) -> bool:
         """False if there is no such finding."""

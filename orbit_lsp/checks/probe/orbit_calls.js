@@ -117,7 +117,7 @@ function failure(error) {
     error: String((error && error.name) || "Error"),
     text: message.slice(0, LONGEST),
     frames: frames.slice(0, 8).reverse(),
-    is_own: stack.length > 0 && isOwn(stack[0]),
+    is_own: stack.length > 0 && isOwn(stack[0]) && !error.code && !/node:/.test(error.stack.match(/^ +at .*/m)),
     is_deliberate: frames.length > 0 && /\bthrow\b|Error\(/.test(source[frames[0][1] - 1] || "throw"),
   };
 }

@@ -28,6 +28,7 @@ _OUTSIDE = re.compile(
     r"|u?random|getrandbits|open|l?stat|listdir|scandir|get(cwd|pid|uid|hostname)|uname|input"
     r"|connect|getaddrinfo|fork_exec|setlocale|localeconv|getsizeof|cpu_count|get_terminal_size"
 )
+_MACHINERY = re.compile(r"importlib|linecache|/logging/")
 
 
 class _Hung(BaseException):
@@ -80,17 +81,21 @@ def _observe(job: Any) -> Iterator[Any]:
         outside: list[str] = []
 
         def watch(frame: Any, event: str, function: Any) -> None:
-            if event == "c_call" and _OUTSIDE.fullmatch(function.__name__):
+            is_os = event == "call" and frame.f_code.co_filename.endswith(("/os.py", "frozen os>"))
+            if is_os or (event == "c_call" and _OUTSIDE.fullmatch(function.__name__)):
                 files = [entry.f_code.co_filename for entry, _ in traceback.walk_stack(frame)]
-                if not any("importlib" in file or "linecache" in file for file in files):
-                    outside.append(function.__name__)
-            elif event == "call" and frame.f_code.co_filename.endswith(("/os.py", "frozen os>")):
-                outside.append("environment")
+                if not any(map(_MACHINERY.search, files)) and not _is_event_loop(files):
+                    outside.append(event)
 
         again = _attempt(dict(call, seconds=10 * call["seconds"]), module, watch) or {}
         is_same = again.get("is_hung") or again.get("text") == seen["text"]
         seen["is_unsteady"] = bool(outside) or not is_same
     yield seen
+
+
+def _is_event_loop(files: list[str]) -> bool:
+    """Whether asyncio made a call for itself. `files` are the stack's, innermost first."""
+    return "/asyncio/" in next((f for f in files if "/asyncio/" in f or f.startswith(_ROOT)), "")
 
 
 def _attempt(call: Any, module: Any, watch: Any = None) -> Any:

@@ -46,10 +46,8 @@ class Ground:
         engine = trial.engine
         stand_in = (await asyncio.to_thread(_framework, engine.snapshot, None, near)).runner
         if not (judge := await trial.open(near, otherwise=stand_in)):
-            raise UsageError(
-                f"A hunt proves bugs by running the project's code, but {trial.refusal}. "
-                "Trust the workspace, or name its test command with --check."
-            )
+            advice = " Or name its test command with --check." * ("trust" in trial.refusal)
+            raise UsageError(f"A hunt must run the project's code, but {trial.refusal}.{advice}")
         commands = judge.commands
         if not isinstance((trial.record.call or {}).get("check"), str):
             commands = await asyncio.to_thread(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from itertools import islice
 
 from orbit_lsp.checks.cards import frames_in
@@ -19,8 +20,8 @@ from orbit_lsp.runs.hunting.survey import Survey
 from orbit_lsp.runs.trial import Trial
 from orbit_lsp.store.hunts import HuntStore, Visit
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workers.proofs.claims import Subject
-from orbit_lsp.workers.proofs.faults import Fault, fault_in
+from orbit_lsp.workers.proofs.claims import Claim, Subject
+from orbit_lsp.workers.proofs.faults import Fault, fault_in, lacks_something
 from orbit_lsp.workspace.snapshot import Draft
 
 _BATCH = 40
@@ -64,7 +65,9 @@ class _Hunt:
             await propose_fixes(self._trial, fixed)
         for ground in self._grounds.values():
             self._gaps.unloadable |= ground.caller.unloadable
-        self._result.answer = answer_of(survey, self._result.findings, self._gaps)
+        self._result.answer = answer_of(
+            survey, self._result.findings, self._gaps, self._repair.taken > 0
+        )
 
     async def _suspects(self) -> list[Subject]:
         """Those with a claim to check, but for those that an earlier hunt has settled."""
@@ -126,22 +129,28 @@ class _Hunt:
             seen = iter(await ground.caller.observe(calls))
             for subject in subjects:
                 observations = list(islice(seen, len(subject.claims)))
-                fault = fault_in(subject, observations, self._survey.is_overruled)
+                fault = fault_in(subject, observations, partial(self._is_set_aside, subject))
                 if fault and fault.kind == "hang":  # It may only be slow.
                     calls = ground.calls(subject, [fault.broken[0][0]], _HANG_SECONDS)
                     (again,) = await ground.caller.observe(calls)
                     fault = fault if again and again.is_hung else None
-                if fault:
+                if fault and fault.is_stale_page:
+                    source = fault.broken[0][0].source
+                    self._gaps.stale.append(f"{source.path}:{source.number + 1}")
+                elif fault:
                     faults.append(fault)
+                elif lack := next(filter(lacks_something, filter(None, observations)), None):
+                    self._gaps.unloadable[str(subject)] = f"{lack.error}: {lack.text}"[:80]
                 elif any(observations):
                     self._note(subject)
         self._detect.kept += len(faults)
         return faults
 
+    def _is_set_aside(self, subject: Subject, claim: Claim) -> bool:
+        return id_of(subject, claim) in self._dismissed or self._survey.is_overruled(claim)
+
     async def _prove(self, fault: Fault) -> None:
         subject = fault.subject
-        if id_of(fault) in self._dismissed:
-            return self._note(subject, id_of(fault))
         self._engine.emit(Progress(f"Writing a test for {subject}"))
         self._reproduce.taken += 1
         taken = {finding.test for finding in self._result.findings}
@@ -149,10 +158,10 @@ class _Hunt:
             self._reproduce.kept += 1
             earlier = self._visits.get(str(subject), Visit("", ""))
             self._store.note(str(subject), Visit("", "", proof.finding.id, earlier.run))
+            self._store.cover(proof.finding.id, [id_of(subject, c) for c, _ in fault.broken])
             self._add(proof)
         else:
             self._gaps.unproven.append(str(subject))
-        return None
 
     async def _repair_all(self) -> None:
         waiting = [proof for proof in self._proofs if proof.fault]

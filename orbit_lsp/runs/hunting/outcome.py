@@ -21,6 +21,7 @@ class Gaps:
     unchanged: int = 0
     silent: int = 0
     unproven: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
     unloadable: dict[str, str] = field(default_factory=dict)
 
 
@@ -73,7 +74,7 @@ async def _propose(trial: Trial, change: Change, check: Check | None) -> None:
     await trial.weigh(change, None, known)
 
 
-def answer_of(survey: Survey, findings: list[Finding], gaps: Gaps) -> str:
+def answer_of(survey: Survey, findings: list[Finding], gaps: Gaps, searched: bool) -> str:
     if not survey.subjects:
         return "No bug was proven: there is no Python, JavaScript or TypeScript function to call."
     fixed = sum(finding.fixed for finding in findings)
@@ -85,13 +86,15 @@ def answer_of(survey: Survey, findings: list[Finding], gaps: Gaps) -> str:
         f"in {_counted(len(survey.paths), 'file')}.",
     ]
     broken = [f"{path} ({why})" for path, why in gaps.unloadable.items()]
+    unfixed, stale = listed([f.symbol for f in findings if not f.fixed]), listed(gaps.stale)
     notes = {
         f"Unchanged since an earlier hunt: {gaps.unchanged}.": gaps.unchanged,
         f"With no example, promise, usable type or caller: {gaps.silent}.": gaps.silent,
         f"Not reached within the budget: {gaps.unseen}.": gaps.unseen,
         f"Suspected, but no test showed it: {listed(gaps.unproven)}.": gaps.unproven,
-        f"Could not be loaded: {listed(broken)}.": broken,
-        f"No fix was found for {listed([f.symbol for f in findings if not f.fixed])}; "
+        f"Could not be run: {listed(broken)}.": broken,
+        f"A page's example may be stale, as the function's own hold: {stale}.": stale,
+        f"No fix {'was found' if searched else 'is known'} for {unfixed}; "
         "the failing tests are kept with the findings.": len(findings) - fixed,
     }
     return " ".join([*parts, *(note for note, is_due in notes.items() if is_due)])

@@ -12,9 +12,11 @@ from orbit_lsp.context.tools.cards import excerpt
 from orbit_lsp.core.change import Change, FileChange, Region
 from orbit_lsp.core.events import Check, Result
 from orbit_lsp.core.findings import Finding, Step
+from orbit_lsp.core.printing import printable
 from orbit_lsp.models.ledger import digest
 from orbit_lsp.runs.hunting.ground import Ground
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workers.proofs.claims import Claim, Subject
 from orbit_lsp.workers.proofs.faults import Fault
 from orbit_lsp.workers.proofs.regression import place_for, regression_test, title_of
 from orbit_lsp.workspace import git
@@ -60,16 +62,17 @@ class Proof:
         self.ground.trial.history.store.save(self.record)
 
 
-def id_of(fault: Fault) -> str:
-    claim = fault.broken[0][0]
-    return digest([str(fault.subject), claim.setup, claim.call])[:8]
+def id_of(subject: Subject, claim: Claim) -> str:
+    """All the inputs that Orbit made for a function count as one claim."""
+    is_made = claim.basis in ("type", "input")
+    return digest([str(subject), *(() if is_made else (claim.setup, claim.call))])[:8]
 
 
 async def prove(ground: Ground, fault: Fault, taken: set[str]) -> Proof | None:
     """`taken` are the files of other findings' tests."""
     hunt = ground.trial.record.result.id
     path, test = await _written(ground, fault, taken)
-    run_id = digest([hunt, id_of(fault)])[:8]
+    run_id = digest([hunt, id_of(fault.subject, fault.broken[0][0])])[:8]
     command = ground.framework.command(ground.module(fault.subject.path), path)
     runs = await asyncio.gather(*(ground.runner.run(command, test, "try") for _ in range(_RUNS)))
     if not all(fails_as_stated(fault, run) for run in runs):
@@ -145,7 +148,7 @@ def _finding(fault: Fault, draft: Draft, test: str, run_id: str) -> Finding:
         "wrong result": f"{symbol} contradicts its documented {claim.basis}",
     }
     return Finding(
-        id=id_of(fault),
+        id=id_of(fault.subject, fault.broken[0][0]),
         kind=fault.kind,
         severity=fault.severity,
         confidence=fault.confidence,
@@ -166,5 +169,5 @@ def _finding(fault: Fault, draft: Draft, test: str, run_id: str) -> Finding:
 
 
 def _shown(text: str) -> str:
-    text = conceal(text).encode(errors="replace").decode()
+    text = printable(conceal(text))
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"

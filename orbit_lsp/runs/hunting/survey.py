@@ -115,7 +115,7 @@ class Survey:
     def digest(self, subject: Subject) -> str:
         """It changes with the subject's claims, its file, and the files that that imports."""
         if (path := subject.path) not in self._digests:
-            imported = sorted(self.file(path).imported_words)
+            imported = sorted({*self.file(path).imported_words, PurePosixPath(path).parent.name})
             others = [other for word in imported for other in self._by_stem.get(word, ())]
             self._digests[path] = digest([self._text(name) for name in (path, *others)])
         return digest([self._digests[path], subject.claims])
@@ -134,7 +134,9 @@ class Survey:
     def _by_stem(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in self._sources:
-            found[re.split(r"\W", PurePosixPath(path).stem)[-1]].append(path)
+            file = PurePosixPath(path)
+            stem = file.parent.name if file.stem in ("__init__", "index") else file.stem
+            found[re.split(r"\W", stem)[-1]].append(path)
         return found
 
     @cached_property

@@ -16,6 +16,11 @@ class Line(NamedTuple):
     """From 0."""
     text: str
 
+    @property
+    def words(self) -> list[str]:
+        """Without the dashes that underline a heading."""
+        return [word for word in self.text.split() if not word.startswith("---")]
+
 
 class Parameter(NamedTuple):
     name: str
@@ -33,6 +38,9 @@ class Claim:
     expected: str = ""
     """Code for a value, or the name of an error or a type."""
     setup: tuple[str, ...] = ()
+    is_made_up: bool = False
+    """Orbit chose arguments that the words do not speak of, so an error may be their fault."""
+    is_unordered: bool = False
 
     @property
     def is_stated(self) -> bool:
@@ -50,6 +58,10 @@ class Subject:
     is_plain: bool
     """A top-level function that its signature describes, with no decorator and nothing lazy."""
     code: str
+    variables: set[str]
+    """Those at the top of its file that may change."""
+    outside_names: set[str]
+    """Those that other code may define before it runs."""
     claims: list[Claim] = field(default_factory=list)
 
     @property
@@ -61,8 +73,12 @@ class Subject:
         return self.path.endswith(".py")
 
     @property
+    def body(self) -> str:
+        return self.code.partition("\n")[2] or self.code
+
+    @property
     def prose(self) -> str:
-        return " ".join(word for line in self.doc for word in line.text.split())
+        return " ".join(word for line in self.doc for word in line.words)
 
     def __str__(self) -> str:
         return f"{self.path}::{self.definition.symbol}"

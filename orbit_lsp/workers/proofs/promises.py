@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from orbit_lsp.workers.proofs.claims import Claim, Line, Outcome, Subject
@@ -17,7 +18,9 @@ _CONDITION = (
     r"(?:if|when|in case) (?:the |a |an )?(?:input |given )?[`'\"*]*(?P<name>\w+)[`'\"*]*"
     rf"(?: (?:list|string|array))? is {_STATE}"
 )
-_RETURNS = r"(?:(?:it|this|the function) )?(?:should |will )?returns? (?P<value>.+?)"
+_RETURNS = (
+    r"(?:(?:it|this|the function) )?(?:should |will )?returns?:? (?:[^.]*?,? or )?(?P<value>.+?)"
+)
 _RAISES = (
     r"(?:(?:it|this|the function) )?(?:(?:should |will )?[@:]?(?:raises?|throws?):? (?:an? )?)?"
     r"[`{]*(?P<error>\w*(?:Error|Exception))[`}]*(?::| -)?"
@@ -45,9 +48,10 @@ def made_claims(subject: Subject) -> Iterator[Claim]:
     if not subject.is_plain or not subject.parameters:
         return
     by_type = typed(subject, _INPUTS)
-    if rows := documented(subject) or by_type:
-        yield from _conditional(subject, rows[-1])
-        yield from _leaving_alone(subject, rows)
+    rows = documented(subject) or by_type
+    is_made_up = not documented(subject) and len(subject.parameters) > 1
+    for claim in (*_conditional(subject, rows), *_leaving_alone(subject, rows)):
+        yield replace(claim, is_made_up=is_made_up)
     heading = Line(subject.path, subject.definition.body - 1, subject.definition.signature)
     kind = _declared(subject)
     for row in by_type if not subject.name.startswith("_") else ():
@@ -57,10 +61,11 @@ def made_claims(subject: Subject) -> Iterator[Claim]:
         yield Claim("input", heading, _call(subject, row), "runs")
 
 
-def _conditional(subject: Subject, row: list[Any]) -> Iterator[Claim]:
+def _conditional(subject: Subject, rows: list[list[Any]]) -> Iterator[Claim]:
     for match in (match for form in _FORMS for match in form.finditer(subject.prose)):
         names, said = [parameter.name for parameter in subject.parameters], match.groupdict()
         kind = _NOUNS.get(said["name"].lower())
+        row = rows[-1] if rows else _only_argument(subject, match[0])
         fitting = [n for n, value in enumerate(row) if kind and isinstance(value, kind)]
         places = [names.index(said["name"])] if said["name"] in names else fitting
         if len(places) != 1 or (at := places[0]) >= len(row):
@@ -74,6 +79,16 @@ def _conditional(subject: Subject, row: list[Any]) -> Iterator[Claim]:
             else:
                 expected = spelled(value, python=subject.is_python)
                 yield Claim("promise", source, call, "equals", expected)
+
+
+def _only_argument(subject: Subject, promise: str) -> list[Any]:
+    """With no example and no type, the promise itself may say what the argument is."""
+    if sum(not parameter.is_optional for parameter in subject.parameters) != 1:
+        return []
+    condition = re.split(r"(?i)\b(?:if|when|in case)\b", promise)[-1].partition(",")[0]
+    if "empty" not in condition:
+        return [1]
+    return ["a"] if "string" in condition else [[1]] * bool(re.search("list|array", condition))
 
 
 def _meeting(said: dict[str, str], like: Any) -> list[Any]:
@@ -116,5 +131,5 @@ def _call(subject: Subject, row: list[Any]) -> str:
 
 def _at(subject: Subject, match: re.Match[str]) -> Line:
     before = len(subject.prose[: match.start()].split())
-    lines = [line for line in subject.doc for _ in line.text.split()]
+    lines = [line for line in subject.doc for _ in line.words]
     return lines[before]._replace(text=match[0])

@@ -14,19 +14,24 @@ _VERBS = (
 _ARROW = r"[-=]{1,3}>|={1,3}|[➞→⇒⟶➔➜↦]"
 _LINK = re.compile(rf"[\s;,`]*((?:#|//+)?\s*(?:{_ARROW})?\s*(?:(?:{_VERBS})\b)?)[\s:=`]*", re.I)
 _RAISES = re.compile(
-    rf"[\s;,`]*(?:#|//+)?\s*(?:{_ARROW})?\s*(?:should |will )?(?:raises?|throws?):?"
+    rf"[\s;,`]*+(?:#|//+)?\s*+(?:{_ARROW})?\s*+(?:should |will )?(?:raises?|throws?):?"
     r" +(?:an? )?`*(\w*(?:Error|Exception))\b",
     re.I,
 )
 # After a value, these show that it was only the start of something else.
 _GOES_ON = re.compile(
     r"""[`'"]?(?:\w|\.\w|\.\.|…|[(\['"])|`? *(?:[-+*/%^<>|&?,](?!/) *[\d('"\[]|,\s*(?:true|false)"""
-    r"""|(?:if|when|unless|or|on|in|for|with|only|times)\b|%)""",
+    r"""|(?:if|when|unless|or|on|in|for|with|only|times)\b|%)"""
+    r"| +\d| +(?:is|was|would|before|until|[kKMG]i?B|ms|seconds?|minutes?|hours?|days?)\b",
     re.I,
 )
 _SUM = re.compile(r"[-+*/\d\s().^]+= *(?=[-\d])")
 _BEFORE_CALL = re.compile(r"(?:^|[\w:;,.`>•]\s+|^\s*(?:[-*•]|\d+[.)])?\s*|[`:])$")
-_HEDGE = re.compile(r"\b(not|if|when|unless|until|while|where|since|because|assum\w+)\s+`*$", re.I)
+_HEDGE = re.compile(
+    r"\b(not|if|when|unless|until|while|where|since|because|assum\w+)\s+`*$"
+    r"|^\W*(before|previously|formerly|old|was|bad|wrong|todo|fixme)\b",
+    re.I,
+)
 _CALL = re.compile(r"(?<![\w.$])([A-Za-z_$][\w$]*) ?(?=\()")
 _INPUT = re.compile(r"\b(?:inputs?\b *\d*\s*:?|for|given)\s+|^\s*(?=\w+ *=)", re.I | re.M)
 _OUTPUT = re.compile(

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from orbit_lsp.workers.proofs.claims import Claim, Line, Subject
-from orbit_lsp.workers.proofs.literals import arguments_of, bare, first_group
+from orbit_lsp.workers.proofs.literals import STRING, arguments_of, bare, first_group
 from orbit_lsp.workers.proofs.prose import prose_claims, table_claims
 from orbit_lsp.workers.proofs.sessions import session_claims
 from orbit_lsp.workspace.syntax import Outline
 from orbit_lsp.workspace.text import words
 
 _MOST_CLAIMS = 40
-_GLOBALS = "Math|Object|Array|JSON|String|Number|Promise|Date|Reflect|console"
+_GLOBALS = "Math|Object|Array|JSON|String|Number|Promise|Date|Reflect|console|path|fs|os|url|util"
 _GLOBAL_CALL = re.compile(r"(isNaN|isFinite|parseInt|parseFloat|(un)?escape)\(")
 _GUARDED = re.compile(r"\b(try|except|catch|suppress|raises)\b")
 
@@ -21,7 +21,8 @@ _GUARDED = re.compile(r"\b(try|except|catch|suppress|raises)\b")
 def read_own(subject: Subject) -> None:
     sessions = session_claims(subject.doc, python=subject.is_python)
     owner = subject.definition.symbol.partition(".")[0]
-    for claim in sessions:
+    # An example that names the function plainly wins over one that may mean another's.
+    for claim in sorted(sessions, key=lambda claim: f".{subject.name}(" in claim.call):
         if {subject.name, owner} & words(" ".join([claim.call, *claim.setup])):
             add(subject, claim)
     if subject.definition.is_function and owner == subject.name:
@@ -39,13 +40,16 @@ class Directory:
         self._named = {key: found[0] for key, found in named.items() if len(found) == 1}
 
     def read_document(self, doc: list[Line], *, python: bool) -> None:
+        """A name that the document defines itself is not the project's."""
+        text = "\n".join(line.text for line in doc)
+        own = set(re.findall(r"\b(?:def|function) ([\w$]+)", text))
         for claim in session_claims(doc, python=python):
-            if subject := next(
-                self._called(" ".join([claim.call, *claim.setup[-1:]]), python), None
-            ):
+            subject = next(self._called(" ".join([claim.call, *claim.setup[-1:]]), python), None)
+            if subject and subject.name not in own:
                 add(subject, claim)
-        for subject in set(self._called("\n".join(line.text for line in doc), python)):
-            for claim in prose_claims(doc, subject) if subject.is_plain else ():
+        for subject in set(self._called(text, python)):
+            is_meant = subject.is_plain and subject.name not in own
+            for claim in prose_claims(doc, subject) if is_meant else ():
                 add(subject, claim)
 
     def read_callers(self, path: str, file: Outline) -> None:
@@ -57,6 +61,9 @@ class Directory:
                 subject = self._named.get((path.endswith(".py"), match[1]))
                 if not subject or not subject.is_plain or number in file.prose:
                     continue
+                before = re.sub(STRING, "", line[: match.start()])
+                if re.search(r"""["'`#]|//|/\*""", before):  # It is in a string or a comment.
+                    continue
                 call = match[1] + first_group(line[match.end() :])
                 around = next(reversed(file.enclosing(number)), None)
                 is_guarded = _GUARDED.search(file.text_of(around) if around else "")
@@ -65,7 +72,7 @@ class Directory:
                     add(subject, Claim("caller", Line(path, number, line.strip()), call, "runs"))
 
     def _called(self, code: str, python: bool) -> Iterator[Subject]:
-        names = re.findall(r"([\w$]+)\(", code)
+        names = re.findall(r"(?<![\w$])([\w$]++)\(", code)
         return filter(None, (self._named.get((python, name)) for name in names))
 
 

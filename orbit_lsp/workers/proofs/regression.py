@@ -7,7 +7,9 @@ from pathlib import PurePosixPath
 
 from orbit_lsp.checks.frameworks import Framework, Module
 from orbit_lsp.workers.proofs.claims import Claim
-from orbit_lsp.workers.proofs.faults import Fault, Seen, tolerance
+from orbit_lsp.workers.proofs.closeness import MOST_PLACES, margin_of, places_in
+from orbit_lsp.workers.proofs.faults import Fault, Seen
+from orbit_lsp.workers.proofs.literals import NUMBER
 from orbit_lsp.workspace.text import indent, join_lines
 
 _MOST_SESSIONS = 4
@@ -33,6 +35,16 @@ def time_limit(seconds=0.2):
         yield
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)'''
+_PYTHON_ROUNDED = """\
+def rounded(value, places):
+    if isinstance(value, dict):
+        return {key: rounded(item, places) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [rounded(item, places) for item in value]
+    return round(value, places) if isinstance(value, float) else value"""
+_SCRIPT_ROUNDED = """\
+const rounded = (value{}, places{}) =>
+  JSON.parse(JSON.stringify(value), (_, v) => (typeof v === "number" ? +v.toFixed(places) : v));"""
 _SCRIPT_LIMIT = """\
 // Turns an endless loop into a failure.
 const limited = (body{}) => () => vm.runInNewContext("body()", {{ body }}, {{ timeout: 250 }});"""
@@ -86,17 +98,40 @@ def _python(fault: Fault, is_pytest: bool, needs: dict[str, str], hangs: bool) -
     standard = ["import contextlib", "import signal"] * hangs + ["import unittest"] * (
         not is_pytest
     )
-    own = sorted({f"import {name}" for name, source in needs.items() if not source})
+    own, after = sorted({f"import {name}" for name, source in needs.items() if not source}), []
     for source in sorted(set(filter(None, needs.values()))):
         names = sorted(name for name in needs if needs[name] == source)
-        own.append(f"from {source} import {', '.join(names)}")
+        if all(map(str.isidentifier, source.split("."))):
+            own.append(f"from {source} import {', '.join(names)}")
+        else:
+            standard = sorted({*standard, "import importlib"})
+            after += [f"{name} = importlib.import_module({source!r}).{name}" for name in names]
+        # Otherwise pytest would take it for a test.
+        after += [f"{name}.__test__ = False" for name in names if name.lower().startswith("test")]
     uses_pytest = ["import pytest"] * any("pytest." in line for line in tests)
-    imports = "\n\n".join("\n".join(group) for group in (standard, uses_pytest, own) if group)
-    return [imports, *["", "", _PYTHON_LIMIT] * hangs, *tests]
+    imports = "\n\n".join(
+        "\n".join(group) for group in (standard, uses_pytest, own, after) if group
+    )
+    rounds = "rounded" not in needs and any("rounded(" in line for line in tests)
+    return [imports, *["", "", _PYTHON_LIMIT] * hangs, *["", "", _PYTHON_ROUNDED] * rounds, *tests]
+
+
+def _forgiving(claim: Claim, call: str, ordered: str) -> tuple[str, str]:
+    """Both sides of a comparison, as loose as the documentation is. `ordered` sorts one."""
+    sides = [call, claim.expected]
+    if claim.outcome == "equals" and places_in(claim.expected) and not _is_fraction(claim):
+        places = min(places_in(claim.expected), MOST_PLACES)
+        sides = [f"rounded({side}, {places})" for side in sides]
+    first, second = (ordered.format(side) if claim.is_unordered else side for side in sides)
+    return first, second
+
+
+def _is_fraction(claim: Claim) -> bool:
+    return "." in claim.expected and bool(re.fullmatch(NUMBER, claim.expected))
 
 
 def _python_assertion(claim: Claim, value: object, is_pytest: bool) -> str:
-    call, expected = claim.call, claim.expected
+    call, expected = _forgiving(claim, claim.call, "sorted({}, key=repr)")
     if claim.outcome == "runs":
         return f"{call}  # It must not raise."
     if claim.outcome == "raises":
@@ -108,12 +143,12 @@ def _python_assertion(claim: Claim, value: object, is_pytest: bool) -> str:
         return f"{opening}({call}, {expected})"
     if claim.outcome == "shows" and (value != json.loads(expected) or "\\n" in expected):
         call, expected = f"{call}.split()", f"{expected}.split()"
-    margin = tolerance(expected)
+    margin = f"{margin_of(expected):.1g}" * _is_fraction(claim)
     if not is_pytest:
-        near = f", delta={margin:.1g}" if margin and expected[0] not in "([" else ""
+        near = f", delta={margin}" * bool(margin)
         return f"self.assert{'Almost' * bool(near)}Equal({call}, {expected}{near})"
     if margin:
-        expected = f"pytest.approx({expected}{f', abs={margin:.1g}' * (margin > 1e-9)})"
+        expected = f"pytest.approx({expected}{f', abs={margin}' * bool(places_in(expected))})"
     if re.search(
         r"[<>=!]=|[<>]| (in|is|and|or|if) |^not ", re.sub(r"\(.*\)", "", call, flags=re.S)
     ):
@@ -150,6 +185,7 @@ def _script(
         lines += ["", *(load(name, source) for name, how in needs.items() if not how)]
         lines += [load(f"{{ {named} }}", source)] * bool(named)
     lines += ["", _SCRIPT_LIMIT.format(": () => void" * module.is_typed)] * hangs
+    head_lines = len(lines)
     for number, (title, group) in enumerate(_groups(fault)):
         body = [
             line
@@ -162,6 +198,9 @@ def _script(
         name = json.dumps(f"{fault.subject.definition.symbol} {title}")
         head = f"{'it' if framework.name == 'mocha' else 'test'}({name}, {'limited(' * hangs}"
         lines += ["", head + opening, *indent(note + body, "  "), "}" + ")" * hangs + ");"]
+    if "rounded" not in needs and any("rounded(" in line for line in lines[head_lines:]):
+        types = (": unknown", ": number") if module.is_typed else ("", "")
+        lines[head_lines:head_lines] = ["", _SCRIPT_ROUNDED.format(*types)]
     return lines if lines[0] else lines[1:]
 
 
@@ -191,11 +230,14 @@ def _script_assertion(claim: Claim, is_awaited: bool, has_expect: bool) -> str:
         return call
     if claim.outcome == "is a":
         call, expected = f"typeof {call}", f'"{expected}"'
-    if (margin := tolerance(expected)) and expected[0] != "[":
-        distance = f"Math.abs({call} - {expected.replace('-', '(-', 1)}{')' * ('-' in expected)})"
+    elif _is_fraction(claim):
+        distance = f"Math.abs({call} - {expected})"
+        margin = f"{margin_of(expected):.1g}"
         if has_expect:
-            return f"expect({distance}).toBeLessThan({margin:.1g})"
-        return f"assert.ok({distance} < {margin:.1g})"
+            return f"expect({distance}).toBeLessThan({margin})"
+        return f"assert.ok({distance} < {margin})"
+    else:
+        call, expected = _forgiving(claim, call, "[...{}].sort()")
     if has_expect:
         return f"expect({call}).toEqual({expected})"
     return f"assert.deepStrictEqual({call}, {expected})"

@@ -17,6 +17,7 @@ from orbit_lsp.workers.proofs.literals import (
 from orbit_lsp.workers.proofs.prose import stated
 from orbit_lsp.workspace.text import indentation, words
 
+_LONGEST_STEP = 2000
 _PROMPT = re.compile(r"(\s*)>>> ?(.*)")
 _FENCE = re.compile(r"\s*(?:```|~~~)\s*(\w*)")
 _LABELS = {True: "python py python3", False: "js javascript ts typescript jsx tsx"}
@@ -25,6 +26,7 @@ _STATEMENT = re.compile(
     r"(import|from|def|class|for|while|with|if|try|del|const|let|var|function|export|assert)\b|@"
 )
 _DECLARED = re.compile(r"^(?:(?:def|class|function) |(?=[\w, ]+= ))(\w+(?:, *\w+)*)", re.M)
+_TYPED_BINDING = re.compile(r"^((?:const|let|var) [\w$]+): [^=]+ =(?!>)")
 _SCRIPT_IMPORT = re.compile(r"import\b|.*\brequire\(", re.S)
 _ASSERTION = re.compile(r"(?:assert|t)\.(?:deep|strict|deepStrict)?[eE]qual(?=\()")
 _EXPECTATION = re.compile(r"expect\((.*)\)\.to(?:Be|Equal|StrictEqual)\((.*)\)", re.S)
@@ -42,9 +44,9 @@ class _Step:
 
 
 def session_claims(doc: list[Line], *, python: bool) -> Iterator[Claim]:
-    """Each comes with the steps before it, but for plain examples that use no variable."""
+    """Each comes with the steps before it, but for plain examples of the same function."""
     for steps in [_session(doc, python), *(_block(b, python) for b in _blocks(doc, python))]:
-        earlier: list[str] = []
+        earlier: list[tuple[str, str]] = []
         variables: set[str] = set()
         for step in steps:
             claim, name = _claim(step, python), _bound(step.code)
@@ -52,15 +54,15 @@ def session_claims(doc: list[Line], *, python: bool) -> Iterator[Claim]:
                 if not claim:
                     break
                 continue
+            callee = claim[0].partition("(")[0] if claim else ""
             if claim:
-                setup = (*earlier, *[step.code] * (claim[0] == name))
-                yield Claim("example", step.source._replace(text=_quoted(step)), *claim, setup)
+                setup = [code for code, other in earlier if other != callee or not other]
+                source = step.source._replace(text=_quoted(step))
+                yield Claim("example", source, *claim, (*setup, *[step.code] * (claim[0] == name)))
             is_import = not python and _SCRIPT_IMPORT.match(step.code)
-            is_apart = claim and (
-                claim[1] == "raises" or not (name or variables & words(step.code))
-            )
-            if not is_import and not is_apart:
-                earlier.append(step.code)
+            if not is_import and not (claim and claim[1] == "raises"):
+                is_plain = not (name or variables & words(step.code))
+                earlier.append((step.code, callee * is_plain))
                 variables.update(filter(None, [name]), *map(words, _DECLARED.findall(step.code)))
 
 
@@ -122,10 +124,13 @@ def _block(lines: list[Line], python: bool) -> list[_Step]:
     for line in () if any(_PROMPT.match(line.text) for line in lines) else lines:
         code, remark = _without_remark(line.text.removeprefix(margin), python)
         last = steps[-1] if steps else None
+        if last and len(last.code + last.remark) > _LONGEST_STEP:
+            break
         if last and code and (_is_open(last.code) or code[:1] in " \t."):
             last.code, last.remark = f"{last.code}\n{code}", remark
         elif code:
-            steps.append(_Step(line, code, remark=remark))
+            untyped = code if python else _TYPED_BINDING.sub(r"\1 =", code)
+            steps.append(_Step(line, untyped, remark=remark))
         elif last and remark and is_near and (not last.remark or _is_open(last.remark)):
             last.remark = f"{last.remark} {remark}".strip()
         is_near = bool(code or remark)

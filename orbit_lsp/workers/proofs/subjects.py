@@ -7,21 +7,28 @@ from orbit_lsp.workers.proofs.claims import Line, Parameter, Subject
 from orbit_lsp.workers.proofs.literals import first_group, split
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Definition, Outline, Span
+from orbit_lsp.workspace.text import join_lines, words
 
 _QUOTES = re.compile(r"""\s*([rRuU]?)("{3}|'{3})""")
 _COMMENT_MARKS = re.compile(r"^\s*(?:/\*+|\*(?!/)|//+) ?|\*+/\s*$")
 _PARAMETER = re.compile(r"([\w$]+)(\??)\s*(?::\s*((?:=>|[^=])+?))?\s*(=(?!>).*)?", re.S)
 _EXPORT = re.compile(r"(?:module\.)?exports(?:\.([\w$]+) ?=| ?= ?function ([\w$]+))")
+_VARIABLE = re.compile(
+    r"^(?:(?:const|let|var) )?(\w+)(?::[^=\n]+)? = (?!.*=>|function|[\d'\"].)", re.M
+)
 _LAZY = re.compile(r"\b(yield|async)\b|\bthis\.")
 
 
 def subjects_in(path: str, file: Outline) -> list[Subject]:
     """Those that can be reached from outside. Of overloads, the last counts."""
     found: dict[str, Subject] = {}
+    text = join_lines(file.lines)
+    variables = set(_VARIABLE.findall(text))
+    outside = {"_", "ngettext"} | words(" ".join(re.findall(r"^\s*global (.*)", text, re.M)))
     for item in map(_as_exported, file.definitions):
         owner = found.get(item.symbol.rpartition(".")[0])
         if "." not in item.symbol or (owner and not owner.definition.is_function):
-            found[item.symbol] = _subject(path, file, item)
+            found[item.symbol] = _subject(path, file, item, variables | outside, outside)
     return list(found.values())
 
 
@@ -40,18 +47,27 @@ def _as_exported(item: Definition) -> Definition:
     return replace(item, symbol=match[1] or match[2]) if match else item
 
 
-def _subject(path: str, file: Outline, item: Definition) -> Subject:
+def _subject(
+    path: str, file: Outline, item: Definition, variables: set[str], outside: set[str]
+) -> Subject:
     rows = [number for number in range(item.start, item.end) if number not in file.prose]
     code = "\n".join(file.lines[number] for number in rows)
     if file.language is PYTHON:
         doc = _docstring(path, file, item.body, min(item.body + 3, item.end))
+        top = item.start
+        while top and file.lines[top - 1].lstrip().startswith("#"):
+            top -= 1
+        doc = doc or [Line(path, n, file.lines[n].lstrip("# ")) for n in range(top, item.start)]
     else:
         doc = [_comment(path, file, n) for n in range(item.start, rows[0] if rows else item.start)]
     head = item.signature[item.signature.find("(") :] if "(" in item.signature else ""
     listed, text = first_group(head), "\n".join(line.text for line in doc)
     returns = re.match(r"\s*(?:->|:)\s*(.+?)\s*(?::|=>)?$", head[len(listed) :])
     returns = returns or re.search(r"@returns? \{(.+?)\}", text)
-    parameters = [_parameter(part, text) for part in split(listed[1:-1])]
+    parts = [part for part in split(listed[1:-1]) if part != "/"]
+    star = next((n for n, part in enumerate(parts) if part.startswith(("*", "..."))), len(parts))
+    is_optional = all(part.startswith(("*", "...")) or "=" in part for part in parts[star:])
+    parameters = [_parameter(part, text) for part in parts[: star if is_optional else None]]
     is_plain = (
         item.is_function
         and "." not in item.symbol
@@ -60,7 +76,9 @@ def _subject(path: str, file: Outline, item: Definition) -> Subject:
         and not re.search(r"^@", file.text_of(Span(item.start, item.body)), re.M)
     )
     known = list(filter(None, parameters))
-    return Subject(path, item, doc, known, returns[1] if returns else "", is_plain, code)
+    return Subject(
+        path, item, doc, known, returns[1] if returns else "", is_plain, code, variables, outside
+    )
 
 
 def _parameter(text: str, doc: str) -> Parameter | None:
