@@ -17,7 +17,7 @@ from orbit_lsp.workspace.text import decode
 
 MAX_OUTPUT = 16 << 20
 _POLL_SECONDS = 0.1
-_MARK = "ORBIT_CHECK"
+MARK = "ORBIT_CHECK"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ async def run_process(
         stdin=asyncio.subprocess.DEVNULL,
         stderr=asyncio.subprocess.STDOUT,
         cwd=folder,
-        env=env | {_MARK: mark},
+        env=env | {MARK: mark},
         start_new_session=True,
     )
     limit, pid = "", transport.get_pid()
@@ -67,7 +67,7 @@ async def run_process(
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)
         if not contained:
-            _kill_strays(mark)
+            kill_strays(mark)
         await asyncio.wait([output.closed], timeout=1)
         transport.close()
     status = None if limit else transport.get_returncode()
@@ -112,9 +112,9 @@ def _excess(pid: int, settings: SandboxSettings, contained: bool) -> str:
     return f"took over {settings.memory_mb} MB" if memory > settings.memory_mb << 20 else ""
 
 
-def _kill_strays(mark: str) -> None:
+def kill_strays(mark: str) -> None:
     """A daemon leaves its process group, but keeps its environment."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
-            if process.environ().get(_MARK) == mark:
+            if process.environ().get(MARK) == mark:
                 process.kill()

@@ -36,7 +36,7 @@ class Sandbox:
         self.settings = settings
         self.kind = kind
         self._root = snapshot.root
-        self._scratch = _scratch_folder()
+        self._scratch = scratch_folder()
         self._go_cache = self._new_folder()
         self.shared = self._new_folder()
         """Every command can read this folder, and reach the sockets in it."""
@@ -150,7 +150,7 @@ class Sandbox:
         return Path(tempfile.mkdtemp(prefix="", dir=self._scratch.name)).resolve()
 
 
-def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
     """Also clears away those of processes that were killed."""
     for old in Path(tempfile.gettempdir()).glob(f"orbit.{os.getuid()}.*.*"):
         if (owner := old.name.split(".")[2]).isdecimal() and not psutil.pid_exists(int(owner)):

@@ -52,7 +52,7 @@ def _works(wall: list[str]) -> bool:
 
 def bubblewrap(kind: Kind, layout: Layout, settings: SandboxSettings) -> list[str]:
     """The root starts empty and in memory, so a check sees what is named here and no more."""
-    line: list[object] = [_bwrap(), "--unshare-all", "--unshare-user"]
+    line: list[object] = [bwrap(), "--unshare-all", "--unshare-user"]
     line += ["--share-net"] * settings.network
     line += ["--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
     line += ["--dir", "/tmp", "--dir", "/var/tmp"]
@@ -88,7 +88,7 @@ def bubblewrap(kind: Kind, layout: Layout, settings: SandboxSettings) -> list[st
     return [*map(str, line), "--chdir", str(layout.root), "--"]
 
 
-def _bwrap() -> str:
+def bwrap() -> str:
     """An editor may start Orbit without the environment that holds both on its PATH."""
     return shutil.which("bwrap") or str(Path(sys.prefix, "bin", "bwrap"))
 

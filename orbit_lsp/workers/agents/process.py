@@ -13,8 +13,7 @@ from secrets import token_hex
 from acp import default_environment
 
 from orbit_lsp.checks.sandbox import tree, walls
-from orbit_lsp.checks.sandbox.process import _MARK as MARK
-from orbit_lsp.checks.sandbox.process import _kill_strays as kill_strays
+from orbit_lsp.checks.sandbox.process import MARK, kill_strays
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.keys import keys_named, without_keys
@@ -105,7 +104,7 @@ def _wall(root: Path, copy: Path, start: Path) -> list[str]:
     """The machine as it is, but with the copy over the workspace, and without Orbit's data."""
     if walls.find_kind(root) not in ("overlay", "copy"):
         return []
-    line: list[object] = [walls._bwrap(), "--dev-bind", "/", "/"]
+    line: list[object] = [walls.bwrap(), "--dev-bind", "/", "/"]
     line += ["--unshare-pid", "--proc", "/proc"]
     line += ["--die-with-parent", "--tmpfs", folders.data().resolve()]
     line += ["--bind", copy, root, "--bind", copy, copy]

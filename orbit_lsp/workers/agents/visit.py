@@ -16,7 +16,7 @@ from acp.connection import StreamEvent
 from acp.core import ClientSideConnection
 from pydantic import ValidationError
 
-from orbit_lsp.checks.sandbox.sandbox import _scratch_folder as scratch_folder
+from orbit_lsp.checks.sandbox.sandbox import scratch_folder
 from orbit_lsp.core import VERSION
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.chat import Usage
