@@ -198,6 +198,7 @@ async def test_a_capable_model_answers_first_and_reads_the_failure(shop, orbit, 
 async def test_a_server_is_sampled_in_parallel_and_the_smallest_part_is_kept(shop, project, model):
     shop("self.total() + margin >= LIMIT", "False")
     together = threading.Barrier(4, timeout=30)
+    model.pages["/props"] = {"default_generation_settings": {}, "total_slots": 4}
 
     def reply(request):
         together.wait()
