@@ -8,7 +8,10 @@ import subprocess
 import pytest
 from lsprotocol import types
 
+from orbit_lsp.runs.history import History
+from orbit_lsp.runs.hunting.standing import line_of
 from orbit_lsp.runs.hunting.watching import Saves
+from orbit_lsp.workspace.snapshot import Snapshot
 from tests.conftest import ORBIT, QUIET_SETTINGS
 from tests.support.checking import PYTEST, needs_sandbox
 from tests.support.editing import editor_on, span, until
@@ -100,6 +103,8 @@ async def test_a_finding_is_a_diagnostic_whose_quick_fix_is_the_patch_with_its_t
         await marked(editor, uri, [])
         await editor.command("undo")
         await marked(editor, uri, [8])
+        record = History(project.root).store.get(result["findings"][0]["run"])
+        assert line_of(record, Snapshot(project.root, {"shop.py": editor.text("shop.py")})) == 8
 
 
 async def test_the_quick_fix_works_again_after_the_editors_own_undo(project):

@@ -6,12 +6,14 @@ import py_compile
 import shlex
 import socket
 import sys
+import time
 from secrets import token_hex
 
 import psutil
 import pytest
 
 from orbit_lsp.checks.sandbox import walls
+from orbit_lsp.checks.sandbox.process import run_process
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import SandboxSettings
 from tests.support.checking import KIND, PYTHON, change_of, needs_sandbox, sandbox_for
@@ -225,6 +227,20 @@ async def test_nothing_is_left_running(project, kind, ending):
         await asyncio.wait([running])
     else:
         assert (await running).limit == ("ran over 1 s" if ending == "timeout" else "")
+    await until(lambda: not processes_with(mark), 5)
+
+
+@pytest.mark.parametrize("turns", range(1, 6))
+async def test_a_cancel_while_the_command_starts_leaves_nothing(tmp_path, turns):
+    mark = token_hex(8)
+    command = ["sh", "-c", f"sh -c 'sleep 600; : {mark}' & sleep 600"]
+    start = run_process(command, tmp_path, dict(os.environ), SandboxSettings(), 60, contained=False)
+    running = asyncio.create_task(start)
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    time.sleep(0.1)  # The command gets ahead of the loop.
+    running.cancel()
+    assert (await asyncio.wait([running], timeout=20))[0] == {running}
     await until(lambda: not processes_with(mark), 5)
 
 

@@ -41,7 +41,7 @@ async def run_process(
 ) -> Exit:
     """`contained` says that the command's descendants die with it, as under bubblewrap."""
     started, mark, output = time.monotonic(), token_hex(8), _Output()
-    transport, _ = await asyncio.get_running_loop().subprocess_exec(
+    start = asyncio.get_running_loop().subprocess_exec(
         lambda: output,
         *command,
         stdin=asyncio.subprocess.DEVNULL,
@@ -50,8 +50,10 @@ async def run_process(
         env=env | {MARK: mark},
         start_new_session=True,
     )
-    limit, pid = "", transport.get_pid()
+    limit, starting = "", asyncio.ensure_future(start)
     try:
+        # Cancelled at its start, asyncio kills one process and waits for the others' output to end.
+        pid = (await asyncio.shield(starting))[0].get_pid()
         while not limit:
             left = started + timeout - time.monotonic()
             await asyncio.wait([output.over], timeout=max(0, min(left, _POLL_SECONDS)))
@@ -64,8 +66,9 @@ async def run_process(
             else:
                 limit = await asyncio.to_thread(_excess, pid, settings, contained)
     finally:
+        transport, _ = await starting
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGKILL)
+            os.killpg(transport.get_pid(), signal.SIGKILL)
         if not contained:
             kill_strays(mark)
         await asyncio.wait([output.closed], timeout=1)

@@ -6,6 +6,7 @@ from orbit_lsp.checks.verdicts import listed
 from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.events import Check, Notice
 from orbit_lsp.core.findings import Finding
+from orbit_lsp.reports.prose import counted
 from orbit_lsp.runs.hunting.proving import Proof
 from orbit_lsp.runs.hunting.repairing import check_with
 from orbit_lsp.runs.hunting.survey import Survey
@@ -79,11 +80,11 @@ def answer_of(survey: Survey, findings: list[Finding], gaps: Gaps, searched: boo
         return "No bug was proven: there is no Python, JavaScript or TypeScript function to call."
     fixed = sum(finding.fixed for finding in findings)
     parts = [
-        f"Proved {_counted(len(findings), 'bug')} and fixed {fixed}."
+        f"Proved {counted(len(findings), 'bug')} and fixed {fixed}."
         if findings
         else "No bug was proven.",
-        f"Looked at {_counted(len(survey.subjects), 'definition')} "
-        f"in {_counted(len(survey.paths), 'file')}.",
+        f"Looked at {counted(len(survey.subjects), 'definition')} "
+        f"in {counted(len(survey.paths), 'file')}.",
     ]
     broken = [f"{path} ({why})" for path, why in gaps.unloadable.items()]
     unfixed, stale = listed([f.symbol for f in findings if not f.fixed]), listed(gaps.stale)
@@ -98,7 +99,3 @@ def answer_of(survey: Survey, findings: list[Finding], gaps: Gaps, searched: boo
         "the failing tests are kept with the findings.": len(findings) - fixed,
     }
     return " ".join([*parts, *(note for note, is_due in notes.items() if is_due)])
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

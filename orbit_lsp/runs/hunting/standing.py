@@ -8,7 +8,7 @@ from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.hunting.dismissing import dismissed
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workspace.diff import follow
+from orbit_lsp.workspace.diff import follow, hunks
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.syntax import outline
@@ -36,8 +36,11 @@ def line_of(record: Record, snapshot: Snapshot) -> int | None:
     if is_mended or finding.basis_at.code.removesuffix("…") not in conceal(basis):
         return None
     lines, line = plain_lines(now), finding.line - 1
-    if then := next((file.before for file in patch if file.path == finding.path), None):
-        return min(follow(plain_lines(then), lines, line, line + 1)[0], len(lines) - 1)
+    if file := next((file for file in patch if file.path == finding.path), None):
+        # An applied patch is stored as it was merged, so only it knows where it starts.
+        then = plain_lines(file.before or "")
+        line = min(hunks(then, plain_lines(file.after or ""))[0].start, len(then) - 1)
+        return min(follow(then, lines, line, line + 1)[0], len(lines) - 1)
     # With no patch to go by, any edit of the definition may be its fix.
     for item in outline(finding.path, now).definitions:
         for shown in record.shown if item.symbol == finding.symbol else ():

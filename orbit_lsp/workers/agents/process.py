@@ -50,8 +50,8 @@ class AgentProcess:
         wall = await asyncio.to_thread(_wall, root, copy, start) if self.settings.wall else []
         mark, basic = token_hex(8), {k: v for k, v in os.environ.items() if _BASIC.fullmatch(k)}
         own = {MARK: mark, "GIT_CEILING_DIRECTORIES": str(copy.parent)}
-        try:
-            self._process = process = await asyncio.create_subprocess_exec(
+        starting = asyncio.ensure_future(
+            asyncio.create_subprocess_exec(
                 *wall,
                 *self._command,
                 stdin=PIPE,
@@ -61,6 +61,13 @@ class AgentProcess:
                 env=default_environment() | basic | self._named | own,
                 start_new_session=True,
             )
+        )
+        try:
+            self._process = process = await asyncio.shield(starting)
+        except asyncio.CancelledError:  # asyncio would kill one process, and wait for the others.
+            with contextlib.suppress(OSError):
+                os.killpg((await starting).pid, signal.SIGKILL)
+            raise
         except OSError as error:
             said = f"{self.name} cannot start: {error.strerror}. Check its command."
             raise UsageError(said, "no access") from None
