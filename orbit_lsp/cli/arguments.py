@@ -14,7 +14,13 @@ def parser() -> argparse.ArgumentParser:
     add("-C", dest="root", metavar="DIR", help="the workspace (default: the project you are in)")
     add("--model", help="a catalogue name, a Hugging Face repository or a GGUF file")
     add("--profile", help="a profile from the settings")
-    add("--worker", dest="workers", action="append", metavar="NAME", help="in order of relay")
+    add(
+        "--worker",
+        dest="workers",
+        action="append",
+        metavar="NAME",
+        help="a profile or an agent; repeat it to give the order of relay",
+    )
     add("--tokens", dest="token_budget", type=int, metavar="N", help="the run's token budget")
     add("--config", metavar="FILE", help="read this in place of your config.toml")
     add("--json", action="store_true", help="print one JSON object")
@@ -50,7 +56,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("edit", "propose a change to some code", changing)
     add("target", help=_TARGET)
-    add("instruction")
+    add("instruction", help="what to change")
 
     for name, summary in (("document", "propose a doc comment"), ("tests", "propose new tests")):
         add = command(name, summary, changing)
@@ -62,11 +68,11 @@ def parser() -> argparse.ArgumentParser:
     add("-m", dest="problem", default="", help="what is wrong, such as an error message")
 
     add = command("refine", "take the last edit further", changing)
-    add("instruction")
+    add("instruction", help="what else to change")
     add("--run", metavar="ID", help="an earlier edit in place of the last")
 
     add = command("refactor", "plan and propose a change across files", changing)
-    add("goal", nargs="?", default="")
+    add("goal", nargs="?", default="", help="what to change; not needed with --plan")
     add("--plan-only", action="store_true", help="print the plan and stop")
     add("--graph", action="store_true", help="draw the plan as a graph and stop")
     add("--plan", metavar="FILE", help="follow this plan; - is standard input")

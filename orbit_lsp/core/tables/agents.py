@@ -22,17 +22,25 @@ _KNOWN = {
 
 
 class AgentSettings(BaseModel, extra="forbid", frozen=True):
+    """An [outside agent](agents.md). One with a preset's name replaces the whole preset."""
+
     command: list[str] = Field(min_length=1)
+    """The program and its arguments."""
     env: list[str] = []
-    """The variables that the command may read, beyond the basic ones."""
+    """The variables or stored keys that it gets, beyond the path, home, user, shell, terminal,
+    locale and the temporary and XDG folders."""
     allow: list[Kind] = []
-    """The kinds of request that are granted without asking. Files must lie in the copy."""
+    """Kinds of request to grant unasked. `read`, `search`, `edit`, `delete` and `move` are granted
+    if the request names its files and all lie in the copy; `execute` and `fetch` always."""
     mode: str | None = None
-    """The agent's own mode to work in, which decides what it asks about."""
+    """The agent's own mode to work in, which decides what it asks about. If it has no such mode, it
+    gets no task."""
     slots: int = Field(default=1, ge=1, le=16)
+    """Tasks at once, each with its own copy and process."""
     stall_timeout: float = Field(default=300, gt=0)
+    """Seconds of silence that count as a stall. Waiting for you does not count."""
     wall: bool = True
-    """Hide the real workspace from it, where bubblewrap works."""
+    """Hides the real workspace from it, where bubblewrap works."""
 
     def program(self, name: str) -> Path:
         """Where the agent of that name is installed."""

@@ -8,23 +8,29 @@ from orbit_lsp.core.tables import Url
 
 
 class McpServer(BaseModel, extra="forbid", frozen=True):
+    """One of your [MCP servers](mcp.md#your-servers)."""
+
     command: list[str] = []
+    """A program on standard input and output. It starts in a folder of its own, so give paths in
+    full or from `~/`."""
     url: Url | None = None
+    """A Streamable HTTP address, in place of a command."""
     env: list[str] = []
-    """The variables or stored keys that the command may read, beyond the basic variables."""
+    """The variables or stored keys that the program gets, beyond basic ones such as `PATH`."""
     api_key_env: str | None = None
     """The variable or stored key that is sent as a bearer token, in place of signing in."""
     scopes: list[str] | None = None
     """What to ask for when signing in, in place of what the server suggests."""
     allow: list[str] = []
-    """The tools that may be called without asking."""
+    """The tools that a question may call without asking you."""
     context_tool: str | None = None
-    """Called before planning."""
+    """The tool to call before planning."""
     context_arguments: dict[str, JsonValue] = {"query": "{goal}"}
+    """That tool's arguments."""
     context_resource: str | None = None
-    """Read before planning."""
+    """A resource to read in that tool's place. Its address may hold `{goal}`."""
     timeout: float = Field(default=8, gt=0, le=600)
-    """For starting, and again for giving context."""
+    """Seconds to start, and again to give context."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
