@@ -115,7 +115,9 @@ class Caller:
             for module in modules
         )
         lines.append(f"const LOADERS = {{ {', '.join(loaders)} }};")
-        lines.append((resources.files("orbit_lsp.checks.probe") / "orbit_calls.js").read_text())
+        lines.append(
+            (resources.files("orbit_lsp.checks.probe") / "orbit_calls.js").read_text("utf-8")
+        )
         lines += ['import { test } from "vitest";'] * (framework.name == "vitest")
         start = {"node": "serve().then(() => process.exit());"}
         start["mocha"] = 'it("calls", serve).timeout(0);'

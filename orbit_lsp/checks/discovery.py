@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from orbit_lsp.core import system
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.text import decode
@@ -95,7 +96,7 @@ class _Project:
     def _installed(self, command: str) -> str | None:
         """`command`, with the project's own copy of its program if there is one."""
         program = command.split()[0]
-        for folder in (".venv/bin", "venv/bin", "env/bin", "node_modules/.bin"):
+        for folder in (*system.ENVIRONMENTS, "node_modules/.bin"):
             if shutil.which(self._root / folder / program):
                 return f"{folder}/{command}"
         return command if shutil.which(program) else None
@@ -120,7 +121,7 @@ class _Project:
         # project's own environment would lack its dependencies.
         name = python.split()[0]
         program = str(self._root / name) if "/" in name else shutil.which(name)
-        if Path(program or "").with_name("pytest").exists():
+        if shutil.which("pytest", path=Path(program or "").parent):
             return f"{python} pytest -q"
         if "/" not in python and shutil.which("pytest"):
             return "pytest -q"

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from orbit_lsp.core import system
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.workspace.placement import python_module
 from orbit_lsp.workspace.snapshot import Snapshot
@@ -102,7 +103,7 @@ def python_framework(snapshot: Snapshot, suite: str | None) -> Framework:
 
 
 def _any_python(root: Path) -> str:
-    own = [f"{name}/bin/python" for name in (".venv", "venv", "env")]
+    own = [f"{folder}/python" for folder in system.ENVIRONMENTS]
     found = [name for name in own if shutil.which(root / name)]
     found += filter(shutil.which, ["python", "python3"])
     return found[0] if found else shlex.quote(sys.executable)

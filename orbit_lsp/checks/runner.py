@@ -20,6 +20,7 @@ from orbit_lsp.checks.reports import Report, read_findings, read_probe, read_tes
 from orbit_lsp.checks.sandbox.access import environment
 from orbit_lsp.checks.sandbox.process import MAX_OUTPUT, Exit
 from orbit_lsp.checks.sandbox.sandbox import Sandbox
+from orbit_lsp.core import sockets
 from orbit_lsp.core.change import Change
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import decode
@@ -167,11 +168,11 @@ class Runner:
             with contextlib.closing(writer), contextlib.suppress(ValueError, OSError):
                 await talk(reader, writer)
 
-        def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        async def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             talks.append(asyncio.create_task(guarded(reader, writer)))
 
         address = self.sandbox.shared / f"{next(_SOCKETS)}.sock"
-        server = await asyncio.start_unix_server(connected, address, limit=MAX_OUTPUT)
+        server = await sockets.listen(address, connected, MAX_OUTPUT)
         try:
             yield address
             if talks:

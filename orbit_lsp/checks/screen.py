@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from orbit_lsp.checks.runner import Outcome, Runner
 from orbit_lsp.checks.warm import WarmRunner, live_patch
+from orbit_lsp.core import system
 from orbit_lsp.core.change import Patch
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Outline
@@ -52,7 +53,8 @@ class Screen:
         self.failing = _spread(list(before.failures))
         self.width = runner.sandbox.width
         can_warm = self.failing and all("::" in t and t in self._seconds for t in self.failing)
-        self._warm = [WarmRunner(runner, command) for _ in range(self.width if can_warm else 0)]
+        count = self.width if can_warm and not system.IS_WINDOWS else 0  # It takes `fork`.
+        self._warm = [WarmRunner(runner, command) for _ in range(count)]
         self._idle: asyncio.Queue[WarmRunner] = asyncio.Queue()
         for warm in self._warm:
             self._idle.put_nowait(warm)
@@ -114,11 +116,9 @@ class Screen:
     async def coverage(self) -> Coverage:
         """Empty where it cannot be had."""
         if not self._warm:
-            return (
-                await self._traced_whole()
-                if re.search(r"\bpython[\d.]*\b", self._command)
-                else Coverage()
-            )
+            is_python = re.search(r"\bpython[\d.]*\b", self._command)
+            # Windows has no timer with which to interrupt an endless loop.
+            return await self._traced_whole() if is_python and not system.IS_WINDOWS else Coverage()
         failing = await self._trace(self.failing[:_MOST_TRACED], {}, _TRACE_SECONDS)
         wanted: dict[str, list[int]] = {}
         for lines in failing.values():

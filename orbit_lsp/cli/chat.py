@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orbit_lsp.cli.inspection import status
+from orbit_lsp.cli.keyboard import line_editing
 from orbit_lsp.cli.proposals import report, watch
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import UsageError
@@ -20,7 +21,6 @@ _HELP = (
     "/continue takes up the last conversation, or has the answer go on. /reset starts anew. "
     "/image FILE adds a picture. /status shows the state. /quit or Ctrl-D ends."
 )
-_HISTORY_LENGTH = 500
 
 
 async def ask(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -57,7 +57,10 @@ class _Chat:
 
     async def run(self) -> int:
         outcome = 0
-        with _line_editing(self._orbit.memory.prompt_history, self._terminal):
+        with contextlib.ExitStack() as stack:
+            if self._terminal.interactive:
+                self._terminal.note(_HELP)
+                stack.enter_context(line_editing(self._orbit.memory.prompt_history))
             while (line := self._read()) not in (None, "/quit", "/exit"):
                 try:
                     outcome = await self._handle(line or "", outcome)
@@ -105,21 +108,3 @@ def _on_interrupt(handler: Callable[[int, Any], object]) -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-@contextlib.contextmanager
-def _line_editing(history: Path, terminal: Terminal) -> Iterator[None]:
-    if not terminal.interactive:
-        yield
-        return
-    import readline
-
-    terminal.note(_HELP)
-    history.touch(mode=0o600)
-    with contextlib.suppress(OSError):  # libedit refuses an empty file.
-        readline.read_history_file(history)
-    readline.set_history_length(_HISTORY_LENGTH)
-    try:
-        yield
-    finally:
-        readline.write_history_file(history)

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import io
 import os
 import sys
 from argparse import Namespace
@@ -32,6 +33,8 @@ _MODULES = {
 
 def run(arguments: Namespace, front: Command | None = None) -> int:
     """`front` is another front, which runs in place of a command."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe would get the code page.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     terminal = Terminal(arguments.json)
     try:
         return asyncio.run(

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from orbit_lsp.cli.terminal import YES, Terminal
+from orbit_lsp.core import system
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.graph import draw
 from orbit_lsp.core.plan import Plan
@@ -57,7 +57,8 @@ async def _review(terminal: Terminal, plan: str) -> str | None:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "plan.toml")
             file.write_bytes(encode(plan))
-            editor = shlex.split(os.getenv("VISUAL") or os.getenv("EDITOR") or "vi")
+            usual = "notepad" if system.IS_WINDOWS else "vi"
+            editor = system.split_command(os.getenv("VISUAL") or os.getenv("EDITOR") or usual)
             try:
                 await asyncio.to_thread(subprocess.call, [*editor, str(file)])
             except OSError as error:

@@ -6,9 +6,9 @@ import os
 import re
 import shutil
 import sys
-import termios
 from typing import Any
 
+from orbit_lsp.cli.keyboard import typed_line
 from orbit_lsp.core.events import Event, Notice, Progress, Text
 
 YES = ("y", "yes")
@@ -76,17 +76,12 @@ class Terminal:
         """None at the end of input. A withdrawn question takes its half-typed answer along."""
         self._clear()
         print(question, end=" ", file=sys.stderr, flush=True)
-        loop, typed = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(sys.stdin, typed.set)
         try:
-            await typed.wait()
+            line = await typed_line()
         except asyncio.CancelledError:
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)
             print(file=sys.stderr)
             raise
-        finally:
-            loop.remove_reader(sys.stdin)
-        return os.fsdecode(line).strip() if (line := os.read(sys.stdin.fileno(), 1 << 16)) else None
+        return line and line.strip()
 
     async def choose(self, question: str, options: list[str]) -> int | None:
         self.note("\n".join([question, *(f"  {n}. {text}" for n, text in enumerate(options, 1))]))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
+from orbit_lsp.core import system
 from orbit_lsp.core.errors import UsageError
 
 # A socket's path holds about 104 bytes, its name included.
@@ -39,7 +40,7 @@ def sockets() -> Path:
     if len(os.fsencode(folder)) > _LONGEST_SOCKET_FOLDER:
         folder = Path(tempfile.gettempdir(), f"orbit-{short_hash(folder)}")
     folder.mkdir(mode=0o700, exist_ok=True)
-    if folder.lstat().st_uid != os.getuid():
+    if folder.lstat().st_uid != system.user_id():
         raise UsageError(f"{folder} belongs to another user. Remove it, or set ORBIT_HOME.")
     return folder
 

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from orbit_lsp.core import VERSION, errors, folders
+from orbit_lsp.core import VERSION, errors, folders, sockets, system
 from orbit_lsp.core.errors import OrbitError
 
 Send = Callable[[Any], None]
@@ -79,7 +79,7 @@ class Service:
                 stderr=output,
                 cwd=self._socket.parent,
                 env=os.environ | _absolute_home(),
-                start_new_session=True,
+                **system.own_group(),
             )
         threading.Thread(target=process.wait, daemon=True).start()
         return process
@@ -122,7 +122,7 @@ def _line(message: Any) -> bytes:
 async def _exchange(socket: Path, method: str, params: Any, on_event: Send | None) -> Any:
     async with contextlib.AsyncExitStack() as stack:
         try:
-            reader, writer = await asyncio.open_unix_connection(socket, limit=_LONGEST_LINE)
+            reader, writer = await sockets.connect(socket, _LONGEST_LINE)
             stack.callback(writer.close)
             writer.write(_line([method, params]))
             await reader.readuntil()
@@ -147,7 +147,7 @@ class _Server:
         self._last_call = time.monotonic()
 
     async def run(self, idle_seconds: float) -> None:
-        await asyncio.start_unix_server(self._connected, self._socket, limit=_LONGEST_LINE)
+        await sockets.listen(self._socket, self._connected, _LONGEST_LINE)
         while self._socket.exists():
             if not self._calls and time.monotonic() - self._last_call > idle_seconds:
                 break

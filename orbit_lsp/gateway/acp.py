@@ -10,7 +10,7 @@ from typing import Any, cast
 from acp import PROTOCOL_VERSION, Client, RequestError, run_agent
 from acp import schema as acp
 
-from orbit_lsp.core import VERSION
+from orbit_lsp.core import VERSION, system
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.gateway.acp_editor import Editor
 from orbit_lsp.gateway.acp_prompts import COMMANDS
@@ -33,7 +33,7 @@ class _Agent:
 
     async def serve(self) -> None:
         serving = asyncio.create_task(run_agent(cast(Any, self)))
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+        system.on_signal(signal.SIGTERM, serving.cancel)
         try:
             await serving
         finally:

@@ -5,11 +5,12 @@ import os
 import re
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from acp import schema as acp
 
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.system import path_of
 from orbit_lsp.core.validation import suggest
 from orbit_lsp.gateway.acp_editor import fenced
 from orbit_lsp.workspace.snapshot import Snapshot
@@ -91,9 +92,8 @@ def _take_typed_target(prompt: Prompt, snapshot: Snapshot) -> None:
 
 
 def _target(uri: str, snapshot: Snapshot) -> str:
-    url = urlsplit(uri)
-    path = snapshot.resolve(unquote(url.path, errors="surrogateescape"))
-    if lines := _LINES.fullmatch(url.fragment):
+    path = snapshot.resolve(path_of(uri))
+    if lines := _LINES.fullmatch(urlsplit(uri).fragment):
         return f"{path}:{lines[1]}-{lines[2] or lines[1]}"
     return path
 

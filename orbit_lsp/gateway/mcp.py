@@ -17,7 +17,7 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from orbit_lsp.context.tools.cards import lines_of
-from orbit_lsp.core import VERSION
+from orbit_lsp.core import VERSION, system
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Hit, Notice, Progress, Result, Verdict
@@ -76,7 +76,7 @@ async def serve_mcp(orbit: Orbit) -> int:
     serving, stopped = asyncio.create_task(server.run_stdio_async()), asyncio.Event()
     serving.add_done_callback(lambda _: stopped.set())
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+        system.on_signal(number, stopped.set)
     await stopped.wait()
     if not serving.done():
         await orbit.close()

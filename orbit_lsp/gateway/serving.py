@@ -17,6 +17,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from orbit_lsp.core import system
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Event, Notice
 from orbit_lsp.gateway.access import LINK_MINUTES, Access, obtain_token, token_file
@@ -84,7 +85,7 @@ class _Server(uvicorn.Server):
         )
         super().__init__(config)
         # Left as they are, these would end the process before its runs and their checks.
-        for number in (signal.SIGTERM, signal.SIGHUP):
+        for number in system.ending_signals():
             if signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, lambda *_: setattr(self, "should_exit", True))
 

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 from filelock import Timeout
 
+from orbit_lsp.core import system
 from orbit_lsp.core.chat import Embedder
 from orbit_lsp.core.service import Send
 from orbit_lsp.core.settings import EmbeddingSettings
@@ -205,7 +206,7 @@ def _is_model_resting() -> bool:
 
 
 def main(root: Path) -> None:
-    os.nice(10)
+    system.lower_priority()
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     indexer_service(root).serve(lambda: Indexer(root), _IDLE_SECONDS)
 

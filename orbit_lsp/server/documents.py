@@ -13,6 +13,7 @@ from pygls.workspace import TextDocument
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.system import path_of
 from orbit_lsp.workspace.languages import suffix_for
 
 
@@ -26,11 +27,6 @@ class Document:
 
 def is_file(uri: str) -> bool:
     return uri.startswith("file:") and urlsplit(uri).path != ""
-
-
-def path_of(uri: str) -> Path:
-    path = unquote(urlsplit(uri).path, errors="surrogateescape")
-    return Path(re.sub("^/([a-zA-Z]):", lambda drive: f"/{drive[1].lower()}:", path))
 
 
 class Documents:

@@ -9,9 +9,10 @@ from pygls.lsp.server import LanguageServer
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import checked
+from orbit_lsp.core.system import path_of
 from orbit_lsp.models.choice import Chooser
 from orbit_lsp.runs.orbit import Orbit
-from orbit_lsp.server.documents import Document, Documents, is_file, path_of
+from orbit_lsp.server.documents import Document, Documents, is_file
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,17 @@ class Channel:
     def __init__(self, address: str) -> None:
         # Tests may replace any of these, and a test's fork must not speak as well.
         self._dumps, self._loads, self._pid = json.dumps, json.loads, os.getpid()
-        self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.connect(address)
-        self._lines = self._socket.makefile("rb")
+        if sys.platform != "win32" and not os.path.isfile(address):
+            self._socket = socket.socket(socket.AF_UNIX)
+            self._socket.connect(address)
+            self._lines = self._socket.makefile("rb")
+        else:  # The form that orbit_lsp/core/sockets.py gives it on Windows.
+            with open(address, "rb") as file:
+                port, ours, theirs = file.read().split()
+            self._socket = socket.create_connection(("127.0.0.1", int(port)))
+            self._socket.sendall(ours)
+            self._lines = self._socket.makefile("rb")
+            self._lines.read(len(theirs))
 
     def send(self, message: Any) -> None:
         if os.getpid() == self._pid:

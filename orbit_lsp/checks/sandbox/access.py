@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from orbit_lsp.core import system
 from orbit_lsp.core.settings import SandboxSettings
 from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.listing import holds_home
@@ -26,11 +27,14 @@ _VARIABLES = re.compile(
     r"|GOPATH|GOFLAGS|CGO_ENABLED|CARGO_HOME|RUSTUP_(HOME|TOOLCHAIN)|RUSTFLAGS|CC|CXX|"
     + "|".join(_SEARCH_PATHS)
 )
+_ON_WINDOWS = re.compile(r"SYSTEM(ROOT|DRIVE)|COMSPEC|PATHEXT|TE?MP|USERPROFILE|(LOCAL)?APPDATA")
 _FIXED = {"NO_COLOR": "1", "TERM": "dumb", "CARGO_NET_OFFLINE": "true", "UV_NO_SYNC": "1"}
 
 
 def environment(settings: SandboxSettings) -> dict[str, str]:
     kept = {k: v for k, v in os.environ.items() if _VARIABLES.fullmatch(k) or k in settings.env}
+    if system.IS_WINDOWS:  # Without these, a program there cannot even open a socket.
+        kept |= {k: v for k, v in os.environ.items() if _ON_WINDOWS.fullmatch(k)}
     # Go names the tests that pass only when it is verbose.
     return _FIXED | kept | {"GOFLAGS": f"-v {kept.get('GOFLAGS', '')}".strip()}
 

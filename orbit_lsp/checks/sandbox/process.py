@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-import os
 import shutil
-import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +10,7 @@ from secrets import token_hex
 
 import psutil
 
+from orbit_lsp.core import system
 from orbit_lsp.core.settings import SandboxSettings
 from orbit_lsp.workspace.text import decode
 
@@ -48,7 +47,7 @@ async def run_process(
         stderr=asyncio.subprocess.STDOUT,
         cwd=folder,
         env=env | {MARK: mark},
-        start_new_session=True,
+        **system.own_group(),
     )
     limit, starting = "", asyncio.ensure_future(start)
     try:
@@ -67,8 +66,7 @@ async def run_process(
                 limit = await asyncio.to_thread(_excess, pid, settings, contained)
     finally:
         transport, _ = await starting
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(transport.get_pid(), signal.SIGKILL)
+        system.kill_group(transport.get_pid())
         if not contained:
             kill_strays(mark)
         await asyncio.wait([output.closed], timeout=1)

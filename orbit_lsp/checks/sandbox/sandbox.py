@@ -18,6 +18,7 @@ import psutil
 from orbit_lsp.checks.sandbox import access, tree, walls
 from orbit_lsp.checks.sandbox.ports import relayed
 from orbit_lsp.checks.sandbox.process import Exit, run_process
+from orbit_lsp.core import system
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import SandboxSettings
@@ -70,14 +71,16 @@ class Sandbox:
             if re.match(r"(npm|yarn|pnpm)\b", command):
                 variables["CI"] = "true"  # Some runners would otherwise wait for changes.
             if not self._contained:
-                command = command.replace(f"{self._root}/", f"{layout.files}/")
+                command = command.replace(
+                    f"{self._root.as_posix()}/", f"{layout.files.as_posix()}/"
+                )
                 variables |= _pointed_at_copy(variables, layout)
             elif self.settings.ports and not self.settings.network:
                 relay = relayed(self.settings.ports, self.shared / f"{folder.name}.ports")
                 first.append(await stack.enter_async_context(relay))
             script = "".join(f"{step} || exit 126\n" for step in first) + command
             done = await run_process(
-                [*self._wall(layout), "/bin/sh", "-c", script],
+                [*self._wall(layout), system.shell(), "-c", script],
                 layout.files,
                 variables,
                 self.settings,
@@ -113,7 +116,7 @@ class Sandbox:
         if not self._contained:
             writable.append(folder)
             for name, source in borrowed.items():
-                (files / name).symlink_to(source)
+                system.link_folder(files / name, source)
         readable = [
             self.shared,
             *self._tools(command),
@@ -152,10 +155,10 @@ class Sandbox:
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
     """Also clears away those of processes that were killed."""
-    for old in Path(tempfile.gettempdir()).glob(f"orbit.{os.getuid()}.*.*"):
+    for old in Path(tempfile.gettempdir()).glob(f"orbit.{system.user_id()}.*.*"):
         if (owner := old.name.split(".")[2]).isdecimal() and not psutil.pid_exists(int(owner)):
             shutil.rmtree(old, ignore_errors=True)
-    prefix = f"orbit.{os.getuid()}.{os.getpid()}."
+    prefix = f"orbit.{system.user_id()}.{os.getpid()}."
     return tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
 
 

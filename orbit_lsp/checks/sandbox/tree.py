@@ -59,7 +59,7 @@ def all_but(root: Path, readable: list[str], installed: list[str]) -> list[str]:
 def _git_settings(folder: Path) -> list[str]:
     """A remote's address may hold a token."""
     files = [folder / ".git/config", *folder.glob(".git/modules/**/config")]
-    return [str(file.relative_to(folder)) for file in files if file.is_file()]
+    return [file.relative_to(folder).as_posix() for file in files if file.is_file()]
 
 
 def contents(snapshot: Snapshot, change: Change) -> dict[str, tuple[str, str | None]]:
@@ -86,7 +86,8 @@ def lay(root: Path, files: Mapping[str, tuple[str, str | None]], folder: Path) -
                 shutil.copymode(root / source, file)
         # Python takes bytecode for current if the source has its old size and second.
         compiled = (root / path).parent.glob("__pycache__/*.pyc") if file.suffix == ".py" else ()
-        gone += [str(c.relative_to(root)) for c in compiled if c.name.startswith(f"{file.stem}.")]
+        stale = (c for c in compiled if c.name.startswith(f"{file.stem}."))
+        gone += [c.relative_to(root).as_posix() for c in stale]
     return gone
 
 

@@ -35,6 +35,8 @@ class Layout:
 
 def find_kind(root: Path) -> Kind:
     """Found by trying: a system may forbid namespaces, and a file system overlays."""
+    if sys.platform == "win32":
+        return "none"
     if sys.platform == "darwin":
         return "seatbelt" if _works([_SEATBELT, "-p", "(version 1)(allow default)"]) else "none"
     with tempfile.TemporaryDirectory() as empty:

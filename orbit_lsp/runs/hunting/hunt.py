@@ -8,8 +8,9 @@ from functools import partial
 from itertools import islice
 
 from orbit_lsp.checks.cards import frames_in
+from orbit_lsp.core import system
 from orbit_lsp.core.change import Change
-from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Notice, Progress
 from orbit_lsp.core.findings import Phase
 from orbit_lsp.runs.hunting.ground import Ground
@@ -31,6 +32,8 @@ _SEVERITIES = ("high", "medium", "low")
 
 
 async def hunt(trial: Trial, paths: list[str], again: bool, budget: float | None) -> None:
+    if system.IS_WINDOWS:
+        raise UsageError("A hunt needs timers that Windows lacks. Run it under WSL.")
     survey = await asyncio.to_thread(Survey, trial.engine.snapshot, paths)
     with contextlib.closing(HuntStore(trial.engine.snapshot.root)) as store:
         await _Hunt(trial, survey, store, again, budget).run()

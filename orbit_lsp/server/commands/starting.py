@@ -4,11 +4,12 @@ from typing import Any
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Result
+from orbit_lsp.core.system import path_of
 from orbit_lsp.runs.history import can_resume
 from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.run import Run
 from orbit_lsp.server.arguments import Argument
-from orbit_lsp.server.documents import is_file, path_of
+from orbit_lsp.server.documents import is_file
 from orbit_lsp.server.projects import Project
 from orbit_lsp.server.session import Session
 from orbit_lsp.server.targets import Aim

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import re
-import signal
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -14,7 +13,7 @@ from acp import default_environment
 
 from orbit_lsp.checks.sandbox import tree, walls
 from orbit_lsp.checks.sandbox.process import MARK, kill_strays
-from orbit_lsp.core import folders
+from orbit_lsp.core import folders, system
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.keys import keys_named, without_keys
 from orbit_lsp.core.settings import is_trusted
@@ -59,14 +58,14 @@ class AgentProcess:
                 stderr=PIPE,
                 cwd=start,
                 env=default_environment() | basic | self._named | own,
-                start_new_session=True,
+                **system.own_group(),
             )
         )
         try:
             self._process = process = await asyncio.shield(starting)
         except asyncio.CancelledError:  # asyncio would kill one process, and wait for the others.
             with contextlib.suppress(OSError):
-                os.killpg((await starting).pid, signal.SIGKILL)
+                system.kill_group((await starting).pid)
             raise
         except OSError as error:
             said = f"{self.name} cannot start: {error.strerror}. Check its command."
@@ -80,8 +79,7 @@ class AgentProcess:
             try:
                 await asyncio.wait([logging], timeout=0.5)  # It may be saving a renewed sign-in.
             finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                system.kill_group(process.pid)
                 kill_strays(mark)
                 self.log.touch(mode=0o600)
                 self.log.write_bytes(encode(self.stderr))
