@@ -17,7 +17,10 @@ WEIGHTS = bytes(range(256)) * 24_000
 
 class HubHandler(Handler):
     def do_HEAD(self):
-        self.begin(
+        if self.server.redirects and "/resolve/" in self.path:
+            moved = {"Location": "/cache/m", "X-Linked-ETag": '"tag"', "Content-Length": 200}
+            return self.begin(307, moved)
+        return self.begin(
             200, {"ETag": f'"{self.server.digest}"', "Content-Length": len(self.server.content)}
         )
 
@@ -25,13 +28,16 @@ class HubHandler(Handler):
         hub = self.server
         if any(name in self.path for name in hub.refused):
             return self.send_json({}, 403)
+        if hub.is_portal:
+            self.begin(200, {"Content-Type": "text/html"})
+            return self.wfile.write(b"<html>Sign in")
         if self.path.startswith("/api/"):
             files = ["m-f16.gguf", "mmproj-Q4_K_M.gguf", "m-Q4_K_M.gguf"]
             return self.send_json({"sha": "abc", "siblings": [{"rfilename": f} for f in files]})
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         hub.downloads.append((self.path.rpartition("/")[2], start))
         self.begin(206 if start else 200, {"Content-Length": len(hub.content) - start})
-        return self.wfile.write(hub.content[start : hub.breaks_at])
+        return self.wfile.write(hub.content[start : hub.breaks_at][: hub.most_at_once])
 
 
 @pytest.fixture
@@ -39,6 +45,7 @@ def hub(monkeypatch):
     server = Loopback(HubHandler)
     server.content, server.digest = WEIGHTS, hashlib.sha256(WEIGHTS).hexdigest()
     server.refused, server.downloads, server.breaks_at = [], [], None
+    server.most_at_once, server.redirects, server.is_portal = None, False, False
     monkeypatch.setenv("HF_ENDPOINT", server.root)
     monkeypatch.setenv("HF_TOKEN", "for-the-test")
     yield server
@@ -53,14 +60,27 @@ def test_the_best_model_that_fits_comes_first(memory, best):
     assert catalogue.ranked(memory)[0].name == best
 
 
-async def test_a_broken_download_resumes(hub):
-    hub.breaks_at = 200_000
+@pytest.mark.parametrize("redirects", [False, True])
+async def test_a_broken_download_resumes(hub, redirects):
+    hub.breaks_at, hub.redirects = 200_000, redirects
     with pytest.raises(OrbitError, match="resumes"):
         await fetch("owner/repo", None, lambda _: None)
     hub.breaks_at, events = None, []
     file = await fetch("owner/repo", None, events.append)
     assert (file.read_bytes() == WEIGHTS, hub.downloads[-1]) == (True, ("m-Q4_K_M.gguf", 200_000))
     assert any(isinstance(event, Progress) and event.fraction for event in events)
+
+
+async def test_a_download_outlasts_many_breaks_while_it_gains(hub):
+    hub.most_at_once = len(WEIGHTS) // 12
+    file = await fetch("owner/repo", None, lambda _: None)
+    assert (file.read_bytes() == WEIGHTS, len(hub.downloads)) == (True, 12)
+
+
+async def test_a_sign_in_page_in_place_of_the_hub(hub):
+    hub.is_portal = True
+    with pytest.raises(OrbitError, match="Sign in to your network"):
+        await fetch("owner/repo", None, lambda _: None)
 
 
 async def test_a_damaged_download_is_not_kept(hub):

@@ -115,6 +115,13 @@ async def test_a_busy_server_is_retried_within_a_bound(model):
         ),
         (failing(404, "No such model"), UsageError, "model's name"),
         (failing(500, {"type": "exceed_context_size_error"}), Overflow, "smaller region"),
+        (failing(400, {"message": "model 'm' not found"}), UsageError, "model's name"),
+        (failing(501, {"message": "Not for this server"}), UsageError, "Not for this server"),
+        (failing(400, '"m" is <odd>'), OrbitError, 'said: "m" is <odd>'),
+        (failing(400, {"message": "Your credit balance is too low"}), OrbitError, "quota is spent"),
+        (failing(400, "Longer than the maximum model length of 9"), Overflow, "smaller region"),
+        (failing(413, {"type": "request_too_large"}), Overflow, "smaller region"),
+        (Scripted(["Hel"], finish="content_filter"), OrbitError, "content filter"),
         (failing(200, "It broke"), OrbitError, "It broke"),
         (
             Scripted([], body=[{"error": {"message": "In a list"}}], status=400),
@@ -145,9 +152,11 @@ async def test_what_providers_do_differently(model):
         Scripted([], events=[[{"error": {"code": 502}}]]),
         failing(400, "Use 'max_completion_tokens' instead of 'max_tokens'"),
         failing(400, "This model cannot turn thinking off"),
-        Scripted(["lo"], events=[parts]),
+        failing(422, [{"type": "extra_forbidden", "loc": ["body", "stream_options"]}]),
+        Scripted(["lo"], events=[parts], finish="eos"),
     )
-    assert (await ask(model)).text == "Hello"
+    reply = await ask(model)
+    assert (reply.text, reply.finish) == ("Hello", "stop")
     first, last = model.requests[0], model.requests[-1]
     assert (first["reasoning_effort"], last["max_completion_tokens"]) == (
         "none",
@@ -189,3 +198,47 @@ async def test_llama_server_gets_the_requests_seed(model):
     model.say("Hello")
     await ask(model, Request(HI.messages, temperature=0.7, seed=41))
     assert model.requests[0]["seed"] == 41
+
+
+async def test_a_server_that_is_loading_is_not_taken_for_another(model):
+    model.pages["/props"] = {"default_generation_settings": {"n_ctx": 2048}}
+    model.is_loading = True
+    async with client(model, retries=0) as http:
+        with pytest.raises(UsageError, match=r"Loading model\. Try again soon"):
+            await http.context_size()
+        model.is_loading = False
+        assert await http.context_size() == 2048
+
+
+async def test_a_router_is_asked_about_the_one_model(model):
+    model.pages |= {
+        "/props": {"role": "router", "default_generation_settings": {"n_ctx": 0}},
+        "/props?model=m&autoload=false": {
+            "default_generation_settings": {"n_ctx": 2048},
+            "total_slots": 3,
+        },
+    }
+    async with client(model) as http:
+        assert (await http.context_size(), await http.slots()) == (2048, 3)
+
+
+async def test_a_cache_that_other_requests_have_filled_is_no_overflow(model):
+    crowded = {"code": 500, "message": "Context size has been exceeded."}
+    model.say(failing(500, crowded, **{"Retry-After": "0.01"}), "Hello")
+    assert (await ask(model)).text == "Hello"
+
+
+async def test_ollama_does_not_penalise_code_that_stays(model):
+    model.be_ollama("m")
+    model.say("Hello")
+    edit = Request(HI.messages, draft="x = 1")
+    for request, options in (HI, {}), (edit, {}), (edit, {"repeat_penalty": 1.05}):
+        await ask(model, request, options=options)
+    assert [sent["options"].get("repeat_penalty") for sent in model.requests] == [None, 1.0, 1.05]
+
+
+async def test_ollama_is_asked_to_think_only_if_the_model_can(model):
+    model.be_ollama("m", capabilities=["completion"])
+    model.say("Hello")
+    await ask(model, thinking=True)
+    assert model.requests[0]["think"] is False

@@ -64,6 +64,11 @@ async def test_a_source_gets_the_goal_without_keys_or_code(tmp_path):
     assert not (tmp_path / "started").exists()
 
 
+async def test_a_result_with_no_text_beside_its_data(remote):
+    text, _ = await consulted(library=remote | {"context_tool": "tally", "context_arguments": {}})
+    assert text.endswith('> {"books": 7}\n')
+
+
 async def test_the_planner_reads_the_notes(project, model, remote):
     project.write("tax.py", "def add_vat(price):\n    return price * 1.2\n")
     model.say("{not a plan")

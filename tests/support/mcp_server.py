@@ -20,6 +20,7 @@ from mcp.server.auth.provider import (
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.shared.auth import OAuthToken
+from mcp.types import CallToolResult
 
 LIBRARY = [sys.executable, __file__]
 
@@ -44,6 +45,10 @@ def library(**options):
     def blab() -> str:
         print(said := f"Cannot log in with {os.getenv('LIBRARY_KEY')}", file=sys.stderr)
         raise ToolError(said)
+
+    @server.tool()
+    def tally() -> CallToolResult:
+        return CallToolResult(content=[], structured_content={"books": 7})
 
     @server.resource("shelf://{topic}")
     def shelf(topic: str) -> str:

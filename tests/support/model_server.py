@@ -64,6 +64,7 @@ class ModelServer(Loopback):
         super().__init__(_ModelHandler)
         self.url = f"{self.root}/v1"
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
+        self.is_loading = False
         self.replies = []
         self.requests = []
         self.tools = []
@@ -79,13 +80,14 @@ class ModelServer(Loopback):
     def say(self, *replies):
         self.replies = [Scripted([r]) if isinstance(r, str) else r for r in replies]
 
-    def be_ollama(self, *models, loaded=None):
+    def be_ollama(self, *models, loaded=None, capabilities=("completion", "thinking", "vision")):
         running = [{"name": models[0], "context_length": loaded}] if loaded else []
         self.pages = {
             "/v1/models": {"data": [{"id": name} for name in models]},
             "/api/version": {"version": "0.24.0"},
             "/api/tags": {"models": [{"name": name} for name in models]},
             "/api/ps": {"models": running},
+            "/api/show": {"capabilities": capabilities},
         }
 
     @property
@@ -98,13 +100,17 @@ class ModelServer(Loopback):
 class _ModelHandler(Handler):
     def do_GET(self):
         self.server.seen.append((self.path, self.headers))
+        if self.server.is_loading:
+            return self.send_json({"error": {"message": "Loading model", "code": 503}}, 503)
         page = self.server.pages.get(self.path)
-        self.send_json(page or {"error": "not found"}, 200 if page else 404)
+        return self.send_json(page or {"error": "not found"}, 200 if page else 404)
 
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.seen.append((self.path, self.headers))
+        if self.path == "/api/show":
+            return self.send_json(server.pages[self.path])
         if '"const": "search"' in (
             schema := json.dumps(request.get("response_format") or request.get("format"))
         ):

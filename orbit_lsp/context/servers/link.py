@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import importlib
+import json
 import logging
 import os
 import tempfile
@@ -86,6 +87,8 @@ class Link:
     async def call(self, tool: str, arguments: dict[str, Any], seconds: float) -> str:
         result = await self._within(seconds, self._client.call_tool(tool, arguments))
         text = self._text_of(result.content)
+        if not text and result.structured_content is not None:  # Text beside it is optional.
+            text = self._bounded(json.dumps(result.structured_content, ensure_ascii=False))
         if result.is_error:
             raise OrbitError(f"The MCP server {self.name} said: {conceal(text)[:300]}")
         return text
@@ -171,7 +174,10 @@ class Link:
     def _text_of(self, parts: list[Any]) -> str:
         """Pictures and other bytes are left out."""
         texts = (getattr(getattr(part, "resource", part), "text", "") for part in parts)
-        return without_keys("\n".join(filter(None, texts)), self._keys)[:_LONGEST_OUTPUT]
+        return self._bounded("\n".join(filter(None, texts)))
+
+    def _bounded(self, text: str) -> str:
+        return without_keys(text, self._keys)[:_LONGEST_OUTPUT]
 
     def _quotable(self, text: str) -> str:
         return conceal(without_keys(text, self._keys))

@@ -32,7 +32,7 @@ async def chat(
                     model=settings.model or "", messages=messages, stream=True, extra_body=fields
                 )
                 break
-            except openai.BadRequestError as error:
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
                 # "reasoning_effort" is refused in many words: as thinking, or for a bad value.
                 said = re.sub("(?i)reasoning|thinking", "reasoning_effort", error.response.text)
                 refused = next(

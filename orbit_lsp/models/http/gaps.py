@@ -6,6 +6,7 @@ from typing import Any
 import httpx2
 
 from orbit_lsp.core.chat import Gap, Reply, Usage
+from orbit_lsp.models.http.ollama import NO_PENALTY
 from orbit_lsp.models.http.servers import Kind
 from orbit_lsp.models.http.transport import Transport, finish_of
 
@@ -41,7 +42,8 @@ class Gaps:
         common = {"temperature": 0, "stop": _STOP}
         if self._kind == "Ollama":
             # Another size, or shifting, would have Ollama load the model again.
-            options = common | {"num_predict": gap.max_tokens, "num_ctx": self._context_size}
+            sizes = {"num_predict": gap.max_tokens, "num_ctx": self._context_size}
+            options = common | NO_PENALTY | sizes
             body = {"model": self._model, "prompt": text, "stream": False, "shift": False}
             how = {"suffix": gap.after} if self._fills else {"raw": True}
             return f"{root}/api/generate", body | how | {"options": options}

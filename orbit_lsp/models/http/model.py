@@ -103,7 +103,8 @@ class HttpModel:
             update={"model": self._settings.model or next(iter(server.models), None)}
         )
         if server.kind == "Ollama":
-            if request.has_images and await ollama.is_blind(self._transport, settings.model):
+            # Ollama would answer without the image, and not say so.
+            if request.has_images and await ollama.lacks(self._transport, settings.model, "vision"):
                 raise UsageError(f"{settings.model} takes no images. {WITHOUT_IMAGES}")
             size = await self.context_size()
             return await ollama.chat(self._transport, settings, size, request, on_text)
@@ -140,5 +141,5 @@ class HttpModel:
 
     async def _is_ready(self) -> bool:
         with contextlib.suppress(Unreachable):
-            return bool(await self._transport.probe(f"{self._transport.base_url}/models"))
+            return bool(await self._transport.listing())
         return False

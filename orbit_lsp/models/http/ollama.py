@@ -9,6 +9,9 @@ from orbit_lsp.core.chat import OnText, Reply, Request, Usage
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.http.transport import Transport, encoded_image, finish_of
 
+NO_PENALTY = {"repeat_penalty": 1.0}
+"""Ollama's default of 1.1 steers a model away from the very code that it is meant to repeat."""
+
 
 async def chat(
     transport: Transport,
@@ -17,7 +20,10 @@ async def chat(
     request: Request,
     on_text: OnText,
 ) -> Reply:
-    options = {"temperature": request.temperature, "seed": request.seed, **settings.options}
+    options = {"temperature": request.temperature, "seed": request.seed}
+    if request.draft:
+        options |= NO_PENALTY
+    options |= settings.options
     body: dict[str, Any] = {
         "model": settings.model,
         "messages": [
@@ -26,7 +32,8 @@ async def chat(
             else turn
             for turn in request.conversation
         ],
-        "think": settings.thinking,
+        # A model that cannot think would refuse the request.
+        "think": settings.thinking and not await lacks(transport, settings.model, "thinking"),
         "truncate": False,
         "shift": False,
         "options": options | {"num_ctx": context_size, "num_predict": request.max_tokens},
@@ -57,14 +64,17 @@ async def chat(
     return Reply(text, "broken")
 
 
-async def is_blind(transport: Transport, model: str | None) -> bool:
-    """Ollama would answer without the image, and not say so."""
+async def lacks(transport: Transport, model: str | None, capability: str) -> bool:
     try:
         shown = await transport.client.post(f"{transport.root_url}/api/show", json={"model": model})
-        return "vision" not in shown.json()["capabilities"]
+        return capability not in shown.json()["capabilities"]
     except (httpx2.HTTPError, ValueError, LookupError, TypeError):
         return False
 
 
 def _usage(event: dict[str, Any]) -> Usage:
-    return Usage(event.get("prompt_eval_count", 0), generated_tokens=event.get("eval_count", 0))
+    return Usage(
+        prompt_tokens=event.get("prompt_eval_count", 0),
+        cached_tokens=event.get("prompt_eval_cached_count", 0),
+        generated_tokens=event.get("eval_count", 0),
+    )

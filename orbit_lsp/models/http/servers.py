@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from typing import Any, Literal
+from urllib.parse import urlencode
 
 from orbit_lsp.models.http.transport import Transport, is_loopback
 
@@ -20,7 +21,7 @@ class Server:
 
 async def identify(transport: Transport, model: str | None) -> Server:
     root = transport.root_url
-    listing = await transport.probe(f"{transport.base_url}/models")
+    listing = await transport.listing()
     entries = _objects(listing.get("data"))
     names = [str(entry.get("id")) for entry in entries]
     model = model or next(iter(names), None)
@@ -31,8 +32,7 @@ async def identify(transport: Transport, model: str | None) -> Server:
             *(transport.probe(f"{root}/{path}") for path in paths)
         )
         if "default_generation_settings" in props:
-            size = props["default_generation_settings"].get("n_ctx")
-            return Server("llama-server", names, size, props.get("total_slots"))
+            return await _llama_server(transport, props, names, model)
         if any("loaded_instances" in entry for entry in _objects(studio.get("models"))):
             return _lm_studio(_objects(studio["models"]), model)
         if "version" in version or "models" in running:
@@ -50,6 +50,16 @@ def _is_self_hosted(entries: list[dict[str, Any]]) -> bool:
         or ("owned_by" in entry and ":" in str(entry.get("id")))
         for entry in entries
     )
+
+
+async def _llama_server(
+    transport: Transport, props: dict[str, Any], names: list[str], model: str | None
+) -> Server:
+    if props.get("role") == "router":  # Only a model that is loaded has a size.
+        query = urlencode({"model": model, "autoload": "false"})
+        props = await transport.probe(f"{transport.root_url}/props?{query}")
+    size = props.get("default_generation_settings", {}).get("n_ctx")
+    return Server("llama-server", names, size, props.get("total_slots"))
 
 
 async def _ollama(transport: Transport, running: list[dict[str, Any]], model: str | None) -> Server:

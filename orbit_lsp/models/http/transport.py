@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import ipaddress
+import json
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -22,14 +23,21 @@ _PROBE_SECONDS = 10
 _LONGEST_WAIT = 30
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|context (length|window|size)"
-    r"|prompt is too long|input token count",
+    r"|prompt is too long|input token count|maximum model length|too large to process"
+    r"|reduce the length",
     re.I,
 )
+# llama-server's slots share one cache. This says that they filled it together.
+_CROWDED = "Context size has been exceeded"
+_NO_MODEL = re.compile(r"model \S+ not found|model is not loaded", re.I)
 _BLIND = re.compile(
     r"image.{0,40}(not |un|only )supported|not (support|a) (image|vision|multimodal)", re.I
 )
 WITHOUT_IMAGES = "Leave the image out, or choose a vision model."
-_QUOTA = re.compile(r"insufficient_quota|PerDay|limit: 0\b|insufficient (balance|credit)", re.I)
+_QUOTA = re.compile(
+    r"insufficient_quota|PerDay|limit: 0\b|insufficient (balance|credit)|balance is too low", re.I
+)
+_FINISHES: dict[str | None, Finish] = {"stop": "stop", "eos": "stop", "length": "length"}
 
 
 class Transient(OrbitError):
@@ -61,16 +69,29 @@ class Transport:
             trust_env=not is_loopback(self.base_url),
         )
 
+    async def listing(self) -> dict[str, Any]:
+        """The server's list of models. A server that is loading tells nothing about itself."""
+        response = await self._get(f"{self.base_url}/models")
+        if response.status_code == 503:
+            said = self._said(503, response.text)
+            raise Unreachable(f"{said} Try again soon, or set ready_timeout to wait for it.")
+        return _object_in(response)
+
     async def probe(self, url: str) -> dict[str, Any]:
         """The JSON object at `url`, or an empty one if the server has none there."""
+        return _object_in(await self._get(url))
+
+    async def _get(self, url: str) -> httpx2.Response:
         try:
-            response = await self.client.get(url, timeout=_PROBE_SECONDS)
-        except httpx2.HTTPError:
+            return await self.client.get(url, timeout=_PROBE_SECONDS)
+        except httpx2.HTTPError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise UsageError(
+                    f"The certificate of {self.name} is not trusted. If it is your own, "
+                    "set SSL_CERT_FILE to the file of its authority.",
+                    "no access",
+                ) from None
             raise self.unreachable() from None
-        with contextlib.suppress(ValueError):
-            if response.is_success and isinstance(found := response.json(), dict):
-                return found
-        return {}
 
     async def retrying(self, call: Callable[[], Awaitable[T]]) -> T:
         for attempt in range(self._endpoint.retries):
@@ -87,20 +108,15 @@ class Transport:
         return Unreachable(f"Cannot reach the server at {self.name}. Start it, or fix base_url.")
 
     def refused(self, response: httpx2.Response) -> OrbitError:
-        wait = response.headers.get("retry-after", "")
-        return self.failure(
-            response.status_code, response.text, int(wait) if wait.isdigit() else None
-        )
+        wait = re.fullmatch(r"\d+(\.\d+)?", response.headers.get("retry-after", ""))
+        return self.failure(response.status_code, response.text, float(wait[0]) if wait else None)
 
     def failure(self, status: int, body: str, wait: float | None = None) -> OrbitError:
         """The error for what a server said, whether as a status or inside a stream."""
-        body = body.replace(self.key, "[key]") if self.key else body
-        message = re.search(r"""["'](?:message|error)["']:\s*(["'])(.+?)(?<!\\)\1""", body)
-        said = f"{self.name} said: {(message[2] if message else body.strip())[:300] or status}"
-        said = said.rstrip(".") + "."
+        said = self._said(status, body)
         if status == 200 and (code := re.search(r'"code": ?([45]\d\d)\b', body)):
             status = int(code[1])
-        if status != 429 and _OVERFLOW.search(body):
+        if status == 413 or (status != 429 and _CROWDED not in body and _OVERFLOW.search(body)):
             return Overflow(f"{said} Choose a smaller region, or give the model more context.")
         if _BLIND.search(body):
             return UsageError(f"{said} {WITHOUT_IMAGES}")
@@ -112,13 +128,29 @@ class Transport:
             return OrbitError(
                 f"{said} The quota is spent: add credit or choose another profile.", "quota"
             )
-        if status == 404:
+        if status in (404, 501) or status // 100 == 3 or _NO_MODEL.search(said):
             return UsageError(f"{said} Check the model's name and base_url.", "no access")
         if status in (408, 409, 429) or status >= 500:
             return Transient(
                 f"{said} Try again later.", "rate limit" if status == 429 else "crash", wait
             )
         return OrbitError(said, "crash")
+
+    def _said(self, status: int, body: str) -> str:
+        words = body.strip()
+        if message := re.search(r"""["'](?:message|error)["']:\s*((["']).+?(?<!\\)\2)""", body):
+            words = message[1][1:-1]
+            with contextlib.suppress(ValueError):
+                words = json.loads(message[1])
+        words = words.replace(self.key, "[key]") if self.key else words
+        return f"{self.name} said: {words[:300] or status}".rstrip(".") + "."
+
+
+def _object_in(response: httpx2.Response) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):
+        if response.is_success and isinstance(found := response.json(), dict):
+            return found
+    return {}
 
 
 def encoded_image(file: str) -> str:
@@ -129,7 +161,12 @@ def encoded_image(file: str) -> str:
 
 
 def finish_of(reason: str | None) -> Finish:
-    return "stop" if reason == "stop" else "length" if reason == "length" else "broken"
+    if reason == "content_filter":
+        raise OrbitError(
+            "The provider's content filter stopped the reply. Choose another region or model.",
+            "bad output",
+        )
+    return _FINISHES.get(reason, "broken")
 
 
 def is_loopback(url: str) -> bool:

@@ -1,7 +1,6 @@
 """Fetches files from the Hugging Face hub. Its own client starts a broken download over."""
 
 import asyncio
-import contextlib
 import hashlib
 import os
 import re
@@ -27,6 +26,8 @@ class Repository:
         self._client = client
         self._endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
         self._revision = "main"
+        self._reached = 0
+        """How much of the present file has arrived."""
 
     @staticmethod
     def client() -> httpx2.AsyncClient:
@@ -48,24 +49,27 @@ class Repository:
 
     async def download(self, file: str, target: Path, emit: Emit) -> None:
         if target.exists():
-            return
+            return None
         cached = huggingface_hub.try_to_load_from_cache(self._name, file, revision=self._revision)
         if isinstance(cached, str):
             target.unlink(missing_ok=True)
             target.symlink_to(cached)
-            return
-        for _ in range(_RETRIES):
-            with contextlib.suppress(httpx2.TransportError):
-                await self._resume(file, target, emit)
-                return
-        try:
-            await self._resume(file, target, emit)
-        except httpx2.TransportError as error:
-            raise self._offline(error) from None
+            return None
+        failures = furthest = self._reached = 0
+        while True:
+            try:
+                return await self._resume(file, target, emit)
+            except httpx2.TransportError as error:
+                # Gigabytes over a poor line break often, so only breaks that gain nothing count.
+                failures = 0 if self._reached > furthest else failures + 1
+                furthest = max(furthest, self._reached)
+                if failures > _RETRIES:
+                    raise self._offline(error) from None
 
     async def _resume(self, file: str, target: Path, emit: Emit) -> None:
         head = await self._client.head(self._url(file), follow_redirects=False)
-        if head.is_redirect and "x-linked-etag" not in head.headers:
+        # A redirect's own length is not the file's, and only a large file's gives that.
+        if head.is_redirect and "x-linked-size" not in head.headers:
             head = await self._client.head(self._url(file))
         self._check(head)
         # For a large file the tag is its SHA-256. It names the part, so versions never mix.
@@ -85,13 +89,14 @@ class Repository:
 
     async def _append(self, file: str, part: Path, size: int, emit: Emit) -> None:
         done = part.stat().st_size
-        headers = {"Range": f"bytes={done}-"} if done else {}
+        headers = {"Range": f"bytes={done}-"} if done and size else {}
         async with self._client.stream("GET", self._url(file), headers=headers) as response:
             self._check(response)
             told = 0.0
             with part.open("ab" if response.status_code == 206 else "wb") as stream:
                 async for piece in response.aiter_bytes():
                     stream.write(piece)
+                    self._reached = stream.tell()
                     if size > _WORTH_TELLING and time.monotonic() - told > 0.25:
                         told = time.monotonic()
                         emit(
@@ -102,11 +107,15 @@ class Repository:
 
     async def _json(self, url: str) -> Any:
         try:
-            response = await self._client.get(url)
+            self._check(response := await self._client.get(url))
+            return response.json()
         except httpx2.TransportError as error:
             raise self._offline(error) from None
-        self._check(response)
-        return response.json()
+        except ValueError:
+            raise OrbitError(
+                f"{self._endpoint} did not answer as a model hub does. "
+                "Sign in to your network if it asks for that, or check HF_ENDPOINT."
+            ) from None
 
     def _url(self, file: str) -> str:
         return f"{self._endpoint}/{self._name}/resolve/{self._revision}/{quote(file)}"
