@@ -8,7 +8,6 @@ import pytest
 
 from orbit_lsp.checks.discovery import Commands
 from orbit_lsp.checks.formatting import formatted
-from orbit_lsp.workspace.writing import write_change
 from tests.conftest import ORBIT
 from tests.support.checking import (
     CART,
@@ -233,7 +232,7 @@ async def test_related_tests_run_first_and_baselines_are_kept(project):
     failing, passing, later = [], [], []
     await weigh(project, {"cart.py": BROKEN}, steps=failing)
     await weigh(project, {"cart.py": HARMLESS}, steps=passing)
-    write_change(project.root, change_of(project, {"cart.py": HARMLESS}))
+    project.write("cart.py", HARMLESS)
     await weigh(project, {"cart.py": CART}, steps=later)
     assert (failing[0], "candidate" in failing) == ("related", False)
     assert sorted(passing) == ["before", "candidate", "related"]

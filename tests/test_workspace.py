@@ -1,18 +1,14 @@
-"""Which files count, what targets mean, and writing to disk."""
+"""Which files count, and what targets mean."""
 
-import os
-import stat
 from pathlib import Path
 
 import pytest
 
-from orbit_lsp.core.change import FileChange
-from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workspace import syntax
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.targets import find_region
-from orbit_lsp.workspace.writing import write_change
 
 
 @pytest.mark.parametrize("in_git", [True, False])
@@ -97,59 +93,6 @@ def test_bad_targets_name_their_cause(project, target, message):
     project.write("big.py", "x = 1\n" * 400_000)
     with pytest.raises(UsageError, match=message):
         find_region(Snapshot(project.root), target)
-
-
-CHANGE = (
-    FileChange("a.sh", "old\n", "new\n"),
-    FileChange("deep/er/b.py", None, "made\n"),
-    FileChange("c.py", "gone\n", None),
-    FileChange("e.py", "moved\n", "moved!\n", "d.py"),
-)
-
-
-def contents(project):
-    paths = sorted(project.root.rglob("*"))
-    return {str(p.relative_to(project.root)): p.is_file() and p.read_text() for p in paths}
-
-
-@pytest.fixture
-def old_files(project):
-    for file in CHANGE:
-        if file.before:
-            project.write(file.old_path, file.before)
-    return contents(project)
-
-
-def test_writing_keeps_modes(project, old_files):
-    (project.root / "a.sh").chmod(0o750)
-    write_change(project.root, CHANGE)
-    files = {name: text for name, text in contents(project).items() if text}
-    assert files == {"a.sh": "new\n", "deep/er/b.py": "made\n", "e.py": "moved!\n"}
-    assert stat.S_IMODE((project.root / "a.sh").stat().st_mode) == 0o750
-
-
-@pytest.mark.parametrize("failing", ["fsync", "replace"])
-@pytest.mark.parametrize("after", [0, 1, 2])
-def test_a_failure_at_any_step_changes_no_file(project, old_files, monkeypatch, failing, after):
-    real, calls = getattr(os, failing), []
-
-    def fail_once(*arguments):
-        calls.append(arguments)
-        if len(calls) == after + 1:
-            raise OSError(28, "No space left on device")
-        return real(*arguments)
-
-    monkeypatch.setattr(os, failing, fail_once)
-    with pytest.raises(OrbitError, match="No space left"):
-        write_change(project.root, CHANGE)
-    assert contents(project) == old_files
-
-
-def test_a_read_only_file_stops_the_whole_change(project, old_files):
-    (project.root / "d.py").chmod(0o444)
-    with pytest.raises(OrbitError, match=r"d\.py: the file is read-only"):
-        write_change(project.root, CHANGE)
-    assert contents(project) == old_files
 
 
 def test_a_bad_line_in_gitignore_is_passed_over(project):

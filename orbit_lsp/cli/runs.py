@@ -11,6 +11,7 @@ from orbit_lsp.core.errors import UsageError
 from orbit_lsp.runs.desk import how_to_answer
 from orbit_lsp.runs.history import can_resume
 from orbit_lsp.runs.orbit import Orbit
+from orbit_lsp.runs.vouching import expire
 from orbit_lsp.store.runs import Record
 
 
@@ -23,6 +24,7 @@ async def runs(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
             return 0
         case "show":
             record = orbit.history.find(arguments.id)
+            expire(record, orbit.snapshot(), thoroughly=True)
             terminal.note(
                 "\n".join([row(record), timings(record.result.metrics), *record.result.notes])
             )

@@ -67,3 +67,15 @@ class FileChange:
 
 
 Change = tuple[FileChange, ...]
+
+
+@dataclass(frozen=True)
+class OtherFiles:
+    """The files that a change leaves alone, as they were when its check began."""
+
+    at: int
+    """In nanoseconds, as files are dated."""
+    texts: dict[str, str]
+    """A digest of the text of each that was open, or lately edited."""
+    rest: str
+    """One digest of the names, sizes and times of all the others."""

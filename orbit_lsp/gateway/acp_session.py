@@ -167,7 +167,7 @@ class Session:
         history = self.orbit.history
         history.to_apply(record.result.id, force=True)
         if written := await self._through_editor(record.change):
-            history.mark_applied(record, written)
+            history.mark_applied(record, written, self.orbit.snapshot())
         else:
             record.result = await self.orbit.apply(record.result, force=True)
 

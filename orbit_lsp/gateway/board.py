@@ -17,9 +17,10 @@ from starlette.staticfiles import StaticFiles
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.gateway.bodies import read_body, respond
 from orbit_lsp.models.ledger import digest
-from orbit_lsp.runs.history import History, can_resume, expire
+from orbit_lsp.runs.history import History, can_resume
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
+from orbit_lsp.runs.vouching import expire
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.snapshot import Snapshot
 

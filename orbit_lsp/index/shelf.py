@@ -38,6 +38,7 @@ class Shelf:
             self.database = open_database(file, [_SCHEMA])
         except UsageError as error:
             raise sqlite3.DatabaseError(error) from None
+        file.touch()  # An index that is long unused is pruned.
         self.database.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_BEFORE_A_FLUSH}")
         self._version = self._read_version()
 

@@ -1,25 +1,30 @@
 """The stored runs of a workspace, and applying or undoing what they proposed."""
 
+import contextlib
+import logging
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
-from orbit_lsp.core.events import Check, Question
+from orbit_lsp.core.events import Question
 from orbit_lsp.runs.engine import followed
+from orbit_lsp.runs.pruning import prune_daily
 from orbit_lsp.runs.remembering import Memory
+from orbit_lsp.runs.vouching import heed_drift, not_as_checked
 from orbit_lsp.store.runs import Evidence, Record, RunStore
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.drift import changed_anywhere
+from orbit_lsp.workspace.journal import Intent, Journal, Recovery
 from orbit_lsp.workspace.snapshot import Snapshot
-from orbit_lsp.workspace.writing import write_change
 
 _SUBJECT_LENGTH = 72
 _LONGEST_INSTRUCTION = 4000
+
+log = logging.getLogger(__name__)
 
 
 class History:
@@ -29,6 +34,12 @@ class History:
         self._root = root
         self.store = RunStore(root)
         self.memory = Memory(root, self.store)
+        self._journal = Journal(root)
+        self.recover()
+
+    def recover(self) -> None:
+        """If a process was killed as it wrote a change, make the files and the run agree."""
+        self._journal.recover(self._note_recovery)
 
     def recent(self, limit: int) -> list[Record]:
         return list(islice(self.store.newest_first(), limit))
@@ -48,6 +59,7 @@ class History:
         return record
 
     def to_apply(self, run_id: str | None, *, force: bool = False) -> Record:
+        self.recover()
         record = self.find(run_id, lambda run: run.change and not run.result.applied, "apply")
         if record.result.verdict == "failed" and not force:
             raise OrbitError(
@@ -57,6 +69,7 @@ class History:
         return record
 
     def to_undo(self, run_id: str | None) -> Record:
+        self.recover()
         if run_id is None and (
             applied := [r for r in self.store.newest_first() if r.result.applied]
         ):
@@ -67,12 +80,13 @@ class History:
         """Write a proposal to the files: all of them or none."""
         if commit:
             git.require_repository(self._root)
-        record = self.store.get(run_id) if commit and run_id else None
-        if not (record and record.result.applied):
-            record = self.to_apply(run_id, force=force)
-            self.mark_applied(record, self._write(record.change))
+        with self._journal.lock:
+            self.recover()
+            record = self.store.get(run_id) if commit and run_id else None
+            if not (record and record.result.applied):
+                self._write(record := self.to_apply(run_id, force=force), is_undo=False)
         if commit:
-            subject = " ".join(record.request.split())[:_SUBJECT_LENGTH]
+            subject = " ".join(record.request.split())[:_SUBJECT_LENGTH] or record.kind
             try:
                 git.commit(self._root, record.change, subject)
             except git.GitError as error:
@@ -81,9 +95,8 @@ class History:
 
     def undo(self, run_id: str | None) -> Record:
         """Take a change back out. Later work stays, or the undo is refused."""
-        record = self.to_undo(run_id)
-        self._write(inverse(record.change))
-        self.mark_undone(record)
+        with self._journal.lock:
+            self._write(record := self.to_undo(run_id), is_undo=True)
         return record
 
     def cancel(self, run_id: str | None) -> Record:
@@ -123,29 +136,14 @@ class History:
                 return item, self.store.output(item)
         raise UsageError(f"Run {record.result.id} has no such evidence. See `orbit runs evidence`.")
 
-    def mark_applied(self, record: Record, written: Change) -> None:
-        """`written` is what reached the files, and so what an undo takes back.
-
-        The run may have gone on since `record` was read. Its later verdict holds only if it is
-        for that very change.
-        """
-
-        def edit(stored: Record) -> None:
-            if stored.change != written:
-                check = record.result.check
-                if record.change != written and record.result.verdict != "failed":
-                    check = _not_as_checked(record.change, written)
-                diff = unified_diff(written, lambda: git.prefix(self._root))
-                stored.propose(written, diff, check)
-                stored.region = _region_in(written, record)
-            stored.result.applied, stored.applied_at, stored.rejected = True, time.time(), False
-
-        self._amend(record, edit)
-        self.memory.learn("accepted", record)
+    def mark_applied(self, record: Record, written: Change, snapshot: Snapshot) -> None:
+        """For a change that an editor made. `snapshot` has that editor's unsaved text."""
+        self._store_applied(record, written, snapshot)
+        self._learn_outcome(record)
 
     def mark_undone(self, record: Record) -> None:
-        self._amend(record, lambda stored: setattr(stored.result, "applied", False))
-        self.memory.learn("undone", record)
+        self._store_undone(record)
+        self._learn_outcome(record)
 
     def mark_rejected(self, record: Record) -> None:
         self._amend(record, lambda stored: setattr(stored, "rejected", not stored.result.applied))
@@ -158,12 +156,16 @@ class History:
         def edit(stored: Record) -> None:
             if stored.applied_at and stored.change != record.change:
                 record.propose(stored.change, stored.result.diff, stored.result.check)
-                record.region = stored.region
+                record.region, record.others = stored.region, stored.others
             record.result.applied, record.applied_at = stored.result.applied, stored.applied_at
             record.rejected = stored.rejected
+            heed_drift(record, stored.drift if stored.result.applied else None)
             vars(stored).update(vars(record))
 
-        self.store.amend(record.result.id, edit)
+        if self.store.holds(record.result.id):
+            self.store.amend(record.result.id, edit)
+        else:
+            self.store.save(record)
 
     def finish(self, record: Record, former: Record | None = None) -> None:
         """`former` is the run before it was resumed. A refusal to resume leaves it as it was."""
@@ -175,29 +177,81 @@ class History:
         self.update(record)
         if not can_resume(record):
             self.store.steps(record.result.id).clear()
+        for finding in result.findings:  # An earlier hunt may have proved it.
+            self.store.renew(finding.run)
+        with _unless_it_fails("Old runs were not pruned"):
+            prune_daily(self.store)
         return None
 
     def _amend(self, record: Record, edit: Callable[[Record], None]) -> None:
         vars(record).update(vars(self.store.amend(record.result.id, edit)))
 
-    def _write(self, change: Change) -> Change:
-        from filelock import FileLock
+    def _write(self, record: Record, *, is_undo: bool) -> None:
+        """If the run cannot be stored as applied or undone, the files go back too."""
+        change = Snapshot(self._root).rebase(inverse(record.change) if is_undo else record.change)
+        if not change:
+            raise Conflict("The files already read that way, so nothing was written.")
+        with self._journal.writing(intent := Intent(record.result.id, is_undo, change)):
+            self._store_written(record, intent)
+        self._learn_outcome(record)
 
-        with FileLock(folders.cache() / f"write-{folders.short_hash(self._root)}.lock"):
-            rebased = Snapshot(self._root).rebase(change)
-            if not rebased:
-                raise Conflict("The files already read that way, so nothing was written.")
-            write_change(self._root, rebased)
-        return rebased
+    def _note_recovery(self, recovery: Recovery) -> None:
+        intent = recovery.intent
+        said = f"{'Undoing' if intent.is_undo else 'Applying'} run {intent.run} was cut short"
+        said += ", but every file was written." if recovery.is_written else ", and is taken back."
+        if recovery.left:
+            said += f" Edited since, and left as you have it: {', '.join(recovery.left)}."
+        log.warning("%s", said)
+        if self.store.holds(intent.run):
+            record = self.store.amend(intent.run, lambda run: run.result.notes.append(said))
+            if recovery.is_written and record.result.applied == intent.is_undo:
+                self._store_written(record, intent)
+                self._learn_outcome(record)
+
+    def _store_written(self, record: Record, intent: Intent) -> None:
+        if intent.is_undo:
+            self._store_undone(record)
+        else:
+            self._store_applied(record, intent.change, Snapshot(self._root))
+
+    def _store_applied(self, record: Record, written: Change, snapshot: Snapshot) -> None:
+        """`written` is what reached the files, and so what an undo takes back.
+
+        The run may have gone on since `record` was read. Its later verdict holds only if it is
+        for that very change.
+        """
+        drift = None
+        if record.others and record.change == written:
+            drift = changed_anywhere(record.others, written, snapshot)
+
+        def edit(stored: Record) -> None:
+            if stored.change != written:
+                check = record.result.check
+                if record.change != written and record.result.verdict != "failed":
+                    check = not_as_checked(record.change, written)
+                diff = unified_diff(written, lambda: git.prefix(self._root))
+                stored.propose(written, diff, check)
+                stored.region, stored.others = _region_in(written, record), record.others
+            heed_drift(stored, drift)
+            stored.result.applied, stored.applied_at, stored.rejected = True, time.time(), False
+
+        self._amend(record, edit)
+
+    def _store_undone(self, record: Record) -> None:
+        self._amend(record, lambda stored: setattr(stored.result, "applied", False))
+
+    def _learn_outcome(self, record: Record) -> None:
+        with _unless_it_fails("Nothing was learned from the run"):
+            self.memory.learn("accepted" if record.result.applied else "undone", record)
 
 
-def expire(record: Record, snapshot: Snapshot) -> None:
-    """A check vouches for the text that it ran on, and not for a merge with later work."""
-    if record.result.verdict == "passed" and not record.result.applied:
-        now = tuple(replace(file, before=snapshot.read(file.old_path)) for file in record.change)
-        if now != record.change:
-            record.result.verdict = "unchecked"
-            record.result.check = _not_as_checked(record.change, now)
+@contextlib.contextmanager
+def _unless_it_fails(loss: str) -> Iterator[None]:
+    """For a chore that follows the real work, which it must not make seem undone."""
+    try:
+        yield
+    except (OrbitError, OSError) as error:
+        log.warning("%s. %s", loss, error)
 
 
 def can_resume(record: Record) -> bool:
@@ -215,13 +269,6 @@ def _region_in(written: Change, record: Record) -> Region | None:
     if not (region := record.region) or region.path not in proposed.keys() & taken.keys():
         return None
     return followed(region, proposed[region.path], taken[region.path])
-
-
-def _not_as_checked(proposed: Change, written: Change) -> Check:
-    texts = {file.old_path: file.before for file in proposed}
-    changed = [file.old_path for file in written if file.before != texts.get(file.old_path)]
-    reason = f"{changed[0]} has changed meanwhile" if changed else "only part of it was accepted"
-    return Check(verdict="unchecked", summary=f"Not checked as it stands: {reason}.")
 
 
 def inverse(change: Change) -> Change:

@@ -8,6 +8,7 @@ from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Check
 from orbit_lsp.runs.images import images_folder
+from orbit_lsp.runs.pruning import drop_files_of
 from orbit_lsp.store.memory import Entry, Kind, MemoryStore
 from orbit_lsp.store.runs import Record, RunStore
 from orbit_lsp.workspace.parts import parts_of
@@ -84,12 +85,10 @@ class Memory:
         self._store.forget(entries)
         for record in runs:
             self._runs.delete(record.result.id)
-            for page in folders.shown().glob(f"{record.result.id}.*"):
-                page.unlink()
-        for image in _images(runs) - _images(
-            list(self._runs.newest_first()) if _images(runs) else []
-        ):
-            Path(image).unlink(missing_ok=True)
+            drop_files_of(record.result.id)
+        if images := _images(runs):
+            for image in images - _images(list(self._runs.newest_first())):
+                Path(image).unlink(missing_ok=True)
         return len(entries) + len(runs)
 
 

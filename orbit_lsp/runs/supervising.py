@@ -53,6 +53,10 @@ class Supervisor:
                 async with notifying(run, settings.notify, self.snapshot.root):
                     await _supervise(run, store, self._carry_out(run, work, bool(choose)), budget)
                     await asyncio.to_thread(self.history.finish, record, self.former)
+            except OrbitError as error:
+                result = record.result
+                result.status, result.bad_input = "failed", True
+                result.error = f"The run could not be stored. {error}"
             finally:
                 on_end(run)
             return record.result
@@ -60,6 +64,7 @@ class Supervisor:
         return Run(record, supervised, store.mailbox(record.result.id), choose)
 
     async def _carry_out(self, run: Run, work: Work, can_ask: bool) -> None:
+        self.history.recover()
         settings, call = self.read_settings(run.emit), run.record.call
         run.desk.patience = settings.approval_timeout
         steps = self.history.store.steps(run.id) if call else None
@@ -109,8 +114,9 @@ async def _keep_in_touch(run: Run, store: RunStore, task: asyncio.Task[None]) ->
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_POLL_SECONDS):
                 await run.cancelled.wait()
-        if told != (told := run.event_count):
-            await asyncio.to_thread(store.publish, run.record)
-        if store.cancel_requested(run.id):
-            break
+        with contextlib.suppress(OrbitError):  # A store that fails must not cost the cancelling.
+            if told != (told := run.event_count):
+                await asyncio.to_thread(store.publish, run.record)
+            if store.cancel_requested(run.id):
+                break
     task.cancel()

@@ -21,6 +21,7 @@ from orbit_lsp.runs.run import Run
 from orbit_lsp.workers.rewriter import FIRST, Retry
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.drift import Sighting
 from orbit_lsp.workspace.parts import stacked
 from orbit_lsp.workspace.snapshot import Draft
 
@@ -59,6 +60,8 @@ class Trial:
         self._obtain = partial(obtain_sandbox, engine, option, read_settings=read_settings)
         self._learn = partial(history.memory.learn_from_check, is_given=isinstance(option, str))
         self.judge: Judge | None = None
+        self.sighting: Sighting | None = None
+        """The files as they were before the first check."""
         self.refusal = ""
         """Why the project's commands may not run."""
 
@@ -75,6 +78,7 @@ class Trial:
                 )
                 keep = partial(self.history.store.keep, self._run.id)
                 runner = Runner(sandbox, keep)
+                self.sighting = await asyncio.to_thread(Sighting, self.engine.snapshot)
                 self.judge = await asyncio.to_thread(Judge, runner, commands, self.engine.emit)
             except NotAllowed as refusal:
                 self.refusal = str(refusal)
@@ -183,6 +187,8 @@ class Trial:
     async def _propose(self, change: Change, region: Region | None, check: Check) -> None:
         root, whole = self.engine.snapshot.root, stacked(self._groundwork, change)
         diff = await asyncio.to_thread(unified_diff, whole, lambda: git.prefix(root))
+        if self.sighting:
+            self.record.others = await asyncio.to_thread(self.sighting.apart_from, whole)
         self.record.propose(whole, diff, check)
         self.record.region = region
         self.engine.draft = Draft(self.engine.snapshot, change)

@@ -10,8 +10,9 @@ from orbit_lsp.checks.verdicts import listed
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import Conflict, OrbitError
 from orbit_lsp.core.events import Proposed, Result, Text
-from orbit_lsp.runs.history import can_resume, expire, inverse
+from orbit_lsp.runs.history import can_resume, inverse
 from orbit_lsp.runs.run import Run
+from orbit_lsp.runs.vouching import expire
 from orbit_lsp.server.actions import State, brief
 from orbit_lsp.server.applying import Applier, Outrun
 from orbit_lsp.server.descriptions import answer_page, run_object, standing, summary_of
@@ -79,7 +80,7 @@ class Delivery:
 
     async def apply(self, project: Project, record: Record, part: Change, *, confirm: bool) -> None:
         if written := await self._send(project, record, part, confirm):
-            project.orbit.history.mark_applied(record, written)
+            project.orbit.history.mark_applied(record, written, project.orbit.snapshot())
             self.forget(record.result.id)
             self.state.applied[record.result.id] = record.request
             await self._findings.publish()

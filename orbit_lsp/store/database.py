@@ -1,4 +1,8 @@
-"""Opens a SQLite file for the user alone, and brings its format up to date."""
+"""Opens a SQLite file for the user alone, and brings its format up to date.
+
+A file's format version is the number of migrations that it has had. To change a format, add a
+migration and leave the released ones as they are.
+"""
 
 import contextlib
 import sqlite3
@@ -7,58 +11,103 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+
+Migrations = Sequence[Sequence[str]]
+
+_NO_SPACE = "Free some space on its disk, and try again"
+_DAMAGED = "It is damaged: move it aside to start anew"
+_CURES = {
+    sqlite3.SQLITE_FULL: _NO_SPACE,
+    sqlite3.SQLITE_IOERR: _NO_SPACE,
+    sqlite3.SQLITE_BUSY: "Another process holds it: end that one, or try again",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_ERROR: _DAMAGED,
+}
 
 
 class Database:
-    """A connection that threads share."""
+    """A file in the data folder, on a connection that threads share. Its faults name their cure."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, name: str, migrations: Migrations) -> None:
+        self._path = folders.data() / f"{name}.sqlite"
+        self._format = len(migrations)
         self._lock = threading.RLock()
+        with self._explaining():
+            self._connection = open_database(self._path, migrations)
 
     def execute(self, statement: str, *values: object) -> int:
-        """Commits, and returns the number of rows changed."""
-        with self._lock, self._connection:
+        """Returns the number of rows changed."""
+        with self.transaction():
             return self._connection.execute(statement, values).rowcount
 
     def query(self, statement: str, *values: object) -> list[Any]:
-        with self._lock:
+        with self._lock, self._explaining():
+            _require_format(self._connection, self._path, self._format)
             return self._connection.execute(statement, values).fetchall()
 
     @contextlib.contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """No other process writes between the queries in here and the first `execute`."""
-        with self._lock:
-            self._connection.execute("BEGIN IMMEDIATE")
-            try:
+    def transaction(self) -> Iterator[None]:
+        """All that is executed in here is stored or none of it, and no other process writes."""
+        with self._lock, self._explaining():
+            if self._connection.in_transaction:
                 yield
-            finally:
-                self._connection.rollback()
+                return
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                # A newer Orbit may have migrated it since it was opened.
+                _require_format(self._connection, self._path, self._format)
+                yield
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
 
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.ProgrammingError:
+            raise
+        except sqlite3.DatabaseError as error:
+            cure = _CURES.get(error.sqlite_errorcode & 0xFF, "Check its permissions and its disk")
+            raise UsageError(f"Cannot use {self._path}: {error}. {cure}.") from None
 
-def open_database(path: Path, migrations: Sequence[Sequence[str]]) -> sqlite3.Connection:
-    """A file's format version is the number of migrations it has had."""
-    path.touch(mode=0o600)
-    database = sqlite3.connect(path, timeout=30, check_same_thread=False)
-    database.execute("PRAGMA synchronous = NORMAL")
-    database.execute("PRAGMA secure_delete = ON")
-    if _version(database) != len(migrations):
-        with database:
-            database.execute("BEGIN IMMEDIATE")
-            if _version(database) > len(migrations):
-                raise UsageError(f"{path} was written by a newer Orbit. Upgrade this one.")
-            for migration in migrations[_version(database) :]:
-                for statement in migration:
-                    database.execute(statement)
-            database.execute(f"PRAGMA user_version = {len(migrations)}")
-    database.execute("PRAGMA journal_mode = WAL")
+
+def open_database(path: Path, migrations: Migrations) -> sqlite3.Connection:
+    if not path.exists():
+        path.touch(mode=0o600)
+    with contextlib.ExitStack() as on_error:
+        database = sqlite3.connect(path, timeout=30, check_same_thread=False)
+        on_error.callback(database.close)
+        if _require_format(database, path, len(migrations)) < len(migrations):
+            _migrate(database, path, migrations)
+        database.execute("PRAGMA synchronous = NORMAL")
+        database.execute("PRAGMA secure_delete = ON")
+        on_error.pop_all()
     return database
 
 
-def _version(database: sqlite3.Connection) -> int:
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
+def _migrate(database: sqlite3.Connection, path: Path, migrations: Migrations) -> None:
+    from filelock import FileLock
+
+    # SQLite does not wait when two processes turn a new file to WAL at once: one of them fails.
+    with FileLock(folders.cache() / "migration.lock", mode=0o600, poll_interval=0.005), database:
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("BEGIN IMMEDIATE")
+        for migration in migrations[_require_format(database, path, len(migrations)) :]:
+            for statement in migration:
+                database.execute(statement)
+        database.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _require_format(database: sqlite3.Connection, path: Path, newest: int) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > newest:
+        raise UsageError(
+            f"{path} was written by a newer Orbit: its format is {version}, and this one reads up "
+            f"to {newest}. It is left as it is. Upgrade Orbit and restart it, or set ORBIT_HOME."
+        )
+    return version

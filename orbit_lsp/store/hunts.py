@@ -1,12 +1,10 @@
 """What earlier hunts made of each function, and the findings that the user has dismissed."""
 
-import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
 from orbit_lsp.core import folders
-from orbit_lsp.core.errors import UsageError
-from orbit_lsp.store.database import Database, open_database
+from orbit_lsp.store.database import Database
 
 _MIGRATIONS = [
     [
@@ -23,13 +21,11 @@ _MIGRATIONS = [
             id TEXT NOT NULL,
             dismissed INTEGER NOT NULL DEFAULT 0,
             PRIMARY KEY (workspace, id))""",
-    ],
-    [
         """CREATE TABLE claims (
             workspace TEXT NOT NULL,
             finding TEXT NOT NULL,
             id TEXT NOT NULL,
-            PRIMARY KEY (workspace, finding, id))"""
+            PRIMARY KEY (workspace, finding, id))""",
     ],
 ]
 
@@ -45,11 +41,7 @@ class Visit(NamedTuple):
 class HuntStore:
     def __init__(self, root: Path) -> None:
         self._workspace = folders.short_hash(root)
-        path = folders.data() / "hunts.sqlite"
-        try:
-            self._database = Database(open_database(path, _MIGRATIONS))
-        except sqlite3.DatabaseError as error:
-            raise UsageError(f"Cannot open {path}: {error}. Move it aside to start anew.") from None
+        self._database = Database("hunts", _MIGRATIONS)
 
     def visits(self) -> dict[str, Visit]:
         query = "SELECT subject, digest, hunt, finding, run FROM visits WHERE workspace = ?"

@@ -1,16 +1,14 @@
 """What Orbit remembers about a workspace: the user's rules, lessons from runs, and recipes."""
 
 import contextlib
-import sqlite3
 import time
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from secrets import token_hex
-from typing import Any, Literal
+from typing import Literal
 
 from orbit_lsp.core import folders
-from orbit_lsp.core.errors import UsageError
-from orbit_lsp.store.database import open_database
+from orbit_lsp.store.database import Database
 
 Kind = Literal["rule", "recipe", "accepted", "refined", "rejected", "undone", "failed"]
 LASTING = ("rule", "recipe")
@@ -51,32 +49,34 @@ class MemoryStore:
 
     def entries(self) -> list[Entry]:
         """Newest first."""
-        rows = self._execute("SELECT * FROM entries WHERE workspace = ? ORDER BY created DESC")
+        with _opened() as database:
+            query = "SELECT * FROM entries WHERE workspace = ? ORDER BY created DESC"
+            rows = database.query(query, self._workspace)
         return [Entry(*row[1:]) for row in rows]
 
     def add(self, entry: Entry) -> Entry:
         """It takes the place of one that says the same. The oldest lessons make room."""
-        self._execute(
-            "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *astuple(entry)
-        )
-        self._execute(
-            "DELETE FROM entries WHERE id IN (SELECT id FROM entries WHERE workspace = ? "
-            "AND kind NOT IN (?, ?) ORDER BY created DESC LIMIT -1 OFFSET ?)",
-            *(*LASTING, MOST_LESSONS),
-        )
+        with _opened() as database, database.transaction():
+            statement = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+            database.execute(statement, self._workspace, *map(_fitted, astuple(entry)))
+            database.execute(
+                "DELETE FROM entries WHERE id IN (SELECT id FROM entries WHERE workspace = ? "
+                "AND kind NOT IN (?, ?) ORDER BY created DESC LIMIT -1 OFFSET ?)",
+                *(self._workspace, *LASTING, MOST_LESSONS),
+            )
         return entry
 
     def forget(self, entries: list[Entry]) -> None:
         for entry in entries:
-            self._execute("DELETE FROM entries WHERE workspace = ? AND id = ?", entry.id)
+            with _opened() as database:
+                statement = "DELETE FROM entries WHERE workspace = ? AND id = ?"
+                database.execute(statement, self._workspace, entry.id)
 
-    def _execute(self, statement: str, *values: object) -> list[Any]:
-        """The workspace is each statement's first value."""
-        path = folders.data() / "memory.sqlite"
-        # SQLite cannot hold the stand-ins for bytes that are not UTF-8.
-        fitted = [v.encode(errors="replace").decode() if isinstance(v, str) else v for v in values]
-        try:
-            with contextlib.closing(open_database(path, _MIGRATIONS)) as database, database:
-                return database.execute(statement, (self._workspace, *fitted)).fetchall()
-        except sqlite3.DatabaseError as error:
-            raise UsageError(f"Cannot use {path}: {error}. Move it aside to start anew.") from None
+
+def _opened() -> contextlib.AbstractContextManager[Database]:
+    return contextlib.closing(Database("memory", _MIGRATIONS))
+
+
+def _fitted(value: object) -> object:
+    """SQLite cannot hold the stand-ins for bytes that are not UTF-8."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -4,15 +4,13 @@ import contextlib
 import hashlib
 import json
 import secrets
-import sqlite3
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from orbit_lsp.core import folders
-from orbit_lsp.core.errors import UsageError
-from orbit_lsp.store.database import Database, open_database
+from orbit_lsp.store.database import Database
 
 DEFAULT_PORT = 7432
 
@@ -70,11 +68,7 @@ class Passes:
 
 @contextlib.contextmanager
 def open_passes() -> Iterator[Passes]:
-    try:
-        connection = open_database(path := folders.data() / "passes.sqlite", _MIGRATIONS)
-    except sqlite3.DatabaseError as error:
-        raise UsageError(f"Cannot open {path}: {error}. Delete it, and sign in again.") from None
-    with contextlib.closing(Database(connection)) as database:
+    with contextlib.closing(Database("passes", _MIGRATIONS)) as database:
         yield Passes(database)
 
 

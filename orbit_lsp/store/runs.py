@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,11 +13,11 @@ from typing import Any
 import psutil
 
 from orbit_lsp.core import folders
-from orbit_lsp.core.change import Change, Excerpt, FileChange, Region
+from orbit_lsp.core.change import Change, Excerpt, FileChange, OtherFiles, Region
 from orbit_lsp.core.chat import Message
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Check, Result
-from orbit_lsp.store.database import Database, open_database
+from orbit_lsp.store.database import Database
 from orbit_lsp.store.mailbox import Mailbox
 from orbit_lsp.store.steps import StepStore
 
@@ -28,11 +27,11 @@ _MIGRATIONS = [
             id TEXT PRIMARY KEY,
             workspace TEXT NOT NULL,
             started REAL NOT NULL,
-            record TEXT NOT NULL,
-            cancel_requested INTEGER NOT NULL DEFAULT 0)""",
+            used REAL NOT NULL,
+            applied INTEGER NOT NULL,
+            cancel_requested INTEGER NOT NULL DEFAULT 0,
+            record TEXT NOT NULL)""",
         "CREATE INDEX runs_by_workspace ON runs (workspace, started)",
-    ],
-    [
         "CREATE TABLE outputs (hash TEXT PRIMARY KEY, zipped BLOB NOT NULL)",
         """CREATE TABLE evidence (
             run TEXT NOT NULL,
@@ -40,8 +39,7 @@ _MIGRATIONS = [
             command TEXT NOT NULL,
             hash TEXT NOT NULL)""",
         "CREATE INDEX evidence_by_run ON evidence (run)",
-    ],
-    [
+        "CREATE INDEX evidence_by_hash ON evidence (hash)",
         """CREATE TABLE steps (
             run TEXT NOT NULL,
             key TEXT NOT NULL,
@@ -81,6 +79,9 @@ class Record:
     rejected: bool = False
     started: float = field(default_factory=time.time)
     applied_at: float = 0.0
+    others: OtherFiles | None = None
+    drift: str | None = None
+    """One of those that had changed by the time that the proposal was applied."""
     owner: int = field(default_factory=os.getpid)
     owner_since: float | None = field(default_factory=lambda: _start_of(os.getpid()))
     """Tells that process from a later one of the same number."""
@@ -102,24 +103,21 @@ class Evidence:
 class RunStore:
     def __init__(self, root: Path) -> None:
         self._workspace = folders.short_hash(root)
-        path = folders.data() / "runs.sqlite"
-        try:
-            self._database = Database(open_database(path, _MIGRATIONS))
-        except sqlite3.DatabaseError as error:
-            raise UsageError(f"Cannot open {path}: {error}. Move it aside to start anew.") from None
+        self._database = Database("runs", _MIGRATIONS)
 
     def save(self, record: Record) -> None:
         # json escapes the lone surrogates that stand for undecodable bytes; SQLite would not.
         text = json.dumps(asdict(record) | {"result": record.result.model_dump()})
         self._database.execute(
-            "INSERT INTO runs (id, workspace, started, record) VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (id) DO UPDATE SET record = excluded.record",
-            *(record.result.id, self._workspace, record.started, text),
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, 0, ?) ON CONFLICT (id) DO UPDATE "
+            "SET used = excluded.used, applied = excluded.applied, record = excluded.record",
+            *(record.result.id, self._workspace, record.started, time.time()),
+            *(record.result.applied, text),
         )
 
     def amend(self, run_id: str, edit: Callable[[Record], None]) -> Record:
         """Read, edit and save in one go: a proposal can be applied while its run goes on."""
-        with self._database.exclusive():
+        with self._database.transaction():
             edit(record := self.get(run_id))
             self.save(record)
         return record
@@ -160,12 +158,11 @@ class RunStore:
         """Store a command's output, and return its hash."""
         data = output.encode(errors="replace")
         digest = hashlib.sha256(data).hexdigest()
-        self._database.execute(
-            "INSERT OR IGNORE INTO outputs VALUES (?, ?)", digest, zlib.compress(data)
-        )
-        self._database.execute(
-            "INSERT INTO evidence VALUES (?, ?, ?, ?)", run_id, step, command, digest
-        )
+        zipped, database = zlib.compress(data), self._database
+        with database.transaction():
+            database.execute("INSERT OR IGNORE INTO outputs VALUES (?, ?)", digest, zipped)
+            statement = "INSERT INTO evidence VALUES (?, ?, ?, ?)"
+            database.execute(statement, run_id, step, command, digest)
         return digest
 
     def evidence(self, run_id: str) -> list[Evidence]:
@@ -197,12 +194,51 @@ class RunStore:
         return (self.get(run_id) for (run_id,) in rows)
 
     def delete(self, run_id: str) -> None:
-        self._database.execute(
-            "DELETE FROM runs WHERE workspace = ? AND id = ?", self._workspace, run_id
+        """With its steps, questions and instructions, and the outputs that no other run has."""
+        database = self._database
+        with database.transaction():
+            database.execute("DELETE FROM runs WHERE id = ?", run_id)
+            database.execute(
+                "DELETE FROM outputs WHERE hash IN (SELECT hash FROM evidence WHERE run = ?) "
+                "AND NOT EXISTS (SELECT 1 FROM evidence WHERE hash = outputs.hash AND run != ?)",
+                *(run_id, run_id),
+            )
+            for table in ("evidence", "steps", "questions", "instructions"):
+                database.execute(f"DELETE FROM {table} WHERE run = ?", run_id)
+
+    def renew(self, run_id: str) -> None:
+        """Count a run as used now, as saving it does."""
+        self._database.execute("UPDATE runs SET used = ? WHERE id = ?", time.time(), run_id)
+
+    # These three go by the runs of all workspaces.
+
+    def delete_old(
+        self, before: float, applied_before: float, most: int, spared_since: float
+    ) -> None:
+        """By when they were last used. What runs stays, and so does what a running hunt found."""
+        old = self._database.query(
+            """SELECT id, used FROM (
+                SELECT id, used, applied,
+                    row_number() OVER (PARTITION BY workspace, applied ORDER BY used DESC) AS place
+                FROM runs)
+            WHERE CASE WHEN applied THEN used < ? ELSE used < ? OR (place > ? AND used < ?) END""",
+            *(applied_before, before, most, spared_since),
         )
-        for table in ("evidence", "steps", "questions", "instructions"):
-            self._database.execute(f"DELETE FROM {table} WHERE run = ?", run_id)
-        self._database.execute("DELETE FROM outputs WHERE hash NOT IN (SELECT hash FROM evidence)")
+        for run_id, used in old:
+            with self._database.transaction():
+                query = "SELECT record FROM runs WHERE id = ? AND used = ?"
+                for (text,) in self._database.query(query, run_id, used):  # Unless used meanwhile.
+                    if not self._is_in_use(_record(text)):
+                        self.delete(run_id)
+
+    def exists(self, run_id: str) -> bool:
+        return bool(self._database.query("SELECT 1 FROM runs WHERE id = ?", run_id))
+
+    def images(self) -> set[str]:
+        """The names of the pictures that conversations hold."""
+        rows = self._database.query("SELECT record FROM runs WHERE record LIKE ?", '%"images": [%')
+        turns = (turn for (text,) in rows for turn in _record(text).messages)
+        return {Path(image).name for turn in turns for image in turn.get("images", [])}
 
     def request_cancel(self, run_id: str) -> None:
         self._database.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
@@ -215,14 +251,19 @@ class RunStore:
     def close(self) -> None:
         self._database.close()
 
+    def _is_in_use(self, record: Record) -> bool:
+        hunts = self._database.query("SELECT record FROM runs WHERE id = ?", record.parent)
+        family = [record, *(_record(text) for (text,) in hunts)]
+        return any(member.result.status == "running" for member in family)
+
 
 def _record(text: str) -> Record:
     fields = json.loads(text)
-    fields.setdefault("owner_since", None)
     fields["result"] = Result(**fields["result"])
     fields["change"] = tuple(FileChange(**file) for file in fields["change"])
     fields["region"] = fields["region"] and Region(**fields["region"])
-    fields["shown"] = [Excerpt(Region(**e["region"]), e["digest"]) for e in fields.get("shown", [])]
+    fields["shown"] = [Excerpt(Region(**e["region"]), e["digest"]) for e in fields["shown"]]
+    fields["others"] = fields["others"] and OtherFiles(**fields["others"])
     record = Record(**fields)
     if record.result.status == "running" and not _lives(record):
         record.result.status = "failed"

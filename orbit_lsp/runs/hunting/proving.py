@@ -57,9 +57,10 @@ class Proof:
         return ground.framework.command(ground.module(self.finding.path), self.finding.test)
 
     def propose(self, change: Change, check: Check) -> None:
-        root = self.ground.snapshot.root
+        root, trial = self.ground.snapshot.root, self.ground.trial
+        self.record.others = trial.sighting and trial.sighting.apart_from(change)
         self.record.propose(change, unified_diff(change, lambda: git.prefix(root)), check)
-        self.ground.trial.history.store.save(self.record)
+        trial.history.update(self.record)
 
 
 def id_of(subject: Subject, claim: Claim) -> str:
