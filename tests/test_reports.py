@@ -149,7 +149,7 @@ async def test_the_projects_text_stays_text(project, report, orbit):
     assert not set("<>[]`@#") & set("".join(p.text for p in script(facts_of(orbit, record))))
 
 
-async def test_keys_are_concealed_everywhere_but_in_the_patch(project, report, orbit):
+async def test_keys_are_concealed_and_a_patch_that_holds_one_is_left_out(project, report, orbit):
     before, after = (f'{text}password = "{KEY}"\n' for text in (SHIPPING, FIXED))
     record = finding(before=before, after=after, observed=f"'{KEY}'")
     store_hunt(project, record, output=f"{project.root}/shop.py:7: got {KEY}")
@@ -157,7 +157,7 @@ async def test_keys_are_concealed_everywhere_but_in_the_patch(project, report, o
     told = files["pull-request.md"].read_text() + files["findings.sarif"].read_text()
     told += diagram(facts_of(orbit, record)) + str(script(facts_of(orbit, record)))
     assert "hunter" not in told and str(project.root) not in told
-    assert KEY in files["change.patch"].read_text() and "looks like a key" in notices[0]
+    assert "change.patch" not in files and "looks like a key" in notices[0]
 
 
 async def test_long_names_and_wide_changes_stay_on_the_page(orbit):

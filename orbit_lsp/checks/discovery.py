@@ -10,9 +10,10 @@ from functools import cache
 from pathlib import Path
 
 from orbit_lsp.core import system
+from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import Settings
-from orbit_lsp.workspace.snapshot import Snapshot
-from orbit_lsp.workspace.text import decode
+from orbit_lsp.workspace.snapshot import Snapshot, read_source
+from orbit_lsp.workspace.text import join_lines, plain_lines
 
 _SCRIPTS = ".js .jsx .mjs .cjs .ts .tsx .mts .cts"
 _SCRIPT_SETTINGS = ("package.json", ".mocharc*", "jest.config.*", "vite*.config.*")
@@ -80,8 +81,8 @@ class _Project:
         self.text = cache(self._text)
 
     def _text(self, name: str) -> str:
-        with contextlib.suppress(OSError):
-            return decode((self._root / name).read_bytes()).removeprefix("\ufeff")
+        with contextlib.suppress(UsageError):
+            return join_lines(plain_lines(read_source(self._root / name) or ""))
         return ""
 
     def _has(self, *patterns: str) -> bool:
@@ -138,7 +139,7 @@ class _Project:
         return self._installed("npm test") if script and "no test specified" not in script else None
 
     def script(self, name: str) -> str:
-        with contextlib.suppress(ValueError, LookupError, TypeError):
+        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
             return str(json.loads(self.text("package.json"))["scripts"][name])
         return ""
 

@@ -44,6 +44,9 @@ class Judge:
         return self._baselines[command]
 
     async def weigh(self, change: Change, goal: Goal = None, timeout: float | None = None) -> Check:
+        return self.runner.masked(await self._weigh(change, goal, timeout))
+
+    async def _weigh(self, change: Change, goal: Goal, timeout: float | None) -> Check:
         if goal is None and (early := await self._related(change)):
             return early
         checks = []

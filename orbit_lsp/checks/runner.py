@@ -22,8 +22,8 @@ from orbit_lsp.checks.sandbox.process import MAX_OUTPUT, Exit
 from orbit_lsp.checks.sandbox.sandbox import Sandbox
 from orbit_lsp.core import sockets
 from orbit_lsp.core.change import Change
-from orbit_lsp.workspace.secrets import conceal
-from orbit_lsp.workspace.text import decode
+from orbit_lsp.core.events import Check
+from orbit_lsp.workspace.masking import Mask, values_in
 
 Keep = Callable[[str, str, str], str]
 """Stores the step, the command and the output, and returns the output's hash."""
@@ -36,6 +36,8 @@ _PROBES = (
     "orbit_types.py",
     "orbit_types.mjs",
 )
+_LISTS_OF_TESTS = ("failures", "old_failures")
+_KEPT = 40_000
 _MOST_NAMED = 50
 _MOST_MESSAGES = 1_000_000
 _SOCKETS = count()
@@ -95,23 +97,24 @@ class Runner:
         )
 
         def read() -> Outcome:
-            output = self._concealed(done.output)
-            report = read_findings(output) if lints else read_probe(messages) or read_tests(output)
+            raw = done.output
+            report = read_findings(raw) if lints else read_probe(messages) or read_tests(raw)
+            self.mask.follow(
+                " ".join([command, *(report.failures if report else ()), raw[-_KEPT:]])
+            )
+            output = self.mask(raw)
             if report:
                 if report.failures and stops_at_failure(self.sandbox.snapshot, command):
                     report.whole = False
-                report.failures = {
-                    name: self._concealed(text) for name, text in report.failures.items()
-                }
+                report.failures = {name: self.mask(text) for name, text in report.failures.items()}
             evidence = self._keep(step, command, output)
-            return Outcome(
-                done.status, done.seconds, done.limit, report, output[-40_000:], evidence
-            )
+            return Outcome(done.status, done.seconds, done.limit, report, output[-_KEPT:], evidence)
 
         return await asyncio.to_thread(read)
 
     def keep_output(self, step: str, command: str, output: str) -> None:
-        self._keep(step, command, self._concealed(output))
+        self.mask.follow(f"{command} {output[-_KEPT:]}")
+        self._keep(step, command, self.mask(output))
 
     async def listen(
         self,
@@ -197,21 +200,20 @@ class Runner:
             file.write_bytes((resources.files("orbit_lsp.checks.probe") / file.name).read_bytes())
         return [plugin, tracing]
 
-    def _concealed(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "«hidden»")
-        return conceal(text)
-
     @cached_property
-    def _secrets(self) -> list[str]:
-        """The values that a check was allowed to read, and so might print."""
+    def mask(self) -> Mask:
+        """It starts with the values that a check was allowed to read, and so might print."""
         sandbox, env = self.sandbox, environment(self.sandbox.settings)
-        values = {env.get(name, "") for name in sandbox.settings.env}
+        values = [env.get(name, "") for name in sandbox.settings.env]
         for path in sandbox.survey.secrets:
-            with contextlib.suppress(OSError), (sandbox.snapshot.root / path).open("rb") as file:
-                text = decode(file.read(1 << 16))
-                values.update(re.findall(r"""[=:] *["']?([^\s"',]+)["',\s]*$""", text, re.M))
-        return sorted((value for value in values if len(value) >= 8), key=len, reverse=True)
+            values += values_in(sandbox.snapshot.root / path)
+        return Mask(sandbox.snapshot, values)
+
+    def masked(self, check: Check) -> Check:
+        """For a final verdict. A test's name may hold a secret, but was needed to run it again."""
+        told = {"summary": self.mask(check.summary), "card": self.mask(check.card)}
+        names = {key: list(map(self.mask, getattr(check, key))) for key in _LISTS_OF_TESTS}
+        return check.model_copy(update=told | names)
 
 
 def _narrowed(command: str, only: Collection[str]) -> str:

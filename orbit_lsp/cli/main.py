@@ -11,6 +11,7 @@ from pathlib import Path
 
 from orbit_lsp.cli import proposals
 from orbit_lsp.cli.arguments import orbit_options
+from orbit_lsp.cli.logs import start_logging
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
@@ -35,6 +36,7 @@ def run(arguments: Namespace, front: Command | None = None) -> int:
     """`front` is another front, which runs in place of a command."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe would get the code page.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
+    start_logging()
     terminal = Terminal(arguments.json)
     try:
         return asyncio.run(

@@ -10,9 +10,9 @@ from typing import Any
 
 from orbit_lsp.cli.keyboard import typed_line
 from orbit_lsp.core.events import Event, Notice, Progress, Text
+from orbit_lsp.core.printing import harmless
 
 YES = ("y", "yes")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udcff]")
 _COLOURS = {"+++": 1, "---": 1, "@@": 36, "+": 32, "-": 31}
 
 
@@ -29,7 +29,7 @@ class Terminal:
             case Progress(message, fraction) if sys.stderr.isatty():
                 line = message if fraction is None else f"{fraction:4.0%} {message}"
                 self._clear()
-                self._progress = _harmless(line)[: shutil.get_terminal_size().columns - 1]
+                self._progress = harmless(line)[: shutil.get_terminal_size().columns - 1]
                 print(self._progress, end="", file=sys.stderr, flush=True)
             case Progress(message, fraction):
                 # A log gets each step once, and a long download in tenths.
@@ -45,18 +45,18 @@ class Terminal:
             case Text(text) if sys.stdout.isatty() and not self.as_json:
                 self._clear()
                 self.streamed += text
-                print(_harmless(text), end="", flush=True)
+                print(harmless(text), end="", flush=True)
 
     def note(self, message: str) -> None:
         self._clear()
-        print(_harmless(message), file=sys.stderr, flush=True)
+        print(harmless(message), file=sys.stderr, flush=True)
 
     def result(self, data: dict[str, Any], text: str) -> None:
         self._clear()
         if self.as_json:
             print(json.dumps(data), flush=True)
         elif text:
-            print(_harmless(text), flush=True)
+            print(harmless(text), flush=True)
 
     def diff(self, diff: str) -> None:
         self._clear()
@@ -68,14 +68,14 @@ class Terminal:
         if diff == self._diff:  # It was shown while it was being checked.
             return
         self._diff = diff
-        for line in map(_harmless, diff.removesuffix("\n").split("\n")):
+        for line in map(harmless, diff.removesuffix("\n").split("\n")):
             colour = next((code for mark, code in _COLOURS.items() if line.startswith(mark)), 0)
             print(f"\x1b[{colour}m{line}\x1b[0m" if colour and not os.getenv("NO_COLOR") else line)
 
     async def ask(self, question: str) -> str | None:
         """None at the end of input. A withdrawn question takes its half-typed answer along."""
         self._clear()
-        print(question, end=" ", file=sys.stderr, flush=True)
+        print(harmless(question), end=" ", file=sys.stderr, flush=True)
         try:
             line = await typed_line()
         except asyncio.CancelledError:
@@ -93,8 +93,3 @@ class Terminal:
         if self._progress and sys.stderr.isatty():
             print("\r" + " " * len(self._progress) + "\r", end="", file=sys.stderr, flush=True)
             self._progress = ""
-
-
-def _harmless(text: str) -> str:
-    """Text from a project or a model must not drive the terminal."""
-    return _CONTROL.sub(lambda match: "" if match[0] == "\r" else "\ufffd", text)

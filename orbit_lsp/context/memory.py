@@ -10,8 +10,8 @@ from orbit_lsp.context.relevance import likeness, topics
 from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.store.memory import LASTING, Entry
-from orbit_lsp.workspace.snapshot import Snapshot
-from orbit_lsp.workspace.text import plain_lines
+from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, Snapshot
+from orbit_lsp.workspace.text import decode_document, plain_lines
 
 RULES_FILE = "AGENTS.md"
 _MOST_LESSONS = 2
@@ -86,8 +86,12 @@ def recall(snapshot: Snapshot, entries: list[Entry], place: str, budget: int) ->
 
 
 def rules_in(snapshot: Snapshot, path: str) -> list[str]:
-    with contextlib.suppress(UsageError):
-        return list(_items(plain_lines(snapshot.read(snapshot.resolve(path)) or "")))
+    with contextlib.suppress(UsageError, OSError):
+        path = snapshot.resolve(path)
+        text, file = snapshot.buffers.get(path), snapshot.root / path
+        if text is None and file.is_file() and file.stat().st_size <= MAX_FILE_BYTES:
+            text = decode_document(file.read_bytes())
+        return list(_items(plain_lines(text or "")))
     return []
 
 

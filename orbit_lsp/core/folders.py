@@ -1,5 +1,6 @@
 """Where Orbit keeps its files: the user's own folders, never the workspace."""
 
+import contextlib
 import hashlib
 import os
 import tempfile
@@ -21,12 +22,12 @@ def config_file() -> Path:
 
 def data() -> Path:
     """Runs, trust and models."""
-    return _folder("data", platformdirs.user_data_path)
+    return _closed(_folder("data", platformdirs.user_data_path))
 
 
 def cache() -> Path:
     """Indexes and logs: safe to delete."""
-    return _folder("cache", platformdirs.user_cache_path)
+    return _closed(_folder("cache", platformdirs.user_cache_path))
 
 
 def shown() -> Path:
@@ -42,12 +43,21 @@ def sockets() -> Path:
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != system.user_id():
         raise UsageError(f"{folder} belongs to another user. Remove it, or set ORBIT_HOME.")
-    return folder
+    return _closed(folder)
 
 
 def short_hash(path: Path) -> str:
     """A stable name for things that belong to `path`."""
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+
+
+def _closed(folder: Path) -> Path:
+    """One that was made by hand, or restored from a backup, may be open to other users."""
+    about = folder.stat()
+    if about.st_mode & 0o077 and about.st_uid == system.user_id():
+        with contextlib.suppress(PermissionError):  # Some file systems have no modes.
+            folder.chmod(0o700)
+    return folder
 
 
 def _folder(under_home: str, platform_folder: Callable[[str], Path]) -> Path:

@@ -12,7 +12,7 @@ from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.keys import key_named
 from orbit_lsp.core.tables import Url
-from orbit_lsp.core.tables.agents import AgentSettings
+from orbit_lsp.core.tables.agents import PRESETS, AgentSettings
 from orbit_lsp.core.tables.hunt import HuntSettings
 from orbit_lsp.core.tables.mcp import McpServer
 from orbit_lsp.core.tables.notify import NotifySettings
@@ -146,6 +146,8 @@ class Settings(ModelSettings, frozen=True):
     speech: SpeechSettings = SpeechSettings()
     attempts: int = Field(default=3, ge=1, le=10)
     """Replies asked for before an edit fails."""
+    restricted: bool = False
+    """Starts no check, MCP server or agent, and [trusts](privacy.md#trust) no workspace."""
     allow_delete: bool = False
     """Lets plans delete files."""
     check: str | Literal[False] | None = None
@@ -178,17 +180,17 @@ def load_settings(
         raise UsageError(f"There is no settings file at {config}.")
     notices = []
     layers = [_read(config or folders.config_file())]
+    is_restricted = any(layer.get("restricted") for layer in (*layers, flags or {}))
     carried = {name: _read(root / name) for name in ("orbit.toml", "orbit.local.toml")}
     # A repository can carry the editor's settings too, so they are trusted no further.
     carried["the editor's settings"] = checked(editor or {}, "the editor's settings")
     for source, layer in carried.items():
         harmless = {key: value for key, value in layer.items() if _is_harmless(key, value)}
         ignored = sorted(layer.keys() - harmless.keys())
-        if ignored and not is_trusted(root):
-            notices.append(
-                f"Ignored {', '.join(ignored)} in {source}: this workspace is not trusted. "
-                "Run `orbit trust` in it if you know its authors."
-            )
+        if ignored and (is_restricted or not is_trusted(root)):
+            why = "this workspace is not trusted. Run `orbit trust` in it if you know its authors"
+            why = "Orbit is in restricted mode" if is_restricted else why
+            notices.append(f"Ignored {', '.join(ignored)} in {source}: {why}.")
             layer = harmless
         layers.append(layer)
     environment = {key: os.environ[var] for var, key in _ENVIRONMENT.items() if os.getenv(var)}
@@ -198,7 +200,13 @@ def load_settings(
     if asked & {"model", "base_url", "profile"} and "workers" not in asked:
         workers = list(dict.fromkeys(["default", *settings.workers]))
         settings = settings.model_copy(update={"workers": workers})
-    return settings, notices
+    return _without_programs(settings) if settings.restricted else settings, notices
+
+
+def _without_programs(settings: Settings) -> Settings:
+    agents = (PRESETS | settings.agents).keys() - settings.profiles.keys()
+    workers = [name for name in settings.workers if name not in agents] or ["default"]
+    return settings.model_copy(update={"check": False, "mcp": {}, "workers": workers})
 
 
 def save_user_settings(values: Mapping[str, Any]) -> None:
@@ -266,8 +274,12 @@ def _read(path: Path) -> dict[str, Any]:
         return {}
     try:
         return checked(tomllib.loads(path.read_text("utf-8-sig")), str(path))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply to be settings.") from None
 
 
 def checked(layer: Mapping[str, Any], source: str) -> dict[str, Any]:

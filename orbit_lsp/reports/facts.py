@@ -1,26 +1,25 @@
 """What a stored run can show for itself, with keys concealed. No model has a say in a report."""
 
-import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from orbit_lsp.checks.cards import card, frames_in
 from orbit_lsp.checks.reports import read_tests
 from orbit_lsp.core.change import Change, FileChange
-from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Finding, Step
 from orbit_lsp.store.runs import Evidence, Record, RunStore
 from orbit_lsp.workspace.diff import Hunk, hunks
+from orbit_lsp.workspace.masking import Mask
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.testing import is_test_file
-from orbit_lsp.workspace.text import plain_lines, words
+from orbit_lsp.workspace.text import plain_lines
 
 MARK = "\ue000"
 """Stands on both sides of code in a sentence, and in none of the project's text."""
@@ -30,7 +29,6 @@ _UNSHOWABLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ue000\ufffe\uffff]"
 )
 _CRASH = re.compile(r"Traceback|Error\b|panic")
-_SHORTEST_KEY, _MOST_IMPORTS = 8, 200
 
 
 @dataclass(frozen=True)
@@ -126,19 +124,19 @@ def _symbol_at(path: str, text: str, line: int) -> str:
 def gather(record: Record, store: RunStore, root: Path) -> Facts:
     evidence = store.evidence(record.result.id)
     failure = _failure(record, evidence, store, root)
-    keys = _keys(record, failure, Snapshot(root))
+    mask = _mask(record, failure, Snapshot(root))
     # A plan that was not followed comes back as the answer, which its tasks tell better.
     result = record.result.model_dump(exclude={"answer"} if record.result.plan else None)
 
     def tidy(value: Any) -> Any:
-        return _each_text(value, lambda text: _shortened(_showable(text, keys), root))
+        return _each_text(value, lambda text: _shortened(_showable(text, mask), root))
 
     return Facts(
         record.kind,
         tidy(record.request),
         Result(**tidy(result)),
         tuple(
-            FileChange(**_each_text(vars(file), lambda text: _showable(text, keys)))
+            FileChange(**_each_text(vars(file), lambda text: _showable(text, mask)))
             for file in record.change
         ),
         [Evidence(**tidy(vars(item))) for item in evidence],
@@ -177,32 +175,20 @@ def _is_failure(output: str) -> bool:
     return bool(report.failed or not report.whole if report else _CRASH.search(output))
 
 
-def _keys(record: Record, failure: Failure | None, snapshot: Snapshot) -> dict[str, str]:
-    """A key is known by its place in the code, and may then turn up bare in a test's output."""
+def _mask(record: Record, failure: Failure | None, snapshot: Snapshot) -> Mask:
     named = [step.path for step in failure.trace] if failure else []
     for found in record.result.findings:
         named += [found.path, *(step.path for step in found.trace)]
     texts = [text for file in record.change for text in (file.before, file.after) if text]
-
-    def read(paths: list[str]) -> None:
-        for path in dict.fromkeys(paths):
-            with contextlib.suppress(OrbitError):
-                texts.append(snapshot.read(path) or "")
-
-    read(named)
-    if imported := words("\n".join(texts)):
-        read([p for p in snapshot.files() if PurePosixPath(p).stem in imported][:_MOST_IMPORTS])
-    keys: dict[str, str] = {}
+    mask = Mask(snapshot)
+    mask.follow("\n".join([*named, *texts]))
     for text in texts:
-        conceal(text, keys)
-    return {key: name for name, key in keys.items() if len(key) >= _SHORTEST_KEY}
+        mask.learn(text)
+    return mask
 
 
-def _showable(text: str, keys: dict[str, str]) -> str:
-    text = conceal(_UNSHOWABLE.sub("\ufffd", _COLOUR.sub("", text)))
-    for key, name in keys.items():
-        text = text.replace(key, name)
-    return text
+def _showable(text: str, mask: Mask) -> str:
+    return mask(_UNSHOWABLE.sub("\ufffd", _COLOUR.sub("", text)))
 
 
 def _shortened(text: str, root: Path) -> str:

@@ -50,7 +50,7 @@ async def open_case(
     if budget:  # The fault may be an endless loop, which must not use up the budget.
         timeout = min(timeout, budget / 2, max(budget / 5, 10))
     before = (only and await judge.known(command)) or await judge.baseline(command, timeout)
-    card = card_of(before, (), Draft(engine.snapshot))
+    card = judge.runner.mask(card_of(before, (), Draft(engine.snapshot)))
     if before.is_green:
         raise NoCase(
             f"`{command}` passes ({counts_of(before)}). Give a target, or a check that fails."
@@ -70,7 +70,7 @@ async def open_case(
     locator, suspects = await _locate(engine, command, before, screen, target)
     if not suspects:
         raise NoCase(f"The failure leads to no code outside the tests. Give a target.\n{card}")
-    card = card_of(before, suspects[0].tests, Draft(engine.snapshot))
+    card = judge.runner.mask(card_of(before, suspects[0].tests, Draft(engine.snapshot)))
     return Case(screen, locator, suspects, card, timeout if before.limit else None)
 
 

@@ -53,7 +53,7 @@ def _change(snapshot: Snapshot, diff: str, files: Mapping[str, str | None]) -> C
 
 async def _as_it_is(trial: Trial, judge: Judge) -> Check:
     """With no change to blame, no failure is excused as an old one."""
-    checks = [await _alone(trial, judge, command) for command in judge.commands.checks]
+    checks = [judge.runner.masked(await _alone(trial, judge, c)) for c in judge.commands.checks]
     summary = " ".join(check.summary for check in checks)
     if failed := next((check for check in checks if check.verdict == "failed"), None):
         return failed.model_copy(update={"summary": summary})

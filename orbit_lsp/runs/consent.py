@@ -31,6 +31,8 @@ async def obtain_sandbox(
     of the project's may run, and the text then says why not.
     """
     root, refusal = engine.snapshot.root, ""
+    if engine.settings.restricted:
+        raise NotAllowed("no check runs in restricted mode")
     if option is False or (engine.settings.check is False and not (isinstance(option, str) or own)):
         raise NotAllowed("checks are turned off")
     if holds_home(root):

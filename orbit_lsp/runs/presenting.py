@@ -21,7 +21,7 @@ from orbit_lsp.runs.history import History
 from orbit_lsp.runs.hunting.dismissing import dismissed
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace import git
-from orbit_lsp.workspace.secrets import conceal
+from orbit_lsp.workspace.masking import holds_secret
 from orbit_lsp.workspace.text import encode
 
 _OPTIONAL = "pull-request.md", "report.md", "change.patch", "walkthrough.wav", "walkthrough.txt"
@@ -81,10 +81,11 @@ def _write(folder: Folder, record: Record, facts: Facts, emit: Emit) -> list[Pat
         "pull-request.md" if diff else "report.md": markdown.page(facts).encode(),
         "diagram.png": png(diagram(facts)),
     }
-    if diff:
+    if holds_secret(record.change, diff):
+        way = f"`orbit runs apply {record.result.id}` makes the change."
+        emit(Notice(f"{name} has no change.patch, as it would hold what looks like a key. {way}"))
+    elif diff:
         made["change.patch"] = encode(diff)
-    if conceal(readable := encode(diff).decode(errors="replace")) != readable:
-        emit(Notice(f"{name}/change.patch holds what looks like a key, or it would not apply."))
     for file in _OPTIONAL:  # What an earlier report said may no longer be true.
         folder.discard(f"{name}/{file}")
     return [folder.write(f"{name}/{file}", data) for file, data in made.items()]

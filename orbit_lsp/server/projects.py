@@ -48,9 +48,14 @@ class Projects:
 
     def set_user_settings(self, settings: object) -> None:
         """A plugin vouches that these are the user's own."""
-        self._own = checked(_without_nulls(settings), "the editor's settings")
-        for project in self.open.values():
-            self._configure(project)
+        given = _without_nulls(settings)
+        if given.get("restricted"):  # It must hold even if another setting is refused.
+            self._own["restricted"] = True
+        try:
+            self._own = checked(given, "the editor's settings")
+        finally:
+            for project in self.open.values():
+                self._configure(project)
 
     def folders(self) -> list[Path]:
         workspace = self._server.workspace

@@ -28,6 +28,8 @@ _ELISION = re.compile(
     r"|omitted for brevity",
     re.I,
 )
+_BEYOND_ASCII = re.compile("[^\x00-\x7f\udc80-\udcff]")
+_OTHER_CODING = re.compile(r"\s*#.*?coding[:=]\s*+(?!utf)\w", re.I)
 
 
 def _parse_yaml(text: str) -> object:
@@ -59,11 +61,24 @@ def inspect(path: str, before: Outline, after: Outline, intent: Intent) -> None:
     added = [line for hunk in changes for line in after.lines[hunk.new_start : hunk.new_end]]
     if set(STAND_IN.findall(join_lines(added))) - set(STAND_IN.findall(join_lines(before.lines))):
         raise BadReply("garbled a value that was hidden from it")
+    if foreign := _unwritable(before.lines, added):
+        raise BadReply(f"adds '{foreign}' to a file that is not in UTF-8; write it as an escape")
     if fault := _new_syntax_fault(path, before, after):
         raise BadReply(f"is not valid syntax ({fault})")
     require_definitions(before, after, added, intent)
     if not intent.wants_stubs:
         require_statements(before, after, changes, added, intent)
+
+
+def _unwritable(old: list[str], added: list[str]) -> str:
+    """A new character beyond ASCII would be written in UTF-8, and mix two encodings in one file."""
+    if not (wanted := _BEYOND_ASCII.findall(join_lines(added))):
+        return ""
+    text = join_lines(old)
+    if _BEYOND_ASCII.search(text):  # It is UTF-8, or an editor has decoded it and will encode it.
+        return ""
+    is_other = not text.isascii() or any(map(_OTHER_CODING.match, old[:2]))
+    return wanted[0] if is_other else ""
 
 
 def _new_syntax_fault(path: str, before: Outline, after: Outline) -> str | None:
@@ -82,6 +97,6 @@ def _new_syntax_fault(path: str, before: Outline, after: Outline) -> str | None:
 def _data_fault(parse: Callable[[str], object], file: Outline) -> str | None:
     try:
         parse(join_lines(file.lines))
-    except (ValueError, yaml.YAMLError) as error:
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
         return str(error).partition("\n")[0]
     return None

@@ -13,6 +13,8 @@ from orbit_lsp.workspace.diff import merge
 from orbit_lsp.workspace.text import decode, encode
 
 _SEAL = "Orbit-Tree"
+# The user asks for these by name, with --commit or --pr.
+_MAY_CONNECT = ("commit", "ls-remote", "fetch", "push")
 
 
 class GitError(OrbitError):
@@ -25,7 +27,9 @@ def listed_files(folder: Path) -> list[str]:
         output = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     except GitError:
         return []
-    return list(dict.fromkeys(output.split("\0")[:-1]))
+    paths = dict.fromkeys(output.split("\0")[:-1])
+    # Git does not check the paths in an index that came with an archive.
+    return [path for path in paths if "/../" not in f"/{path}/" and not path.startswith("/")]
 
 
 def excludes_file(folder: Path) -> str:
@@ -48,8 +52,7 @@ def uncommitted(folder: Path) -> list[str]:
 
 def committed_text(folder: Path, path: str, commit: str = "HEAD") -> str | None:
     try:
-        offline = {"GIT_ALLOW_PROTOCOL": ""}
-        return _git(folder, "cat-file", "blob", f"{commit}:./{path}", extra=offline)
+        return _git(folder, "cat-file", "blob", f"{commit}:./{path}")
     except GitError:
         return None
 
@@ -148,6 +151,9 @@ def _git(
     no_hooks = ["-c", f"core.hooksPath={os.devnull}"] * (arguments[0] != "commit")
     command = ["git", "-c", "core.fsmonitor=false", *no_hooks, "--literal-pathspecs", *arguments]
     env = os.environ | (extra or {}) | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    if arguments[0] not in _MAY_CONNECT:
+        # A partial clone fetches what it lacks, through a program that its settings name.
+        env["GIT_ALLOW_PROTOCOL"] = ""
     try:
         done = subprocess.run(
             command, cwd=folder, env=env, input=encode(stdin), capture_output=True

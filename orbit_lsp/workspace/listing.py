@@ -1,10 +1,12 @@
 """Which files belong to a workspace: those git sees, less our own ignore files and secrets."""
 
+import contextlib
 import os
 import stat
+import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import filterfalse
+from itertools import filterfalse, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from pathspec import GitIgnoreSpec
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.secrets import is_secret_file
-from orbit_lsp.workspace.text import decode, plain_lines
+from orbit_lsp.workspace.text import decode, decode_document, is_utf16, plain_lines
 
 Entries = dict[str, os.DirEntry[str]]
 
@@ -61,13 +63,27 @@ class IgnoreRules:
 def _read_spec(file: Path) -> GitIgnoreSpec:
     """Git passes over a bad line of its own file. In ours, that line was to hide something."""
     patterns: list[Any] = []
-    for line in plain_lines(decode(file.read_bytes())):
+    for line in _patterns_in(file):
         try:
             patterns += GitIgnoreSpec.from_lines([line]).patterns
         except ValueError as error:
             if file.name in _OUR_IGNORE_FILES:
                 raise UsageError(f"{file} has a pattern that cannot be read: {error}") from None
     return GitIgnoreSpec(patterns)
+
+
+def _patterns_in(file: Path) -> Iterator[str]:
+    """An accented name may be spelt otherwise on disk than in the file, so each way is given."""
+    data = file.read_bytes()
+    texts = [decode_document(data), *([] if is_utf16(data) else [decode(data)])]
+    for spellings in zip_longest(*map(plain_lines, texts), fillvalue=""):
+        forms = (unicodedata.normalize(form, s) for s in spellings for form in ("NFC", "NFD"))
+        yield from dict.fromkeys(line.rstrip("\t") for line in (*spellings, *forms))
+
+
+def governs_orbit(path: str) -> bool:
+    """The file says what Orbit may read or run, so a model changes it only when told to."""
+    return path.rpartition("/")[2].lower() in ("orbit.toml", *_OUR_IGNORE_FILES)
 
 
 def refusal(path: str, rules: IgnoreRules) -> str | None:
@@ -149,6 +165,8 @@ def _candidates(root: Path, walked: list[str] | None = None) -> Iterator[str]:
     def is_unlinked(folder: str) -> bool:
         return not folder or (stat.S_ISDIR(mode(folder)) and is_unlinked(folder.rpartition("/")[0]))
 
+    if any(_is_lost_on_git(root / path) for path in listed if path.endswith(_GITIGNORE)):
+        listed = list(filterfalse(IgnoreRules(root, (_GITIGNORE,)).ignore, listed))
     for entry in listed:
         path = entry.rstrip("/")
         if path == "." or not is_unlinked(path.rpartition("/")[0]):
@@ -157,3 +175,10 @@ def _candidates(root: Path, walked: list[str] | None = None) -> Iterator[str]:
             yield path
         elif stat.S_ISDIR(kind):  # A submodule, or a repository of its own.
             yield from (f"{path}/{inner}" for inner in _candidates(root / path))
+
+
+def _is_lost_on_git(ignore_file: Path) -> bool:
+    """Git cannot read UTF-16, and then lists all that the file was meant to hide."""
+    with contextlib.suppress(OSError):
+        return ignore_file.is_file() and is_utf16(ignore_file.read_bytes())
+    return False

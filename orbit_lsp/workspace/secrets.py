@@ -19,6 +19,8 @@ _SECRET_NAMES = (
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", ".ssh/", ".aws/", ".gnupg/", ".kube/"),
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials"),
     *("*.tfvars", "*.tfstate", "*.tfstate.*", "**/.docker/config.json", "kubeconfig"),
+    *(".env~", "*.env~", "*.env.bak", "*.tfvars.json", "*_rsa", "*_ed25519", "*.ovpn"),
+    *(".s3cfg", ".boto", ".my.cnf", ".vault-token"),
     *(".secrets", "credentials", "!credentials/", "service-account*.json", "orbit.local.toml"),
     *(f"*{word}*.{suffix}" for word in ("secret", "credential") for suffix in _DATA),
 )
@@ -30,17 +32,27 @@ _MAY_BE_SECRET = re.compile(
 
 _HIDDEN = re.compile(
     r"""
-      -----BEGIN[A-Z ]*PRIVATE\ KEY[A-Z ]*-----(?P<pem>[^-]{40,}?)-----END
+      -----BEGIN[A-Z ]{0,40}PRIVATE\ KEY[A-Z ]{0,40}-----
+      (?P<pem> (?:[^-]|-(?!----)){40,20000}+ (?=-----END)
+        # A key that was cut short ends with its last long run of base64.
+        | (?:[\s\S]{0,80}?[A-Za-z0-9+/]{40,}+=*+)++ )
     | \b(?P<token>
         (?:AKIA|ASIA)[A-Z0-9]{16} | gh[pousr]_\w{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
       | sk-[\w-]{24,} | [sr]k_live_\w{16,} | xox[abeprs]-[\w-]{16,} | hf_[A-Za-z0-9]{30,}
       | AIza[\w-]{35} | npm_[A-Za-z0-9]{36} | pypi-[\w-]{50,} | eyJ[\w-]{12,}\.[\w-]{12,}\.[\w-]+)
+    | (?i:bearer|basic)\ (?P<header>(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}=*)
+    | (?:hooks\.slack\.com/services|api/webhooks)/(?P<hook>[\w/-]{24,})
     | ://[\w.-]{0,64}:(?P<in_url>[^\s@/{}$%"']{4,})@
-    | (?i:pass(?:word|wd)?|secret(?:[_-]?key)?|(?:api|access|private)[_-]?key|token)
-      (?: ["']?\s{0,3}(?::\s?\w{1,12}\s?=|:=|=>|[:=])\s{0,3}["']
+    | (?: (?i:pass(?:word|wd|phrase)?|secret(?:[_-]?key)?|token)
+        | (?i:(?:api|access|private|auth|account|signing|encryption)[_-]?key)
+        | _KEY(?=\W{1,8}[^\s"']{16}) )
+      # It is assigned or compared, or is the default of a variable.
+      (?: (?: ["']?\]?\s{0,3}(?::\s?\w{1,12}\s?=|:=|=>|===?|[:=]) | (?<=[A-Z])["'], )\s{0,3}b?["']
           (?P<quoted>(?=[^\s"']{0,200}\d)[^\s"'{}]{8,200})["']
+        | >(?P<tagged>(?=[^\s<]{0,200}\d)[^\s<{}]{8,200})</
         # Unquoted, a value must look like no name: a digit, a capital, and the end of its line.
-        | [ ]?[:=][ ]?(?P<bare>(?=\S{0,200}\d)(?=\S{0,200}[A-Z])[^\s"'{}()\[\].,;$]{10,200})\r?$ )
+        | [ ]?[:=][ ]?(?P<bare>(?=\S{0,200}\d)(?=\S{0,200}[A-Z])[^\s"'{}()\[\].,;$]{10,200})
+          (?=[ \t]+\#|\r|$) )
     | (?P<undecodable>[\udc80-\udcff]+)
     """,
     re.VERBOSE | re.MULTILINE,
@@ -52,7 +64,8 @@ _OPENINGS = [
     for opening in (
         *(b"-----begin", b"a[ks]ia", b"gh._", b"github_", b"glpat-", b"sk[-_]", b"rk_", b"xox"),
         *(b"hf_", b"aiza", b"npm_", b"pypi-", b"eyj", b"://"),
-        *(b"pass", b"secret", b"api", b"access", b"private", b"token"),
+        *(b"pass", b"secret", b"api", b"access", b"private", b"token", b"_key"),
+        *(b"auth", b"account", b"signing", b"encryption", b"bearer ", b"basic ", rb"hooks\."),
     )
 ]
 _UNDECODABLE = re.compile("[\udc80-\udcff]+")

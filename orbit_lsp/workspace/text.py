@@ -1,5 +1,6 @@
 """Text as it is stored: line ends, the byte order mark and undecodable bytes all stay in it."""
 
+import codecs
 import re
 
 BOM = "\ufeff"
@@ -10,6 +11,21 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 def decode(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
+
+
+def decode_document(data: bytes) -> str:
+    """For a file that Orbit only reads, such as a plan or rules, however an editor saved it."""
+    if is_utf16(data):
+        return data.decode("utf-16", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+
+
+def is_utf16(data: bytes) -> bool:
+    """Windows PowerShell writes it unasked."""
+    return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def encode(text: str) -> bytes:

@@ -75,7 +75,10 @@ export function activate(context: vscode.ExtensionContext): void {
       await server.configure();
       await status.refresh();
     }),
-    vscode.workspace.onDidGrantWorkspaceTrust(() => status.refresh()),
+    vscode.workspace.onDidGrantWorkspaceTrust(async () => {
+      await server.configure();
+      await status.refresh();
+    }),
     vscode.workspace.onDidChangeWorkspaceFolders(() => runs.reload().catch(() => undefined)),
   );
   void restart();

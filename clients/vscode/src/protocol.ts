@@ -12,7 +12,6 @@ export interface Argument {
   plan?: string;
   id?: string;
   hash?: string;
-  check?: false;
   force?: boolean;
 }
 

@@ -69,16 +69,16 @@ export class Server {
   async send<Name extends string>(name: Name, argument: Argument = {}): Promise<Result<Name>> {
     await this.queue;
     if (!this.client) throw new Error("The server is not running.");
-    const restricted = vscode.workspace.isTrusted ? {} : { check: false };
     return this.client.sendRequest(lsp.ExecuteCommandRequest.type, {
       command: `orbit.${name}`,
-      arguments: [{ ...argument, ...restricted }],
+      arguments: [argument],
     });
   }
 
   async configure(): Promise<void> {
     if (this.state !== "running") return;
-    await this.client?.sendNotification("orbit/configure", { settings: userSettings() });
+    const settings = { ...userSettings(), restricted: !vscode.workspace.isTrusted || undefined };
+    await this.client?.sendNotification("orbit/configure", { settings });
   }
 
   /** The library holds `didChange` back until its next message, so this sends an idle one. */

@@ -86,11 +86,12 @@ def lookup(name: str) -> Entry | Path:
         aliases = (entry.name, entry.repository, entry.repository.partition("/")[2])
         if name.lower() in map(str.lower, aliases):
             return entry
-    if (path := Path(name).expanduser()).is_file():
-        return path.resolve()
+    # A file of a repository's name, which a cloned project could carry, does not stand in for it.
     match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?<!\.gguf)(?::(\w[\w./-]*\.gguf))?", name)
     if match and ".." not in name:
         return Entry(name, match[1], match[2])
+    if (path := Path(name).expanduser()).is_file():
+        return path.resolve()
     if name.endswith(".gguf") or path.is_absolute():
         raise UsageError(f"There is no model file at {name}. See `orbit model list`.")
     raise UsageError(

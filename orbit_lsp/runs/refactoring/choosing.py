@@ -18,9 +18,10 @@ from orbit_lsp.runs.refactoring.sorting import one_of, shape
 from orbit_lsp.runs.sites import Use, sites_of
 from orbit_lsp.workers.exact.script_resolver import SCRIPTS
 from orbit_lsp.workspace.languages import language_of
+from orbit_lsp.workspace.listing import governs_orbit
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.syntax import outline
-from orbit_lsp.workspace.targets import find_region
+from orbit_lsp.workspace.targets import find_region, path_in
 
 _SEARCH_HITS = 8
 _MOST_TARGETS = 40
@@ -37,7 +38,7 @@ async def chosen_tasks(engine: Engine, goal: Goal, named: list[Hit]) -> list[Tas
     listed, tasks, taken = list(targets.items()), list[Task](), set[str]()
     for start in range(0, len(listed) or 1, _MOST_TARGETS):
         batch = await _ask_model(engine, goal, dict(listed[start : start + _MOST_TARGETS]))
-        tasks += [task for task in batch if task not in tasks and _is_possible(engine, task, taken)]
+        tasks += [t for t in batch if t not in tasks and _is_possible(engine, t, taken, text)]
     if len(tasks) == 1 and tasks[0].instruction:  # The user's words beat a model's retelling.
         tasks = [tasks[0].model_copy(update={"instruction": text})]
     if goal.reaches_callers:
@@ -105,8 +106,12 @@ async def _ask_model(engine: Engine, goal: Goal, targets: dict[str, str]) -> lis
     return list(dict.fromkeys(Task(**fields) for fields in reply.model_dump()["tasks"]))
 
 
-def _is_possible(engine: Engine, task: Task, taken: set[str]) -> bool:
+def _is_possible(engine: Engine, task: Task, taken: set[str], goal: str) -> bool:
     try:
+        for name in filter(None, (path_in(task.target), task.to)):
+            path = engine.snapshot.resolve(name)
+            if governs_orbit(path) and PurePosixPath(path).name not in goal:
+                raise UsageError(f"{path} governs Orbit. To change it, name it in the goal.")
         admit(engine, task, taken)
     except UsageError as error:
         engine.emit(Notice(f"A task was left out. {error}"))

@@ -16,7 +16,7 @@ from orbit_lsp.core.keys import without_keys
 from orbit_lsp.core.settings import is_trusted
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import restyle
-from orbit_lsp.workspace.listing import IGNORE_FILES, IgnoreRules, holds_home, walk
+from orbit_lsp.workspace.listing import IGNORE_FILES, IgnoreRules, governs_orbit, holds_home, walk
 from orbit_lsp.workspace.secrets import STAND_IN, conceal, reveal
 from orbit_lsp.workspace.snapshot import Draft, read_source
 from orbit_lsp.workspace.text import encode, plain_lines
@@ -108,14 +108,14 @@ class Copy:
         draft, left_out = Draft(self._draft.snapshot, self._draft.change), []
         for path in [*self._sources, *self._new_files(prompt)]:
             try:
-                self._take(path, draft, keys)
+                self._take(path, draft, keys, prompt)
             except _LeftOut as reason:
                 left_out.append(f"{path} ({reason})")
             except UsageError:
                 left_out.append(f"{path} (no text that Orbit may change)")
         return draft.change, left_out
 
-    def _take(self, path: str, draft: Draft, keys: Mapping[str, str]) -> None:
+    def _take(self, path: str, draft: Draft, keys: Mapping[str, str], prompt: str) -> None:
         if self.place(path) != path:
             raise _LeftOut("a link")
         was, now = self._laid.get(path, _Look()), _look_at(self.folder / path)
@@ -127,6 +127,8 @@ class Copy:
             unseen = {name: key for name, key in keys.items() if key not in (given or "")}
             if text and without_keys(text, unseen) != text:
                 raise _LeftOut("it holds the agent's key")
+            if governs_orbit(path) and PurePosixPath(path).name not in prompt:
+                raise _LeftOut("it governs Orbit, and the task does not name it")
             self._store(path, text, draft)
         if now.stamp and now.is_executable != was.is_executable:
             raise _LeftOut(f"only its mode: use chmod {'+x' if now.is_executable else '-x'}")
