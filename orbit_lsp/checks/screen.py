@@ -4,43 +4,28 @@ A screen only rules candidates out. What survives it still faces the judge.
 """
 
 import asyncio
-import contextlib
-import re
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any, Literal
 
+from orbit_lsp.checks.coverage import Coverage, trace_warm, trace_whole
 from orbit_lsp.checks.runner import Outcome, Runner
-from orbit_lsp.checks.warm import WarmRunner, live_patch
+from orbit_lsp.checks.warm import WarmPool, live_patch
 from orbit_lsp.core import system
 from orbit_lsp.core.change import Patch
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Outline
 
-Lines = dict[str, set[int]]
-"""Line numbers, from 0, by file."""
-
 Way = Literal["warm", "cold", "patient"]
 """In a warm runner where there is one; started afresh; or that, with time for a slow pass."""
 
 _MOST_SCREENED = 12
-_MOST_TRACED = 60
-_TRACE_SECONDS = 3.0
 _GUARD_SECONDS = 0.6
 _MOST_GUARDS = 300
 _LEAST_PATIENCE = 0.15
 _REPEATS = 8
 _REPEAT_SECONDS = 0.25
-
-
-@dataclass
-class Coverage:
-    """What each test ran. A check that names no tests counts as one, named by the empty string."""
-
-    failing: dict[str, Lines] = field(default_factory=dict)
-    passing: dict[str, Lines] = field(default_factory=dict)
 
 
 class Screen:
@@ -54,10 +39,7 @@ class Screen:
         self.width = runner.sandbox.width
         can_warm = self.failing and all("::" in t and t in self._seconds for t in self.failing)
         count = self.width if can_warm and not system.IS_WINDOWS else 0  # It takes `fork`.
-        self._warm = [WarmRunner(runner, command) for _ in range(count)]
-        self._idle: asyncio.Queue[WarmRunner] = asyncio.Queue()
-        for warm in self._warm:
-            self._idle.put_nowait(warm)
+        self._warm = WarmPool(runner, command, count)
         self._log: list[str] = []
         self._killers: list[str] = []
         """Passing tests that stopped a candidate, latest first. They tend to stop the next."""
@@ -69,7 +51,7 @@ class Screen:
         self._warm_seconds = 0.02
 
     async def close(self) -> None:
-        await asyncio.gather(*(warm.close() for warm in self._warm))
+        await self._warm.close()
         if self._log:
             await asyncio.to_thread(
                 self._runner.keep_output, "warm", self._command, "".join(self._log)
@@ -80,9 +62,7 @@ class Screen:
         if self._before.limit:
             return []
         tests, unsteady = self.failing[:_MOST_SCREENED], set[str]()
-        if None in await asyncio.gather(*(warm.ask(self._job([], None)) for warm in self._warm)):
-            await self.close()
-            self._warm = []
+        await self._warm.start()
         started = time.monotonic()
         for _ in range(_REPEATS if self._warm else _REPEATS // self.width):
             runs = (
@@ -98,7 +78,7 @@ class Screen:
 
     async def _warm_again(self, test: str) -> list[str]:
         job = {"tests": [test], "patch": None, "patience": [5 + self._before.seconds]}
-        async with self._warm_runner() as warm:
+        async with self._warm.borrowed() as warm:
             started = time.monotonic()
             passed = await warm.ask(job) == [True]
             self._patience[test] = _LEAST_PATIENCE + 4 * (time.monotonic() - started)
@@ -114,57 +94,9 @@ class Screen:
         ]
 
     async def coverage(self) -> Coverage:
-        """Empty where it cannot be had."""
-        if not self._warm:
-            is_python = re.search(r"\bpython[\d.]*\b", self._command)
-            # Windows has no timer with which to interrupt an endless loop.
-            return await self._traced_whole() if is_python and not system.IS_WINDOWS else Coverage()
-        failing = await self._trace(self.failing[:_MOST_TRACED], {}, _TRACE_SECONDS)
-        wanted: dict[str, list[int]] = {}
-        for lines in failing.values():
-            for path in lines:
-                wanted.setdefault(path, []).extend(line + 1 for line in lines[path])
-        near = {test.partition("::")[0] for test in failing}
-        others = [test for test in self._seconds if test not in self._before.failures]
-        others.sort(
-            key=lambda test: (test.partition("::")[0] not in near, self._seconds[test] > 0.02)
-        )
-        return Coverage(
-            failing, await self._trace(others, wanted, _TRACE_SECONDS) if wanted else {}
-        )
-
-    async def _trace(
-        self, tests: list[str], wanted: dict[str, list[int]], seconds: float
-    ) -> dict[str, Lines]:
-        shares = [share for n in range(self.width) if (share := tests[n :: self.width])]
-        job = {"trace": wanted, "seconds": seconds, "patience": [10]}
-        runs = await asyncio.gather(*(self._ask(job | {"tests": share}) for share in shares))
-        return {
-            test: _lines(found)
-            for share, run in zip(shares, runs, strict=True)
-            for test, found in zip(share, run, strict=False)
-        }
-
-    async def _traced_whole(self) -> Coverage:
-        seconds = 1 if self._before.limit else 1 + 5 * self._before.seconds
-        done, messages = await self._runner.listen(
-            self._command, (), {"seconds": seconds}, seconds + 2, traced=True
-        )
-        await asyncio.to_thread(self._runner.keep_output, "coverage", self._command, done.output)
-        coverage = Coverage()
-        names = {test.split()[0]: test for test in self.failing}
-        traced = [message for message in messages if "lines" in message]
-        for message in traced:
-            name = message["test"]
-            # A script stops at its first failure.
-            fails = name in names if names else name == traced[-1]["test"]
-            if fails or name:
-                side, test = (
-                    (coverage.failing, names.get(name, "")) if fails else (coverage.passing, name)
-                )
-                for path, lines in _lines(message["lines"]).items():
-                    side.setdefault(test, {}).setdefault(path, set()).update(lines)
-        return coverage
+        if self._warm:
+            return await trace_warm(self._warm, self._before, self.failing)
+        return await trace_whole(self._runner, self._command, self._before, self.failing)
 
     def seconds(self, file: Outline, way: Way) -> float:
         """What one candidate takes."""
@@ -217,7 +149,7 @@ class Screen:
         self, live: dict[str, str], goal: Sequence[str], guards: Sequence[str]
     ) -> str | None:
         """The test that stops a patch: "" if none does, and None if the runner cannot tell."""
-        results = await self._ask(self._job(goal, live))
+        results = await self._warm.ask(self._job(goal, live))
         if False in results:
             return goal[len(results) - 1]
         return await self._guard(live, guards) if results == [True] * len(goal) else None
@@ -225,12 +157,12 @@ class Screen:
     async def _guard(self, live: dict[str, str], guards: Sequence[str]) -> str:
         """Few candidates get this far, so the long list of names travels only now."""
         tests = self._affordable(guards)
-        passed = (await self._ask(self._job(tests, live))).count(True)
+        passed = (await self._warm.ask(self._job(tests, live))).count(True)
         if passed == len(tests):
             return ""
         if (killer := tests[passed]) not in self._steady:
             # It may depend on the order of the tests, or on more time than it was given.
-            control = await self._ask(self._job(tests[: passed + 1], None))
+            control = await self._warm.ask(self._job(tests[: passed + 1], None))
             self._steady[killer] = control.count(True) == passed + 1
         if not self._steady[killer]:
             return await self._guard(live, guards)
@@ -257,18 +189,6 @@ class Screen:
         patience = [self._patience.get(test, 0.4 + 5 * self._seconds[test]) for test in tests]
         return {"tests": tests, "patch": live, "patience": [*patience, 1]}
 
-    async def _ask(self, job: dict[str, Any]) -> list[Any]:
-        async with self._warm_runner() as warm:
-            return await warm.ask(job) or []
-
-    @contextlib.asynccontextmanager
-    async def _warm_runner(self) -> AsyncIterator[WarmRunner]:
-        warm = await self._idle.get()
-        try:
-            yield warm
-        finally:
-            self._idle.put_nowait(warm)
-
 
 def _spread(tests: list[str]) -> list[str]:
     """One case of each test first, so that the first few stand for them all."""
@@ -278,7 +198,3 @@ def _spread(tests: list[str]) -> list[str]:
         cases[name := test.partition("[")[0]] += 1
         order[test] = cases[name]
     return sorted(tests, key=order.__getitem__)
-
-
-def _lines(found: dict[str, list[int]]) -> Lines:
-    return {path: {line - 1 for line in lines} for path, lines in found.items() if lines}

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+from collections.abc import AsyncIterator
 from typing import Any
 
 from orbit_lsp.checks.runner import Runner
@@ -52,6 +53,41 @@ class WarmRunner:
             writer.write(json.dumps({"only": [], "serve": True}).encode() + b"\n")
             self._streams.set_result((reader, writer))
             await writer.wait_closed()
+
+
+class WarmPool:
+    """Some warm runners, each lent to one job at a time. It is false if it has none."""
+
+    def __init__(self, runner: Runner, command: str, size: int) -> None:
+        self._all = [WarmRunner(runner, command) for _ in range(size)]
+        self._idle: asyncio.Queue[WarmRunner] = asyncio.Queue()
+        for warm in self._all:
+            self._idle.put_nowait(warm)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    async def start(self) -> None:
+        """Unless every runner starts, none is kept."""
+        nothing = {"tests": [], "patch": None, "patience": [1]}
+        if None in await asyncio.gather(*(warm.ask(nothing) for warm in self._all)):
+            await self.close()
+            self._all = []
+
+    async def ask(self, job: dict[str, Any]) -> list[Any]:
+        async with self.borrowed() as warm:
+            return await warm.ask(job) or []
+
+    @contextlib.asynccontextmanager
+    async def borrowed(self) -> AsyncIterator[WarmRunner]:
+        warm = await self._idle.get()
+        try:
+            yield warm
+        finally:
+            self._idle.put_nowait(warm)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(warm.close() for warm in self._all))
 
 
 def live_patch(file: Outline, patch: Patch) -> dict[str, str] | None:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from orbit_lsp.checks.cards import frames_in
-from orbit_lsp.checks.screen import Coverage, Lines
+from orbit_lsp.checks.coverage import Coverage, Lines
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.index.client import IndexClient
