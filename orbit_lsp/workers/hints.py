@@ -8,7 +8,8 @@ from orbit_lsp.core.errors import BadReply
 from orbit_lsp.models.session import Session
 from orbit_lsp.workers.exact.codebase import Finding, changed
 from orbit_lsp.workers.exact.parameters import Parameter, function_in, parameters_of
-from orbit_lsp.workers.exact.python_resolver import PythonResolver, decorated
+from orbit_lsp.workers.exact.python_resolver import PythonResolver
+from orbit_lsp.workers.exact.python_scopes import decorated
 from orbit_lsp.workers.exact.source import Node, Source, Splice, insertion
 from orbit_lsp.workers.python_hints import PythonHints
 from orbit_lsp.workers.rewriter import varied

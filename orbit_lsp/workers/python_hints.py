@@ -9,7 +9,8 @@ from typing import Any
 
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers.exact.parameters import Parameter
-from orbit_lsp.workers.exact.python_resolver import IMPORTS, PythonResolver, decorated
+from orbit_lsp.workers.exact.python_resolver import PythonResolver
+from orbit_lsp.workers.exact.python_scopes import IMPORTS, decorated
 from orbit_lsp.workers.exact.source import Node
 from orbit_lsp.workers.imports import standard_import
 from orbit_lsp.workers.python_classes import classes_of

@@ -16,7 +16,7 @@ from orbit_lsp.runs.refactoring.goal import Goal
 from orbit_lsp.runs.refactoring.places import admit
 from orbit_lsp.runs.refactoring.sorting import one_of, shape
 from orbit_lsp.runs.sites import Use, sites_of
-from orbit_lsp.workers.exact.script_resolver import SCRIPTS
+from orbit_lsp.workers.exact.script_scopes import SCRIPTS
 from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.listing import governs_orbit
 from orbit_lsp.workspace.snapshot import Snapshot

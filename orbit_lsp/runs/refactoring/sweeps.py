@@ -13,7 +13,7 @@ from orbit_lsp.runs.refactoring.naming import path_named
 from orbit_lsp.runs.sites import sites_of
 from orbit_lsp.workers.comments import is_documented
 from orbit_lsp.workers.exact.codebase import Codebase
-from orbit_lsp.workers.exact.script_resolver import SCRIPTS
+from orbit_lsp.workers.exact.script_scopes import SCRIPTS
 from orbit_lsp.workers.exact.source import Source
 from orbit_lsp.workers.exact.subject import is_distinctive
 from orbit_lsp.workers.hints import TYPED, function_of, lacking

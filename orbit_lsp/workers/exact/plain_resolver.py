@@ -3,7 +3,7 @@
 import re
 
 from orbit_lsp.workers.exact.resolver import Kind, Meaning, Resolver, Symbol
-from orbit_lsp.workers.exact.script_resolver import is_script
+from orbit_lsp.workers.exact.script_scopes import is_script
 from orbit_lsp.workers.exact.source import Node, Source
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Definition

@@ -12,7 +12,8 @@ from orbit_lsp.workers.exact.codebase import Codebase, Finding, Step, changed
 from orbit_lsp.workers.exact.prose import respelt
 from orbit_lsp.workers.exact.python_imports import Entry, entries_of, imports_in, redirected
 from orbit_lsp.workers.exact.python_modules import Modules, stem_of
-from orbit_lsp.workers.exact.python_resolver import IMPORTS, PythonResolver
+from orbit_lsp.workers.exact.python_resolver import PythonResolver
+from orbit_lsp.workers.exact.python_scopes import IMPORTS
 from orbit_lsp.workers.exact.resolver import Module
 from orbit_lsp.workers.exact.source import Node, Source, Splice
 from orbit_lsp.workspace.text import encode

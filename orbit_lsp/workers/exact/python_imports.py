@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from orbit_lsp.workers.exact.python_resolver import IMPORTS
+from orbit_lsp.workers.exact.python_scopes import IMPORTS
 from orbit_lsp.workers.exact.source import Node, Source, Splice, relisted
 
 

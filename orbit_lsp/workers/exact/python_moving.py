@@ -10,7 +10,8 @@ from orbit_lsp.workers.exact.prose import respelt
 from orbit_lsp.workers.exact.python_files import check_free, new_packages
 from orbit_lsp.workers.exact.python_imports import Entry, entries_of, imports_in, redirected
 from orbit_lsp.workers.exact.python_modules import Modules, stem_of
-from orbit_lsp.workers.exact.python_resolver import IMPORTS, PythonResolver, star_imports
+from orbit_lsp.workers.exact.python_resolver import PythonResolver, star_imports
+from orbit_lsp.workers.exact.python_scopes import IMPORTS
 from orbit_lsp.workers.exact.resolver import Module, Symbol
 from orbit_lsp.workers.exact.source import Node, Source, insertion
 

@@ -8,7 +8,7 @@ from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workers.exact.codebase import Codebase, Finding, Step, left
 from orbit_lsp.workers.exact.prose import is_history, medium_of
 from orbit_lsp.workers.exact.resolver import Symbol
-from orbit_lsp.workers.exact.script_resolver import RESERVED, is_script
+from orbit_lsp.workers.exact.script_scopes import RESERVED, is_script
 from orbit_lsp.workers.exact.source import Node, Source, Splice
 from orbit_lsp.workers.exact.subject import Ruling, Subject, is_distinctive
 from orbit_lsp.workspace.languages import PYTHON

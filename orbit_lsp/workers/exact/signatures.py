@@ -12,7 +12,7 @@ from orbit_lsp.workers.exact.arguments import is_complete, rearranged
 from orbit_lsp.workers.exact.codebase import BLANK, Codebase, Finding, Step, changed, left
 from orbit_lsp.workers.exact.parameters import Parameter, function_in, parameters_of, positional
 from orbit_lsp.workers.exact.prose import is_history, medium_of
-from orbit_lsp.workers.exact.python_resolver import decorated
+from orbit_lsp.workers.exact.python_scopes import decorated
 from orbit_lsp.workers.exact.resolver import FOREIGN, Thing
 from orbit_lsp.workers.exact.source import Item, Node, Source, Splice, relisted
 from orbit_lsp.workers.exact.subject import Ruling, Subject, resolvers

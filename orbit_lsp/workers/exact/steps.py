@@ -7,7 +7,7 @@ from orbit_lsp.workers.exact.files import move_files
 from orbit_lsp.workers.exact.python_moving import PythonMove
 from orbit_lsp.workers.exact.renaming import rename
 from orbit_lsp.workers.exact.script_moving import ScriptMove, is_es_module
-from orbit_lsp.workers.exact.script_resolver import is_script
+from orbit_lsp.workers.exact.script_scopes import is_script
 from orbit_lsp.workers.exact.signatures import change_signature
 from orbit_lsp.workers.exact.source import Source
 from orbit_lsp.workspace.languages import PYTHON
