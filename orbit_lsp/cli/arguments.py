@@ -118,6 +118,10 @@ def parser() -> argparse.ArgumentParser:
     command("doctor", "find set-up faults, and say how to cure them")
     add = command("trust", "let this workspace's tests run, and its settings name commands")
     add("--revoke", action="store_true", help="take the trust back")
+    summary = "print a shell's completion script"
+    add = commands.add_parser("completions", help=summary, description=summary).add_argument
+    shells = ["bash", "zsh", "fish", "powershell"]
+    add("shell", choices=shells, action=_PrintCompletions, help="the shell that will load it")
     command("stop", "stop the model host and the indexers")
 
     add = command("bench", "time edits with and without drafts")
@@ -149,6 +153,16 @@ def orbit_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments for `Orbit`."""
     names = ("config", "model", "profile", "allow_delete", "workers", "token_budget")
     return {name: getattr(arguments, name, None) for name in names}
+
+
+class _PrintCompletions(argparse.Action):
+    """Like --version, it needs no workspace, and ends the command."""
+
+    def __call__(self, command: argparse.ArgumentParser, _: Any, shell: Any, *__: Any) -> None:  # type: ignore[override]
+        from orbit_lsp.cli.completions import script
+
+        print(script(parser(), shell))
+        command.exit()
 
 
 def _positive(text: str) -> float:

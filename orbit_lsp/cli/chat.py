@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from orbit_lsp.cli.inspection import status
-from orbit_lsp.cli.keyboard import line_editing
+from orbit_lsp.cli.keyboard import line_editing, read_past
 from orbit_lsp.cli.proposals import report, watch
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.runs.orbit import Orbit
-from orbit_lsp.workspace.text import decode
+from orbit_lsp.runs.orbit import MAX_INSTRUCTION, Orbit
 
 _HELP = (
     "/continue takes up the last conversation, or has the answer go on. /reset starts anew. "
@@ -30,7 +29,9 @@ async def ask(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
     if arguments.question is None:
         return await chat.run()
     is_piped = arguments.question == "-"
-    return await chat.answer(decode(sys.stdin.buffer.read()) if is_piped else arguments.question)
+    return await chat.answer(
+        read_past(sys.stdin.buffer, MAX_INSTRUCTION) if is_piped else arguments.question
+    )
 
 
 class _Chat:
@@ -91,7 +92,7 @@ class _Chat:
         """Nothing else runs between two answers, so this may block."""
         try:
             with _on_interrupt(signal.default_int_handler):
-                return input("> " if self._terminal.interactive else "").strip()
+                return (input("> ") if self._terminal.interactive else _piped_line()).strip()
         except EOFError:
             return None
         except KeyboardInterrupt:
@@ -99,6 +100,14 @@ class _Chat:
                 raise
             print()
             return ""
+
+
+def _piped_line() -> str:
+    if not (line := sys.stdin.readline(MAX_INSTRUCTION + 1)):
+        raise EOFError
+    if len(line.rstrip("\n")) > MAX_INSTRUCTION:
+        raise UsageError(f"A line is over {MAX_INSTRUCTION:,} characters. Ask a shorter question.")
+    return line
 
 
 @contextlib.contextmanager

@@ -4,16 +4,18 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from orbit_lsp.cli.keyboard import read_past
 from orbit_lsp.cli.proposals import timings
 from orbit_lsp.cli.runs import row
 from orbit_lsp.cli.terminal import Terminal
-from orbit_lsp.runs.orbit import Orbit
+from orbit_lsp.runs.orbit import MAX_INSTRUCTION, Orbit
 from orbit_lsp.runs.status import current_status
-from orbit_lsp.workspace.text import decode
 
 
 async def search(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
-    query = decode(sys.stdin.buffer.read()) if arguments.query == "-" else arguments.query
+    query = (
+        read_past(sys.stdin.buffer, MAX_INSTRUCTION) if arguments.query == "-" else arguments.query
+    )
     hits = await orbit.search(query, arguments.n)
     lines = [f"{hit.path}:{hit.start}-{hit.end}  {hit.symbol or ''}".rstrip() for hit in hits]
     terminal.result({"hits": [hit.model_dump() for hit in hits]}, "\n".join(lines))

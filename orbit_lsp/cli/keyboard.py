@@ -1,4 +1,4 @@
-"""Reads what the user types. A Windows console cannot be waited on, and edits lines by itself."""
+"""What the user types or pipes. A Windows console cannot be waited on, and edits lines itself."""
 
 import asyncio
 import contextlib
@@ -6,8 +6,18 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
+
+from orbit_lsp.workspace.text import decode
 
 _HISTORY_LENGTH = 500
+_WIDEST_CHARACTER = 4
+
+
+def read_past(stream: IO[bytes], limit: int) -> str:
+    """All its text, or enough to be refused as over `limit` characters. It may never end."""
+    return decode(stream.read(_WIDEST_CHARACTER * (limit + 1)))
+
 
 if sys.platform == "win32":
     import msvcrt

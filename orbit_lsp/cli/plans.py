@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from orbit_lsp.cli.keyboard import read_past
 from orbit_lsp.cli.terminal import YES, Terminal
 from orbit_lsp.core import system
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.graph import draw
-from orbit_lsp.core.plan import Plan
+from orbit_lsp.core.plan import MAX_PLAN, Plan
 from orbit_lsp.core.settings import is_trusted
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.workspace.text import decode, encode
@@ -23,7 +24,8 @@ from orbit_lsp.workspace.text import decode, encode
 def planning(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> dict[str, Any]:
     """The arguments of `Orbit.refactor` that give it a plan, or have the user look at its own."""
     if arguments.plan == "-":
-        return {"plan": decode(sys.stdin.buffer.read())}
+        Plan.from_toml(text := read_past(sys.stdin.buffer, MAX_PLAN))  # Before a run stores it.
+        return {"plan": text}
     if arguments.plan:
         # --no-check is no excuse, as the run could be resumed with a check.
         is_run = not (getattr(arguments, "plan_only", False) or getattr(arguments, "graph", False))
@@ -34,7 +36,8 @@ def planning(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> dict[str
 
 def _read(root: Path, file: Path, is_run: bool) -> str:
     """A plan that a repository carries is trusted no further than its settings are."""
-    text = decode(file.read_bytes())
+    with file.open("rb") as stream:
+        text = read_past(stream, MAX_PLAN)
     is_carried = any(path.is_relative_to(root) for path in (file.resolve(), file.absolute()))
     names_commands = any(task.check for task in Plan.from_toml(text).tasks)
     if is_run and is_carried and names_commands and not is_trusted(root):

@@ -17,6 +17,8 @@ from orbit_lsp.core.graph import in_order
 from orbit_lsp.core.printing import printable
 from orbit_lsp.core.validation import describe, suggest
 
+MAX_PLAN = 5_000_000
+
 _HELP = """\
 # Change, add or remove tasks as you like. Each has an action and a target:
 #   edit       FILE, FILE:LINE, FILE:FIRST-LAST or FILE::Class.method, with an instruction
@@ -174,6 +176,8 @@ class Plan(BaseModel, extra="forbid", frozen=True):
 
     @classmethod
     def from_toml(cls, text: str) -> "Plan":
+        if len(text) > MAX_PLAN:
+            raise UsageError(f"The plan is over {MAX_PLAN:,} characters. Split it into several.")
         try:
             fields = tomllib.loads(text.removeprefix("\ufeff"))
             if isinstance(fields.get("tasks"), dict):

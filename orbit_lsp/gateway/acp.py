@@ -12,12 +12,16 @@ from acp import schema as acp
 
 from orbit_lsp.core import VERSION, system
 from orbit_lsp.core.errors import OrbitError
+from orbit_lsp.core.messages import TOO_LARGE, bound_lines
 from orbit_lsp.gateway.acp_editor import Editor
 from orbit_lsp.gateway.acp_prompts import COMMANDS
 from orbit_lsp.gateway.acp_session import Session
 
+_TOO_LARGE = "orbit/tooLarge"
+
 
 def serve_acp(options: dict[str, Any]) -> None:
+    bound_lines({"method": f"_{_TOO_LARGE}", "params": {}})
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(_Agent(options).serve())
 
@@ -81,6 +85,10 @@ class _Agent:
         del self._sessions[session_id]
         await session.stop()
         await session.orbit.close()
+
+    async def ext_method(self, name: str, _: Any) -> None:
+        is_ours = name == _TOO_LARGE
+        raise _invalid(TOO_LARGE) if is_ours else RequestError.method_not_found(f"_{name}")
 
     def _session(self, name: str) -> Session:
         if name not in self._sessions:

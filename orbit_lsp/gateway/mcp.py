@@ -21,12 +21,14 @@ from orbit_lsp.core import VERSION, system
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Hit, Notice, Progress, Result, Verdict
+from orbit_lsp.core.messages import TOO_LARGE, bound_lines
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workspace.secrets import conceal
 
 _SHOWN_LINES = 12
 _WIDTH = 200
+_TOO_LARGE = "orbit/tooLarge"
 _INSTRUCTIONS = (
     "Orbit works on the project in {root}, and paths are relative to it. Use search to find code, "
     "check to run the project's tests in a sandbox, and fix to get a tested repair. No tool "
@@ -73,6 +75,7 @@ async def serve_mcp(orbit: Orbit) -> int:
         (tools.check, "Run the tests in a sandbox"),
     ):
         server.add_tool(tool, title=title, description=inspect.getdoc(tool), annotations=harmless)
+    bound_lines({"method": "tools/call", "params": {"name": _TOO_LARGE}})
     serving, stopped = asyncio.create_task(server.run_stdio_async()), asyncio.Event()
     serving.add_done_callback(lambda _: stopped.set())
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -88,6 +91,8 @@ async def serve_mcp(orbit: Orbit) -> int:
 class _Server(MCPServer[Any]):
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         """The library drops an unknown argument, and a misnamed diff would then seem to pass."""
+        if name == _TOO_LARGE:
+            raise ToolError(TOO_LARGE)
         for tool in await self.list_tools():
             known = tool.input_schema["properties"]
             if tool.name == name and (unknown := sorted(arguments.keys() - known)):

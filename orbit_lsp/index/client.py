@@ -5,7 +5,7 @@ from typing import Any
 from orbit_lsp.core.events import Emit, Hit, Progress
 from orbit_lsp.core.service import Send, Service
 from orbit_lsp.core.settings import EmbeddingSettings
-from orbit_lsp.workspace.snapshot import Snapshot
+from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, Snapshot
 
 
 class IndexClient:
@@ -44,6 +44,6 @@ class IndexClient:
         return list(await self._call("mentions", word=word))
 
     async def _call(self, method: str, on_event: Send | None = None, **params: Any) -> Any:
-        return await self._service.call(
-            method, params | {"buffers": self._snapshot.buffers}, on_event
-        )
+        # The indexer has only to learn of a huge buffer that it is too large.
+        buffers = {p: text[: MAX_FILE_BYTES + 1] for p, text in self._snapshot.buffers.items()}
+        return await self._service.call(method, params | {"buffers": buffers}, on_event)

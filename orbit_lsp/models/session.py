@@ -19,6 +19,7 @@ from orbit_lsp.models.reasoning import AnswerStream, strip_reasoning
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
+MAX_REPLY = 2_000_000
 _THINKING_TOKENS = 4096
 
 
@@ -48,8 +49,13 @@ class Session:
 
     async def _generate(self, request: Request, on_text: OnText) -> Reply:
         pieces: list[str] = []
+        length = 0
 
         def note(piece: str) -> None:
+            nonlocal length
+            if (length := length + len(piece)) > MAX_REPLY:  # A server may ignore max_tokens.
+                said = f"The reply is over {MAX_REPLY:,} characters. Check the model's server."
+                raise OrbitError(said, "bad output")
             pieces.append(piece)
             on_text(piece)
 

@@ -6,15 +6,16 @@ import logging
 import os
 import sys
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 from urllib.parse import unquote
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import JsonRPCNotification, default_converter
 
 from orbit_lsp.core import VERSION
+from orbit_lsp.core.messages import TOO_LARGE, BoundedFrames
 from orbit_lsp.server.actions import KINDS, State, code_actions
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _COMMANDS = (
     "explain ask edit document tests fix refine refactor hunt resume "
     "apply undo reject dismiss cancel show runs search index model status"
 )
+_TOO_LARGE = "orbit/tooLarge"
 
 
 class OrbitServer(LanguageServer):
@@ -103,6 +105,10 @@ class OrbitServer(LanguageServer):
             items = await background.complete(params.text_document.uri, params.position)
             return types.InlineCompletionList(items)
 
+        @self.feature(_TOO_LARGE)
+        def too_large(_: Any) -> None:
+            raise JsonRpcInvalidParams(TOO_LARGE)
+
         @self.feature(types.SHUTDOWN)
         async def shutdown(_: None) -> None:
             if self._loading:
@@ -132,7 +138,8 @@ def serve(options: dict[str, Any]) -> None:
     sys.setswitchinterval(0.0005)
     server = OrbitServer(options)
     server.register()
-    server.start_io(requests, replies)
+    bounded = BoundedFrames(requests, {"method": _TOO_LARGE, "params": {}})
+    server.start_io(cast(BinaryIO, bounded), replies)
 
 
 def _converter() -> Any:

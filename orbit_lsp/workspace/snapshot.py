@@ -64,6 +64,8 @@ class Snapshot:
         """The file's text, or None if there is no such file."""
         if self.resolve(path) != path:
             raise Conflict(f"{path} has become a link. Ask again.")
+        if len(self.buffers.get(path, "")) > MAX_FILE_BYTES:
+            raise _too_large(path)
         if path not in self._texts:
             self._texts[path] = read_source(self.root / path)
         return self._texts[path]
@@ -147,10 +149,17 @@ def read_source(file: Path) -> str | None:
         if not file.is_file():
             raise UsageError(f"{file} is not a file. Name a file in the workspace.")
         if file.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"{file} is over the limit of {MAX_FILE_BYTES:,} bytes for a file.")
+            raise _too_large(file)
         data = file.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
     if b"\0" in data:
         raise UsageError(f"{file} is binary or UTF-16. Orbit reads UTF-8 and 8-bit text.")
     return decode(data)
+
+
+def _too_large(file: str | Path) -> UsageError:
+    return UsageError(
+        f"{file} is over the limit of {MAX_FILE_BYTES:,} bytes for a file. "
+        "Put the part that you need in a file of its own."
+    )

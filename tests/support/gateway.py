@@ -40,9 +40,9 @@ class Gateway:
 
 
 @contextlib.contextmanager
-def serving(root, token=TOKEN):
+def serving(root, token=TOKEN, wrapper=()):
     """When it ends, it must have logged neither a traceback nor its token."""
-    command = [ORBIT, "serve", "--port", "0", "-C", root]
+    command = [*wrapper, ORBIT, "serve", "--port", "0", "-C", root]
     env = os.environ | {"ORBIT_TOKEN": token}
     with (
         tempfile.NamedTemporaryFile() as output,
