@@ -4,17 +4,15 @@ ORBIT_TOKEN=... python benchmarks/gateway.py http://127.0.0.1:7432 [--anew] [--s
 """
 
 import argparse
-import ast
 import os
 import sysconfig
-import textwrap
 import time
 from functools import partial
 from pathlib import Path
 
 import openai
 
-from orbit_lsp.runs.bench_tasks import BenchTask, draw_tasks
+from orbit_lsp.runs.bench.tasks import Task, draw_tasks
 
 LONGEST = 38
 AIMS = ("merges two sorted lists", "parses a duration such as 1h30m", "wraps text to a width")
@@ -31,7 +29,7 @@ def main() -> None:
     if arguments.anew:
         cases = [(f"Write a Python function that {aim}.", None, 128) for aim in AIMS]
     else:
-        drawn = draw_tasks(Path(sysconfig.get_path("stdlib")), 20, arguments.seed)
+        drawn = draw_tasks({"python": Path(sysconfig.get_path("stdlib"))}, 24, arguments.seed)
         cases = [edit_of(task) for task in drawn if task.lines <= LONGEST][:10]
     totals = {"none": 0.0, "predicted": 0.0}
     for number, (prompt, expected, most) in enumerate(cases):
@@ -57,17 +55,10 @@ def main() -> None:
     print(", ".join(f"{name}: {seconds:.1f} s" for name, seconds in totals.items()))
 
 
-def edit_of(task: BenchTask) -> tuple[str, str, int]:
-    code = f"```python\n{source_of(task)}\n```"
+def edit_of(task: Task) -> tuple[str, str, int]:
+    code = f"```python\n{task.code}```"
     prompt = f"{code}\n\n{task.instruction} Reply with the whole function, in one code block."
     return prompt, code, 600
-
-
-def source_of(task: BenchTask) -> str:
-    text = task.file.read_text()
-    functions = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef))
-    function = next(node for node in functions if node.lineno == task.line)
-    return textwrap.dedent(ast.get_source_segment(text, function, padded=True) or "")
 
 
 if __name__ == "__main__":

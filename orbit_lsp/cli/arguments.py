@@ -118,17 +118,35 @@ def parser() -> argparse.ArgumentParser:
     command("doctor", "find set-up faults, and say how to cure them")
     add = command("trust", "let this workspace's tests run, and its settings name commands")
     add("--revoke", action="store_true", help="take the trust back")
-    summary = "print a shell's completion script"
-    add = commands.add_parser("completions", help=summary, description=summary).add_argument
+    add = command("completions", "print a shell's completion script")
     shells = ["bash", "zsh", "fish", "powershell"]
     add("shell", choices=shells, action=_PrintCompletions, help="the shell that will load it")
     command("stop", "stop the model host and the indexers")
 
-    add = command("bench", "time edits with and without drafts")
-    add("folder", nargs="?", help="Python code to edit (default: the standard library)")
-    add("-n", type=_count, default=30, help="how many edits (default 30)")
+    add = command("bench", "time edits beside llama-server and Aider")
+    add("--server", default="llama-server", metavar="PROGRAM", help="llama-server, built natively")
+    add("--server-options", metavar="TEXT", help="its options, in place of the best that are known")
+    add("--aider", metavar="PROGRAM", help="also run Aider, on that server")
+    add("--aider-tasks", type=_count, default=3, metavar="N", help="on this many (default 3)")
+    add("--aider-seconds", type=_positive, default=60, metavar="S", help="for each (default 60)")
+    add("--whole-files", type=_count, default=5, metavar="N", help="files to rewrite (default 5)")
+    add(
+        "--only",
+        nargs="+",
+        choices=["orbit-cold", "orbit", "function", "file", "aider"],
+        help="run just these; `function` and `file` are llama-server",
+    )
+    add("--part", choices=["all", "tuning", "held"], default="all", help="which of the tasks")
+    add("-n", type=_count, help="how many tasks (default: 63 of all, 42 of tuning, 21 of held)")
     add("--seed", type=int, default=0, help="picks the functions")
+    add(
+        "--code",
+        action="append",
+        metavar="LANGUAGE=FOLDER",
+        help="python, javascript or go to draw from, in place of the machine's own; repeat it",
+    )
     add("--out", metavar="FILE", help="save each row here, and resume from it")
+    add("--chart", metavar="FILE", help="draw the ratios here, as SVG")
 
     add = command("keys", "keep API keys in the system keyring")
     add("action", nargs="?", default="list", choices=["list", "set", "forget"])

@@ -1,8 +1,7 @@
-"""The commands that look things up: the index, the state of things, and speed."""
+"""The commands that look things up: the index and the state of things."""
 
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from orbit_lsp.cli.keyboard import read_past
 from orbit_lsp.cli.proposals import timings
@@ -47,13 +46,4 @@ async def status(orbit: Orbit, _: Namespace, terminal: Terminal) -> int:
     for record in orbit.history.recent(1):
         lines += [f"Last run   {row(record)}", f"           {timings(record.result.metrics)}"]
     terminal.result(state, "\n".join(lines))
-    return 0
-
-
-async def bench(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
-    from orbit_lsp.runs import bench
-
-    folder, out = (Path(name) if name else None for name in (arguments.folder, arguments.out))
-    outcome = await bench.run(orbit, folder, arguments.n, arguments.seed, out, terminal.show)
-    terminal.result(outcome, bench.describe(outcome))
     return 0

@@ -26,7 +26,8 @@ _MODULES = {
     "hunting": ("hunt",),
     "memory": ("memory",),
     "runs": ("runs",),
-    "inspection": ("search", "index", "status", "bench"),
+    "inspection": ("search", "index", "status"),
+    "benchmark": ("bench",),
     "setup": ("model", "doctor", "trust", "stop"),
     "connections": ("mcp", "keys"),
 }
