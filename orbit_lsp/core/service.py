@@ -88,6 +88,7 @@ class Service:
         """Be the service, unless another process already is. Does not return.
 
         Calls go to the methods of what `make` returns: `async def name(params, send)`.
+        If it has `async def leave()`, that runs when the service is told to stop.
         """
         from filelock import FileLock, Timeout
 
@@ -144,18 +145,29 @@ class _Server:
         self._socket = socket
         self._methods = methods
         self._calls = 0
+        self._is_leaving = False
         self._last_call = time.monotonic()
 
     async def run(self, idle_seconds: float) -> None:
         await sockets.listen(self._socket, self._connected, _LONGEST_LINE)
-        while self._socket.exists():
+        while self._socket.exists() or self._is_leaving:
             if not self._calls and time.monotonic() - self._last_call > idle_seconds:
                 break
             await asyncio.sleep(1)
         self._exit()
 
+    async def _stop(self, send: Send) -> None:
+        self._is_leaving = True
+        self._socket.unlink(missing_ok=True)
+        try:
+            if leave := getattr(self._methods, "leave", None):
+                await leave()
+        finally:
+            send({"result": 1})
+            self._exit()
+
     def _exit(self) -> None:
-        # Threads may be deep in native code, and nothing here needs saving.
+        # Threads may be deep in native code, so they are not waited for.
         self._socket.unlink(missing_ok=True)
         os._exit(0)
 
@@ -169,9 +181,7 @@ class _Server:
             method, params = json.loads(await reader.readline())
             send({})
             if method == "stop":
-                self._socket.unlink(missing_ok=True)
-                send({"result": 1})
-                self._exit()
+                await self._stop(send)
             work = asyncio.create_task(self._answer(method, params, send))
             with contextlib.suppress(ConnectionError):
                 await reader.read()

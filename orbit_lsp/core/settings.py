@@ -66,7 +66,17 @@ class ModelSettings(Endpoint, frozen=True):
     ready_timeout: float = Field(default=0, ge=0)
     """Seconds to wait for a server that is starting."""
     threads: int | None = Field(default=None, ge=1)
-    """For the embedded model. Unset: the physical cores, up to 16."""
+    """For the embedded model. Unset: as `orbit tune` found, or the physical cores, up to 16."""
+    batch_size: int | None = Field(default=None, ge=32, le=4096)
+    """Tokens of a prompt that the embedded model reads at once. Unset: as tuned, or 512."""
+    flash_attention: bool | None = None
+    """For the embedded model. Unset: as tuned, or on where the device has it."""
+    cache_type: Literal["f16", "bf16", "q8_0"] | None = None
+    """Of the embedded model's KV cache; `q8_0` needs flash attention. Unset: as tuned, or `f16`."""
+    repack: bool | None = None
+    """Lets llama.cpp rearrange the weights for the CPU. Unset: as tuned, or by the CPU's kind."""
+    prompt_cache_mb: int = Field(default=2048, ge=0)
+    """Disk for prompts that the embedded model has read, to outlast the host; 0 keeps none."""
     gpu_layers: int = -1
     """How many of the embedded model's layers go to a GPU; -1 is all."""
     slots: int | None = Field(default=None, ge=1, le=64)

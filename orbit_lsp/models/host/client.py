@@ -1,5 +1,6 @@
 """The embedded model as a front sees it: calls to the shared host, started on demand."""
 
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,32 +31,48 @@ def busy_lock() -> "BaseFileLock":
     return FileLock(folders.sockets() / "busy.lock", poll_interval=0.005)
 
 
+def load_options(file: Path, settings: ModelSettings, *, is_second: bool = False) -> LoadOptions:
+    return LoadOptions(
+        str(file),
+        _SECOND_CONTEXT_SIZE if is_second else settings.context_size or DEFAULT_CONTEXT_SIZE,
+        settings.threads,
+        settings.gpu_layers,
+        projector=settings.projector and str(Path(settings.projector).expanduser().resolve()),
+        is_second=is_second,
+        prompt_cache_mb=0 if is_second else settings.prompt_cache_mb,
+        batch_threads=settings.threads,
+        batch_size=settings.batch_size,
+        flash_attention=settings.flash_attention,
+        cache_type=settings.cache_type,
+        repack=settings.repack,
+    )
+
+
 class EmbeddedModel:
     def __init__(
         self, file: Path, settings: ModelSettings, *, drafts: bool = True, is_second: bool = False
     ) -> None:
-        size = _SECOND_CONTEXT_SIZE if is_second else settings.context_size or DEFAULT_CONTEXT_SIZE
-        projector = settings.projector and str(Path(settings.projector).expanduser().resolve())
-        options = LoadOptions(
-            str(file),
-            size,
-            settings.threads,
-            settings.gpu_layers,
-            projector=projector,
-            is_second=is_second,
-        )
+        options = load_options(file, settings, is_second=is_second)
         self._params = {"options": asdict(options), "thinking": settings.thinking, "drafts": drafts}
         self._host = host_service()
+        self._load_seconds = 0.0
         self.is_small = file.stat().st_size < _SMALL_BYTES
 
     async def context_size(self) -> int:
-        return int(await self._host.call("context_size", self._params))
+        """A run asks this first, so the host starts and loads here. The next reply tells."""
+        started = time.perf_counter()
+        size = int(await self._host.call("context_size", self._params))
+        self._load_seconds += time.perf_counter() - started
+        return size
 
     async def slots(self) -> int:
         return 1
 
     async def generate(self, request: Request, on_text: OnText) -> Reply:
-        return _reply(await self._host.call("generate", self._with(request), on_text))
+        reply = _reply(await self._host.call("generate", self._with(request), on_text))
+        reply.usage.load_seconds += self._load_seconds
+        self._load_seconds = 0.0
+        return reply
 
     async def complete(self, gap: Gap) -> Reply | None:
         reply = await self._host.call("complete", self._params | {"gap": asdict(gap)})

@@ -1,20 +1,22 @@
 """A thin, typed handle on llama.cpp's C API: one model and one context."""
 
+import copy
 import ctypes
 import os
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any, Self
 
 import llama_cpp
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
+from orbit_lsp.core import system
 from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.models.host.options import LoadOptions
+from orbit_lsp.models.host.options import LoadOptions, usable_cores
 from orbit_lsp.models.host.sight import Sight
 
 # The bindings' own annotations do not match what ctypes accepts.
@@ -26,7 +28,13 @@ State = NDArray[np.uint8]
 BATCH = 512
 LANES = 64
 """Sequences that can branch off the main one, which is number 0."""
+PIECE = 2 << 20
+"""How many bytes of a state are handled between two looks for an interrupt."""
+_PAGE = 4096
 _LOG_ERROR = 4
+_MOST_THREADS = 16
+_BF16 = 30  # The bindings have no name for it.
+_CACHE_TYPES = {"f16": api.GGML_TYPE_F16, "bf16": _BF16, "q8_0": api.GGML_TYPE_Q8_0}
 
 _complaints: deque[str] = deque(maxlen=3)
 
@@ -55,13 +63,14 @@ def build_info() -> dict[str, Any]:
 
 class Llama:
     def __init__(self, options: LoadOptions) -> None:
+        self.options = options = _with_defaults(options)
         params = api.llama_model_default_params()
         params.n_gpu_layers = options.gpu_layers
         params.vocab_only = options.vocabulary_only
-        params.use_extra_bufts = not _tiles_beat_repacking(options.path)
+        params.use_extra_bufts = options.repack
         _complaints.clear()
         self._context = None
-        self._options = options
+        self._owns_weights = True
         self._model = api.llama_model_load_from_file(os.fsencode(options.path), params)
         if not self._model:
             raise UsageError(
@@ -76,14 +85,18 @@ class Llama:
     def _open_context(self, options: LoadOptions) -> None:
         params = api.llama_context_default_params()
         params.n_ctx = min(options.context_size, api.llama_model_n_ctx_train(self._model))
-        params.n_batch = params.n_ubatch = BATCH
-        params.n_threads = params.n_threads_batch = options.threads or _usable_cores()
+        params.n_batch = params.n_ubatch = max(BATCH, self.batch_size)
+        params.n_threads, params.n_threads_batch = options.threads, options.batch_threads
+        if not options.flash_attention:  # Otherwise it is on wherever the device has it.
+            params.flash_attn_type = api.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        params.type_k = params.type_v = _CACHE_TYPES[options.cache_type or "f16"]
         params.swa_full = True  # Lets a sliding-window model roll back like any other.
         self.is_recurrent: bool = api.llama_model_is_recurrent(
             self._model
         ) or api.llama_model_is_hybrid(self._model)
         if not self.is_recurrent:  # In a unified cache, lanes share what they have in common.
             params.n_seq_max, params.kv_unified = 1 + LANES, True
+        _complaints.clear()
         self._context = api.llama_init_from_model(self._model, params)
         if not self._context:
             self.close()
@@ -92,25 +105,45 @@ class Llama:
                 "Lower context_size or gpu_layers, or choose a smaller model."
             )
         self._memory = api.llama_get_memory(self._context)
-        self._batch = api.llama_batch_init(BATCH, 0, 1)
-        for i in range(BATCH):
+        self._batch = api.llama_batch_init(params.n_batch, 0, 1)
+        for i in range(params.n_batch):
             self._batch.n_seq_id[i] = 1
         self.context_size: int = min(params.n_ctx, api.llama_n_ctx(self._context))
         self.window: int = api.llama_model_n_swa(self._model)
         # llama.cpp asks "abort?" between operations, hundreds of times a token. Asking Python
         # would take the GIL each time, so the callback is C's strlen and the flag its string.
         self._abort = ctypes.create_string_buffer(2)
-        strlen = ctypes.cast(ctypes.CDLL(None).strlen, api.ggml_abort_callback)
+        strlen = ctypes.cast(system.c_library().strlen, api.ggml_abort_callback)
         api.llama_set_abort_callback(self._context, strlen, self._abort)
+
+    def beside(self, options: LoadOptions) -> Self:
+        """Another context on the same weights. It must be closed before this one."""
+        other = copy.copy(self)
+        other.options, other._context, other._owns_weights = options, None, False
+        other._open_context(options)
+        return other
+
+    def use_threads(self, single: int, batch: int) -> None:
+        self.options = replace(self.options, threads=single, batch_threads=batch)
+        api.llama_set_n_threads(self._context, single, batch)
+
+    @property
+    def batch_size(self) -> int:
+        """How many tokens of a prompt are best read at once."""
+        return self.options.batch_size or BATCH
+
+    @property
+    def quantization(self) -> str:
+        return _quantization(self._model)
 
     @cached_property
     def sight(self) -> Sight:
-        if not (projector := self._options.projector):
+        if not (projector := self.options.projector):
             raise UsageError(
                 "This model takes no images. Leave the image out, or choose a vision model "
                 "and set `projector` to its mmproj file."
             )
-        threads = self._options.threads or _usable_cores()
+        threads = self.options.batch_threads or 1
         return Sight(projector, self._model, self._context, threads, _log_callback)
 
     def close(self) -> None:
@@ -119,7 +152,8 @@ class Llama:
         if self._context:
             api.llama_batch_free(self._batch)
             api.llama_free(self._context)
-        api.llama_model_free(self._model)
+        if self._owns_weights:
+            api.llama_model_free(self._model)
         self._context = self._model = None
 
     def __enter__(self) -> Self:
@@ -203,8 +237,7 @@ class Llama:
 
     def decode_lanes(self, entries: Sequence[tuple[int, int, int, bool]]) -> Logits:
         """Each entry is a token, its position, its sequence, and whether to score what follows."""
-        if self._abort.value:
-            raise Interrupted
+        self.raise_if_interrupted()
         batch = self._batch
         batch.n_tokens = len(entries)
         for i, entry in enumerate(entries):
@@ -223,6 +256,10 @@ class Llama:
     def interrupt(self, on: bool) -> None:
         """While on, `decode` raises Interrupted, even in mid-batch. Safe from any thread."""
         self._abort.value = b"1" if on else b""
+
+    def raise_if_interrupted(self) -> None:
+        if self._abort.value:
+            raise Interrupted
 
     # Memory
 
@@ -251,6 +288,10 @@ class Llama:
 
     def save(self, *, recurrent_only: bool) -> State:
         state = np.empty(self.state_size(recurrent_only=recurrent_only), np.uint8)
+        # Getting the pages takes longer than the copy, and unlike the copy it can be interrupted.
+        for start in range(0, state.size, PIECE):
+            self.raise_if_interrupted()
+            state[start : start + PIECE : _PAGE] = 0
         pointer = np.ctypeslib.as_ctypes(state)
         api.llama_state_seq_get_data_ext(self._context, pointer, state.size, 0, int(recurrent_only))
         return state
@@ -260,8 +301,24 @@ class Llama:
         return bool(api.llama_state_seq_set_data_ext(self._context, pointer, state.size, 0, flags))
 
 
+def _with_defaults(options: LoadOptions) -> LoadOptions:
+    """Fills in what neither the user nor a calibration chose. A calibration starts from these."""
+    threads = min(usable_cores(), _MOST_THREADS)
+    return replace(
+        options,
+        threads=options.threads or threads,
+        batch_threads=options.batch_threads or options.threads or threads,
+        batch_size=options.batch_size or BATCH,
+        flash_attention=options.flash_attention is not False,
+        cache_type=options.cache_type or "f16",
+        repack=not _tiles_beat_repacking(options.path)
+        if options.repack is None
+        else options.repack,
+    )
+
+
 def _tiles_beat_repacking(path: str) -> bool:
-    """Whether to leave the weights as they are in the file.
+    """A guess at whether to leave the weights as they are in the file.
 
     llama.cpp repacks them by default, which shuts K-quants out of its tiled kernels. With
     AVX-512 VNNI those read prompts and check drafts at least a third faster.
@@ -273,17 +330,16 @@ def _tiles_beat_repacking(path: str) -> bool:
     params.vocab_only = True
     if not (model := api.llama_model_load_from_file(os.fsencode(path), params)):
         return False
+    quantization = _quantization(model)
+    api.llama_model_free(model)
+    return "_K" in quantization
+
+
+def _quantization(model: Any) -> str:
+    """Such as Q4_K_M. Empty if the file does not say."""
     kind = ctypes.create_string_buffer(16)
     api.llama_model_meta_val_str(model, b"general.file_type", kind, len(kind))
-    api.llama_model_free(model)
-    return int(kind.value or 0) in range(
-        api.LLAMA_FTYPE_MOSTLY_Q2_K, api.LLAMA_FTYPE_MOSTLY_Q6_K + 1
-    )
-
-
-def _usable_cores() -> int:
-    """Physical cores, within what this process may run on: more threads only get in the way."""
-    cores = psutil.cpu_count(logical=False) or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
-    return min(cores, 16)
+    prefix = "LLAMA_FTYPE_MOSTLY_"
+    names = (name for name in dir(api) if name.startswith(prefix))
+    found = next((name for name in names if b"%d" % getattr(api, name) == kind.value), "")
+    return found.removeprefix(prefix)

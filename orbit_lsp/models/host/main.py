@@ -1,7 +1,8 @@
 """The host process: takes requests from every front, and runs them one at a time on one thread.
 
-What a user asked for comes first, then completions, then prewarms. A job stops the unasked ones
-of its own rank and below, unless they are reading just what it needs.
+What a user asked for comes first, then completions, then prewarms, and last the chores of an idle
+host. A job stops the unasked ones of its own rank and below, unless they are reading just what it
+needs.
 """
 
 import asyncio
@@ -22,12 +23,18 @@ from orbit_lsp.models.host.client import busy_lock, host_service
 from orbit_lsp.models.host.decoder import Decoder
 from orbit_lsp.models.host.llama import Interrupted, Llama, build_info
 from orbit_lsp.models.host.options import LoadOptions
+from orbit_lsp.models.host.resident import Resident
 
 _IDLE_SECONDS = 900
 _IN_USE_SECONDS = 300
+_SETTLE_SECONDS = 1
+# A prompt takes hundreds of megabytes, so writing at every pause would wear the disk.
+_PUT_AWAY_SECONDS = 120
+_LEAVING_SECONDS = 10
 
 
 class _Rank(IntEnum):
+    CHORE = -1
     PREWARM = 0
     COMPLETION = 1
     ASKED = 2
@@ -41,23 +48,26 @@ class _Job:
     """The part of its prompt that a later job may share."""
     only_reads: bool = False
     cancelled: bool = False
+    wait_seconds: float = 0.0
+    load_seconds: float = 0.0
 
 
 class Host:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
         self._busy = busy_lock()
-        self._loaded: dict[bool, tuple[LoadOptions, Decoder]] = {}
+        self._loaded: dict[bool, Resident] = {}
         """The main model under False, and the second under True."""
         self._jobs: set[_Job] = set()
         self._last_asked: tuple[LoadOptions | None, float] = None, 0.0
         self._guard = threading.Lock()
         self._running: tuple[_Job, Llama] | None = None
+        self._resting: asyncio.Task[None] | None = None
 
     async def context_size(self, params: Any, _: Send) -> Any:
         job = _job(params)
-        if (loaded := self._loaded.get(False)) and loaded[0] == job.options:
-            return loaded[1].llama.context_size
+        if (loaded := self._loaded.get(False)) and loaded.options == job.options:
+            return loaded.llama.context_size
         return await self._run(job, lambda decoder: decoder.llama.context_size)
 
     async def generate(self, params: Any, send: Send) -> Any:
@@ -70,6 +80,7 @@ class Host:
         job = _job(params, reads=request.messages)
         switches = {name: params[name] for name in ("thinking", "drafts")}
         reply = await self._run(job, lambda decoder: decoder.generate(request, on_text, **switches))
+        reply.usage.wait_seconds, reply.usage.load_seconds = job.wait_seconds, job.load_seconds
         return asdict(reply)
 
     async def prewarm(self, params: Any, _: Send) -> None:
@@ -116,8 +127,40 @@ class Host:
             _job(params), lambda d: d.branches.branch(params["text"], forks, params["margin"])
         )
 
+    async def tune(self, params: Any, send: Send) -> Any:
+        from orbit_lsp.models.host.tuning import calibrate
+
+        job, loop = _job(params), asyncio.get_running_loop()
+
+        def on_step(message: str, fraction: float) -> None:
+            if job.cancelled:
+                raise Interrupted
+            loop.call_soon_threadsafe(send, [message, fraction])
+
+        def work() -> Any:
+            while self._loaded:  # They take room, and are to be loaded anew with the result.
+                self._loaded.popitem()[1].llama.close()
+            with self._busy:
+                (calibration := calibrate(job.options, on_step)).store(job.options)
+            return calibration.model_dump()
+
+        return await self._queue(job, work)
+
+    async def forget(self, *_: Any) -> None:
+        """Drop the main model's cached prompts."""
+        if main := self._loaded.get(False):
+            await self._run(_Job(main.options), lambda _: self._loaded[False].memory.forget())
+
+    async def leave(self) -> None:
+        """The host is told to stop. In the middle of a request, it does so at once."""
+        if not self._is_asked():
+            for job in self._jobs:
+                self._cancel(job)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._do_chore(Resident.put_away), _LEAVING_SECONDS)
+
     async def status(self, *_: Any) -> Any:
-        loaded = asdict(main[0]) if (main := self._loaded.get(False)) else None
+        loaded = asdict(main.llama.options) if (main := self._loaded.get(False)) else None
         return {"pid": os.getpid(), "loaded": loaded, "busy": bool(self._running), **build_info()}
 
     def _would_unload(self, job: _Job) -> bool:
@@ -147,12 +190,16 @@ class Host:
             return await self._run(job, work)
 
     async def _run(self, job: _Job, work: Callable[[Decoder], Any]) -> Any:
+        arrived = time.perf_counter()
+        return await self._queue(job, lambda: self._work(job, work, arrived))
+
+    async def _queue(self, job: _Job, work: Callable[[], Any]) -> Any:
         self._make_way_for(job)
         self._jobs.add(job)
         if job.rank == _Rank.ASKED:
             self._last_asked = job.options, time.monotonic()
         try:
-            return await asyncio.wrap_future(self._thread.submit(self._work, job, work))
+            return await asyncio.wrap_future(self._thread.submit(work))
         except asyncio.CancelledError:
             self._cancel(job)
             if job.rank == _Rank.ASKED:  # Its prewarm is of no use now.
@@ -160,30 +207,47 @@ class Host:
             raise
         finally:
             self._jobs.discard(job)
+            if job.rank != _Rank.CHORE:
+                if self._resting:
+                    self._resting.cancel()
+                self._resting = asyncio.create_task(self._rest(after=job))
 
-    def _work(self, job: _Job, work: Callable[[Decoder], Any]) -> Any:
+    async def _rest(self, after: _Job) -> None:
+        # Whoever is typing will soon want the next completion.
+        if after.rank != _Rank.COMPLETION:
+            await asyncio.sleep(_SETTLE_SECONDS)
+            await self._do_chore(Resident.settle)
+        await asyncio.sleep(_PUT_AWAY_SECONDS)
+        await self._do_chore(Resident.put_away)
+
+    async def _do_chore(self, chore: Callable[[Resident], None]) -> None:
+        if (main := self._loaded.get(False)) and all(job.cancelled for job in self._jobs):
+            job = _Job(main.options, _Rank.CHORE)
+            await self._unless_stopped(job, lambda _: chore(self._loaded[False]))
+
+    def _work(self, job: _Job, work: Callable[[Decoder], Any], arrived: float) -> Any:
         if job.cancelled:
             raise Interrupted
         with self._busy:
-            decoder = self._load(job.options)
+            started = time.perf_counter()
+            resident = self._load(job.options)
+            job.wait_seconds, job.load_seconds = started - arrived, time.perf_counter() - started
             with self._guard:
-                self._running = job, decoder.llama
-                decoder.llama.interrupt(job.cancelled)
+                self._running = job, resident.llama
+                resident.llama.interrupt(job.cancelled)
             try:
-                return work(decoder)
+                return work(resident.decoder)
             finally:
                 with self._guard:
                     self._running = None
 
-    def _load(self, options: LoadOptions) -> Decoder:
+    def _load(self, options: LoadOptions) -> Resident:
         slot = options.is_second
-        if slot in self._loaded and self._loaded[slot][0] != options:
-            self._loaded.pop(slot)[1].llama.close()
+        if slot in self._loaded and self._loaded[slot].options != options:
+            self._loaded.pop(slot).llama.close()
         if slot not in self._loaded:
-            with contextlib.ExitStack() as on_failure:
-                self._loaded[slot] = options, Decoder(on_failure.enter_context(Llama(options)))
-                on_failure.pop_all()
-        return self._loaded[slot][1]
+            self._loaded[slot] = Resident(options)
+        return self._loaded[slot]
 
 
 def _job(params: Any, **fields: Any) -> _Job:
