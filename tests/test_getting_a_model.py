@@ -154,7 +154,7 @@ def test_doctor_notices_an_idle_gpu_and_unused_vector_instructions():
     def hints(*arguments):
         return " ".join(item.message for item in build_findings(*arguments) if item.level == "hint")
 
-    assert "GGML_CUDA=on" in hints("AVX2 = 1", False, {"avx2"}, ("H100", "CUDA"), -1)
-    assert "gpu_layers" in hints("AVX2 = 1", True, {"avx2"}, ("H100", "CUDA"), 0)
-    assert "AVX2" in hints("SSE3 = 1", False, {"avx2"}, None, -1)
-    assert not hints("AVX2 = 1", True, {"avx2"}, ("H100", "CUDA"), -1)
+    assert "GGML_CUDA=on" in hints("AVX2 = 1", False, {"AVX2"}, ("H100", "CUDA"), -1)
+    assert "gpu_layers" in hints("AVX2 = 1", True, {"AVX2"}, ("H100", "CUDA"), 0)
+    assert "AVX2" in hints("SSE3 = 1", False, {"AVX2"}, None, -1)
+    assert not hints("AVX2 = 1", True, {"AVX2"}, ("H100", "CUDA"), -1)

@@ -88,6 +88,20 @@ def c_library() -> ctypes.CDLL:
     return ctypes.CDLL("msvcrt" if IS_WINDOWS else None)
 
 
+def vector_instructions() -> set[str]:
+    """Those of this CPU that make llama.cpp several times faster, by its names for them."""
+    if sys.platform == "win32":
+        is_present = ctypes.windll.kernel32.IsProcessorFeaturePresent
+        numbers = {"AVX2": 40, "AVX512": 41, "DOTPROD": 43}
+        return {name for name, number in numbers.items() if is_present(number)}
+    listing = ["sysctl", "hw.optional"] if sys.platform == "darwin" else ["cat", "/proc/cpuinfo"]
+    said = ""
+    with contextlib.suppress(OSError):
+        said = subprocess.run(listing, capture_output=True, text=True).stdout
+    flags = {"AVX2": "avx2(_0)?", "AVX512": "avx512f", "DOTPROD": "(asimddp|FEAT_DotProd)"}
+    return {name for name, flag in flags.items() if re.search(rf"\b{flag}\b(?!: 0)", said)}
+
+
 def shell() -> str:
     """Checks are POSIX commands everywhere. Git for Windows brings a shell that runs them."""
     if not IS_WINDOWS:

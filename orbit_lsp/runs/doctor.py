@@ -4,14 +4,19 @@ import asyncio
 import contextlib
 import platform
 import re
+import shlex
 import shutil
 import subprocess
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
 from orbit_lsp.checks.discovery import find_commands
 from orbit_lsp.checks.sandbox.walls import find_kind
+from orbit_lsp.core import system
 from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Event, Notice
@@ -20,13 +25,13 @@ from orbit_lsp.core.tables.agents import AgentSettings
 from orbit_lsp.models.choice import model_file
 from orbit_lsp.models.host.client import host_service
 from orbit_lsp.models.hub.catalogue import embedder_is_present
+from orbit_lsp.reports.voices import find_voice
 from orbit_lsp.runs.crew import worker_named
+from orbit_lsp.runs.notifying import usable_services
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.workspace.listing import holds_home
 
-_REBUILD = "pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python==0.3.38"
-# A CPU flag, and llama.cpp's name for it.
-_VECTOR_FLAGS = {"avx2": "AVX2", "avx512f": "AVX512", "asimddp": "DOTPROD"}
+_BINDING = "llama-cpp-python"
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,26 @@ async def examine(orbit: Orbit) -> list[Finding]:
     for name in dict.fromkeys(filter(None, [*settings.workers, settings.planner])):
         found += await _worker(name, settings, orbit.root)
     found += await asyncio.to_thread(_checks, orbit, settings)
+    return found + [Finding("hint", message) for message in _missing_extras(settings)]
+
+
+def _missing_extras(settings: Settings) -> Iterator[str]:
+    """Orbit works without each of these."""
     if not shutil.which("git"):
-        found.append(Finding("hint", "git is missing. Install it for --commit and global ignores."))
+        yield "git is missing. Install it for --commit and global ignores."
+    if not shutil.which("gh"):
+        yield "gh is missing. Install GitHub's command line for --pr."
     embedding = settings.embedding
     if embedding.enabled and not embedding.base_url and not embedder_is_present(embedding.model):
-        found.append(
-            Finding("hint", "Search goes by words alone. Run `orbit index` to add meaning.")
-        )
-    return found
+        yield "Search goes by words alone. Run `orbit index` to add meaning."
+    try:
+        find_voice(settings.speech)
+    except OrbitError as error:
+        yield f"Reports will have no narration. {error}"
+    try:
+        usable_services(settings.notify)
+    except OrbitError as error:
+        yield f"No notifications will be sent. {error}"
 
 
 async def _worker(name: str, settings: Settings, root: Path) -> list[Finding]:
@@ -99,6 +116,10 @@ def _agent(name: str, agent: AgentSettings, root: Path) -> list[Finding]:
 
 
 def _checks(orbit: Orbit, settings: Settings) -> list[Finding]:
+    try:
+        system.shell()
+    except OrbitError as error:
+        return [Finding("hint", str(error))]
     if holds_home(orbit.root):
         return [Finding("hint", "Run this in a project to learn about its checks and the sandbox.")]
     checks = ", ".join(f"`{c}`" for c in find_commands(orbit.snapshot(), settings).checks)
@@ -133,32 +154,41 @@ async def _server(settings: Settings) -> list[Finding]:
 
 
 async def _embedded(settings: Settings) -> list[Finding]:
-    build = await host_service().call("status")
-    found = build_findings(
-        build["features"], build["gpu"], _cpu_flags(), find_gpu(), settings.gpu_layers
-    )
+    try:
+        build = await host_service().call("status")
+    except OrbitError as error:  # As when llama.cpp was built for another CPU.
+        found = [Finding("fault", f"{error} If llama.cpp is to blame, run: {_rebuild()}")]
+    else:
+        vectors = system.vector_instructions()
+        found = build_findings(
+            build["features"], build["gpu"], vectors, find_gpu(), settings.gpu_layers
+        )
     if file := model_file(settings):
         return [Finding("ok", f"The model is {file}."), *found]
     return [Finding("fault", "No model is downloaded. Run `orbit model pull`."), *found]
 
 
+def _rebuild() -> str:
+    """The command that compiles llama.cpp anew in Orbit's environment. One from uv has no pip."""
+    (wanted,) = (line for line in metadata.requires("orbit-lsp") or () if line.startswith(_BINDING))
+    python = shlex.quote(sys.executable)
+    is_uv = (metadata.distribution("orbit-lsp").read_text("INSTALLER") or "").strip() == "uv"
+    install = f"uv pip install --python {python}" if is_uv else f"{python} -m pip install"
+    anew = f"--force-reinstall --no-deps --no-cache-dir --no-binary {_BINDING}"
+    return f"{install} {anew} {wanted}"
+
+
 def build_findings(
-    features: str, can_offload: bool, cpu_flags: set[str], gpu: tuple[str, str] | None, layers: int
+    features: str, can_offload: bool, vectors: set[str], gpu: tuple[str, str] | None, layers: int
 ) -> list[Finding]:
-    """`gpu` is a card's name and the llama.cpp backend for it."""
+    """`vectors` are the CPU's, and `gpu` is a card's name and the llama.cpp backend for it."""
     built = set(re.findall(r"(\w+) = 1", features))
     found = [Finding("ok", f"llama.cpp uses {', '.join(sorted(built)) or 'no CPU extension'}.")]
-    if unused := [
-        name for flag, name in _VECTOR_FLAGS.items() if flag in cpu_flags and name not in built
-    ]:
-        found.append(
-            Finding(
-                "hint",
-                f"llama.cpp does not use this CPU's {', '.join(unused)}. Run: {_REBUILD}",
-            )
-        )
+    if unused := ", ".join(sorted(vectors - built)):
+        slow = f"llama.cpp is slow, as it does not use this CPU's {unused}."
+        found.append(Finding("hint", f"{slow} Run: {_rebuild()}"))
     if gpu and not can_offload:
-        cure = f'CMAKE_ARGS="-DGGML_{gpu[1]}=on" {_REBUILD}'
+        cure = f'CMAKE_ARGS="-DGGML_{gpu[1]}=on" {_rebuild()}'
         found.append(
             Finding("hint", f"The GPU ({gpu[0]}) is idle, as llama.cpp cannot use it. Run: {cure}")
         )
@@ -181,9 +211,3 @@ def find_gpu() -> tuple[str, str] | None:
         ).stdout:
             return names.splitlines()[0], "CUDA"
     return ("AMD", "HIP") if Path("/dev/kfd").exists() else None
-
-
-def _cpu_flags() -> set[str]:
-    with contextlib.suppress(OSError):
-        return set(Path("/proc/cpuinfo").read_text().split())
-    return set()

@@ -20,13 +20,17 @@ _QUESTION_SECONDS = 10
 _CODE_LENGTH = 1500
 
 
+def usable_services(settings: NotifySettings) -> list[str]:
+    if settings.services and not importlib.util.find_spec("apprise"):
+        raise UsageError("They need apprise. Install Orbit with its `notify` extra.")
+    return settings.services
+
+
 @contextlib.asynccontextmanager
 async def notifying(run: Run, settings: NotifySettings, root: Path) -> AsyncIterator[None]:
     """The run is over, and its result stored, when the block ends."""
     try:
-        services = settings.services
-        if services and not importlib.util.find_spec("apprise"):
-            raise UsageError("They need apprise. Install Orbit with its `notify` extra.")
+        services = usable_services(settings)
     except UsageError as error:
         run.emit(Notice(f"No notifications will be sent. {error}"))
         services = []
