@@ -17,7 +17,7 @@ from orbit_lsp.runs.hunting.pull_requests import hunt_of
 from orbit_lsp.runs.hunting.watching import Saves
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
-from orbit_lsp.workspace import git
+from orbit_lsp.workspace import committing
 from orbit_lsp.workspace.remote import Remote
 
 
@@ -95,7 +95,7 @@ def check_set_up(orbit: Orbit, arguments: Namespace) -> None:
     if arguments.pr:
         Remote(orbit.root)
     if arguments.commit:
-        git.require_repository(orbit.root)
+        committing.require_committable(orbit.root)
 
 
 async def _deliver(orbit: Orbit, result: Result, arguments: Namespace, terminal: Terminal) -> None:

@@ -14,7 +14,7 @@ from orbit_lsp.core.graph import draw
 from orbit_lsp.core.plan import listing
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
-from orbit_lsp.workspace import git
+from orbit_lsp.workspace import committing
 
 
 async def explain(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -118,7 +118,7 @@ async def _propose(
     orbit: Orbit, arguments: Namespace, terminal: Terminal, start: partial[Run]
 ) -> int:
     if arguments.commit:
-        git.require_repository(orbit.root)
+        committing.require_committable(orbit.root)
     run = start(check=arguments.check, budget=arguments.budget)
     return await see_through(orbit, run, arguments, terminal)
 

@@ -15,7 +15,7 @@ from orbit_lsp.runs.pruning import prune_daily
 from orbit_lsp.runs.remembering import Memory
 from orbit_lsp.runs.vouching import heed_drift, not_as_checked
 from orbit_lsp.store.runs import Evidence, Record, RunStore
-from orbit_lsp.workspace import git
+from orbit_lsp.workspace import committing, git
 from orbit_lsp.workspace.diff import unified_diff
 from orbit_lsp.workspace.drift import changed_anywhere
 from orbit_lsp.workspace.journal import Intent, Journal, Recovery
@@ -79,7 +79,7 @@ class History:
     def apply(self, run_id: str | None, *, commit: bool = False, force: bool = False) -> Record:
         """Write a proposal to the files: all of them or none."""
         if commit:
-            git.require_repository(self._root)
+            committing.require_committable(self._root)
         with self._journal.lock:
             self.recover()
             record = self.store.get(run_id) if commit and run_id else None
@@ -88,7 +88,7 @@ class History:
         if commit:
             subject = " ".join(record.request.split())[:_SUBJECT_LENGTH] or record.kind
             try:
-                git.commit(self._root, record.change, subject)
+                committing.commit(self._root, record.change, subject)
             except git.GitError as error:
                 raise OrbitError(f"The change is applied but not committed: {error}") from None
         return record

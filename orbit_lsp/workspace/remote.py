@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.workspace import git
+from orbit_lsp.workspace import committing, git
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import decode, encode
 
@@ -53,11 +53,13 @@ class Remote:
         ref = f"refs/heads/{branch}"
         if tip := git.run(self._root, "ls-remote", "--", self.name, ref).partition("\t")[0]:
             self._fetch(ref, tip)
-            if not git.is_as_made(self._root, tip):
+            if not committing.is_as_made(self._root, tip):
                 raise OrbitError(f"{branch} on {self.name} holds somebody's own work.")
         options = "--no-follow-tags", "--recurse-submodules=no", f"--force-with-lease={ref}:{tip}"
         git.run(self._root, "push", "--quiet", *options, "--", self.name, f"{commit}:{ref}")
-        force = ["--force"] * git.is_as_made(self._root, ref)  # Git spares one that is checked out.
+        force = ["--force"] * committing.is_as_made(
+            self._root, ref
+        )  # Git spares one that is checked out.
         git.ask(self._root, "branch", "--no-track", *force, branch, commit)
 
     def pull_request(self, branch: str) -> str | None:

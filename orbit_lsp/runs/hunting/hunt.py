@@ -203,7 +203,7 @@ class _Hunt:
                     await repair.search(seconds)
             finally:
                 self._repair.kept += finding.fixed
-                self._trial.history.store.save(proof.record)
+                self._trial.history.update(proof.record)
                 if finding.fixed:
                     self._note(subject, finding.id, finding.run)
         if is_whole:

@@ -31,6 +31,7 @@ async def propose_fixes(trial: Trial, fixed: list[Proof]) -> None:
     if not fixed:
         return
     await _propose(trial, fixed[0].record.change, fixed[0].record.result.check)
+    trial.record.others = fixed[0].record.others  # An earlier hunt may have checked it.
     if len(fixed) == 1:
         for item in trial.history.store.evidence(fixed[0].finding.run):
             output = trial.history.store.output(item)

@@ -10,7 +10,7 @@ from orbit_lsp.reports.facts import edits_of, gather
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.presenting import findings_of
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workspace import git
+from orbit_lsp.workspace import committing, git
 from orbit_lsp.workspace.remote import Remote
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import plain_lines
@@ -56,7 +56,7 @@ def _open(remote: Remote, history: History, root: Path, record: Record, emit: Em
     title = markdown.headline(f"Fix: {story.title(facts)}")
     message = f"{title}\n\nOrbit-Finding: {finding.id}\n"
     try:
-        commit = git.commit_aside(root, record.change, tip, message)
+        commit = committing.commit_aside(root, record.change, tip, message)
         _require_published(record, root, tip)
     except git.GitError as error:
         raise OrbitError(
