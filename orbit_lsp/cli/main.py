@@ -28,7 +28,7 @@ _MODULES = {
     "runs": ("runs",),
     "inspection": ("search", "index", "status"),
     "benchmark": ("bench",),
-    "setup": ("model", "doctor", "trust", "stop"),
+    "setup": ("model", "tune", "doctor", "trust", "stop"),
     "connections": ("mcp", "keys"),
 }
 

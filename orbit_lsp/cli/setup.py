@@ -9,6 +9,7 @@ from orbit_lsp.core.service import stop_all
 from orbit_lsp.core.settings import set_trusted
 from orbit_lsp.models.choice import fetch, model_file
 from orbit_lsp.models.hub import catalogue
+from orbit_lsp.runs import tuning
 from orbit_lsp.runs.orbit import Orbit
 
 
@@ -27,6 +28,8 @@ async def _pull(orbit: Orbit, name: str | None, terminal: Terminal) -> int:
         terminal.note(
             f'To use it, set ORBIT_MODEL, or model = "{name}" in {folders.config_file()}.'
         )
+    elif not tuning.calibration_in_use(settings):
+        terminal.note(tuning.INVITATION)
     terminal.result({"path": str(file)}, str(file))
     return 0
 
@@ -41,6 +44,17 @@ async def _list(terminal: Terminal) -> int:
         sizes = f"{entry.download_gb:>6g} GB{entry.memory_gb:>5} GB"
         lines.append(f"{entry.name:<20}{sizes}  {', '.join(filter(marks.get, marks))}".rstrip())
     terminal.result({"models": rows}, "\n".join(lines))
+    return 0
+
+
+async def tune(orbit: Orbit, _: Namespace, terminal: Terminal) -> int:
+    found = await tuning.tune(orbit.settings(terminal.show), terminal.show)
+    lines = [f"{'Tried':<32}Time, against the default"]
+    for trial in found.trials:
+        drift = "" if trial.drift is None else f"  drift {trial.drift:.3f}"
+        lines.append(f"{trial.name:<32}{trial.ratio:.2f}x{drift}{'  chosen' * trial.chosen}")
+    lines += ["", *tuning.summary_of(found), *filter(None, [found.advice])]
+    terminal.result(found.model_dump(mode="json"), "\n".join(lines))
     return 0
 
 

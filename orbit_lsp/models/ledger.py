@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from orbit_lsp.core.branching import Branch, Brancher, Fork, Token
 from orbit_lsp.core.chat import Request, Usage, estimate_tokens
 from orbit_lsp.core.errors import OverBudget
+from orbit_lsp.core.stopwatch import Stopwatch
 from orbit_lsp.store.steps import StepStore
 
 T = TypeVar("T")
@@ -126,14 +127,21 @@ class LedgeredBrancher:
     async def read(self, text: str, spans: list[tuple[int, int]]) -> list[Token]:
         async def work() -> list[Token]:
             self._ledger.require(estimate_tokens(text))
-            return await self._brancher.read(text, spans)
+            with Stopwatch() as reading:
+                tokens = await self._brancher.read(text, spans)
+            seconds = reading.seconds
+            self._ledger.usage.add(Usage(read_seconds=seconds, decode_seconds=seconds))
+            return tokens
 
         return await self._ledger.once(list[Token], work, self._model, text, spans)
 
     async def branch(self, text: str, forks: list[Fork], margin: int | None) -> list[Branch]:
         async def work() -> list[Branch]:
             self._ledger.require(len(forks) * _SHORTEST_REPLY)
-            return await self._brancher.branch(text, forks, margin)
+            with Stopwatch() as writing:
+                branches = await self._brancher.branch(text, forks, margin)
+            self._ledger.usage.decode_seconds += writing.seconds
+            return branches
 
         return await self._ledger.once(list[Branch], work, self._model, text, forks, margin)
 

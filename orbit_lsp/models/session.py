@@ -13,6 +13,7 @@ from orbit_lsp.core.branching import Brancher
 from orbit_lsp.core.chat import ChatModel, Message, OnText, Reply, Request, Usage, estimate_tokens
 from orbit_lsp.core.errors import BadReply, OrbitError
 from orbit_lsp.core.settings import ModelSettings
+from orbit_lsp.core.stopwatch import Stopwatch
 from orbit_lsp.core.validation import describe
 from orbit_lsp.models.ledger import Ledger, LedgeredBrancher
 from orbit_lsp.models.reasoning import AnswerStream, strip_reasoning
@@ -44,7 +45,9 @@ class Session:
         return replace(reply, text=strip_reasoning(reply.text, request.text))
 
     async def brancher(self) -> Brancher | None:
-        brancher = await self.model.brancher()
+        with Stopwatch() as loading:
+            brancher = await self.model.brancher()
+        self.usage.load_seconds += loading.seconds
         return LedgeredBrancher(brancher, self._ledger, self._crew) if brancher else None
 
     async def _generate(self, request: Request, on_text: OnText) -> Reply:
@@ -61,6 +64,7 @@ class Session:
 
         def charge(usage: Usage, text: str) -> None:
             usage = replace(usage, model_seconds=time.monotonic() - started)
+            usage.decode_seconds = usage.decode_seconds or usage.model_seconds  # As for a server.
             if not usage.prompt_tokens:  # The budget holds for a server that counts nothing, too.
                 usage.prompt_tokens = estimate_tokens(request.text)
                 usage.generated_tokens = estimate_tokens(text)

@@ -4,6 +4,7 @@ import asyncio
 from secrets import token_hex
 
 from orbit_lsp.core.events import Emit, Notice, Question
+from orbit_lsp.core.stopwatch import Stopwatch
 from orbit_lsp.models.choice import Chooser
 from orbit_lsp.store.mailbox import Mailbox
 
@@ -15,6 +16,7 @@ class Desk:
         self.mailbox = mailbox
         self.patience = 0.0
         """How long a question waits when the front cannot ask it."""
+        self.waiting = Stopwatch()
         self._emit, self._front = emit, front
         self._one_at_a_time = asyncio.Lock()
 
@@ -32,11 +34,12 @@ class Desk:
             else:
                 self._emit(Notice(how_to_answer(self.mailbox.run_id, question)))
             try:
-                given, _ = await asyncio.wait(
-                    answers,
-                    timeout=None if self._front else self.patience,
-                    return_when=asyncio.FIRST_COMPLETED,
-                )
+                with self.waiting:
+                    given, _ = await asyncio.wait(
+                        answers,
+                        timeout=None if self._front else self.patience,
+                        return_when=asyncio.FIRST_COMPLETED,
+                    )
             finally:
                 self.mailbox.withdraw(question)
                 for answer in answers:

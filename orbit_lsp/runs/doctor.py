@@ -29,6 +29,7 @@ from orbit_lsp.reports.voices import find_voice
 from orbit_lsp.runs.crew import worker_named
 from orbit_lsp.runs.notifying import usable_services
 from orbit_lsp.runs.orbit import Orbit
+from orbit_lsp.runs.tuning import INVITATION, calibration_in_use
 from orbit_lsp.workspace.listing import holds_home
 
 _BINDING = "llama-cpp-python"
@@ -164,6 +165,8 @@ async def _embedded(settings: Settings) -> list[Finding]:
             build["features"], build["gpu"], vectors, find_gpu(), settings.gpu_layers
         )
     if file := model_file(settings):
+        tuned = Finding("ok", "The model is tuned for this machine.")
+        found.append(tuned if calibration_in_use(settings) else Finding("hint", INVITATION))
         return [Finding("ok", f"The model is {file}."), *found]
     return [Finding("fault", "No model is downloaded. Run `orbit model pull`."), *found]
 

@@ -1,19 +1,25 @@
 """The state of things, found without starting anything."""
 
+import contextlib
 from typing import Any
 
-from orbit_lsp.core.events import Emit
+from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.events import Emit, Metrics, Result
 from orbit_lsp.core.settings import is_trusted
 from orbit_lsp.models.host.client import host_service
 from orbit_lsp.models.hub import catalogue
 from orbit_lsp.runs.crew import Worker, worker_named
 from orbit_lsp.runs.orbit import Orbit
+from orbit_lsp.runs.tuning import calibration_in_use
 
 
 async def current_status(orbit: Orbit, emit: Emit | None = None) -> dict[str, Any]:
     settings = orbit.settings(emit)
     workers = {name: _describe(worker_named(name, settings)) for name in settings.workers}
     recent = [record.result for record in orbit.history.recent(20)]
+    calibration = None
+    with contextlib.suppress(UsageError):  # A model that cannot be found is the doctor's to report.
+        calibration = calibration_in_use(settings)
     return {
         "workspace": str(orbit.root),
         "trusted": is_trusted(orbit.root),
@@ -21,8 +27,31 @@ async def current_status(orbit: Orbit, emit: Emit | None = None) -> dict[str, An
         "workers": workers,
         "completion": settings.completes,
         "host": await host_service().call_if_running("status"),
+        "calibration": calibration and calibration.model_dump(mode="json"),
         "running": [result.id for result in recent if result.status == "running"],
-        "last": recent[0].model_dump(include={"id", "status", "metrics"}) if recent else None,
+        "last": _last(recent[0]) if recent else None,
+    }
+
+
+def phases(metrics: Metrics) -> dict[str, float]:
+    """Seconds that add up to the run's. Where two phases overlap, the one named first counts."""
+    spent = {
+        "loading": metrics.load_seconds,
+        "reading": metrics.read_seconds,
+        "writing": max(0, metrics.decode_seconds - metrics.read_seconds),
+        "waiting": metrics.wait_seconds,
+        "checks": metrics.check_seconds,
+    }
+    left = metrics.seconds
+    for phase, seconds in spent.items():
+        spent[phase] = round(min(seconds, left), 3)
+        left = max(0, left - spent[phase])
+    return spent | {"orbit": round(left, 3)}
+
+
+def _last(result: Result) -> dict[str, Any]:
+    return result.model_dump(include={"id", "status", "metrics"}) | {
+        "phases": phases(result.metrics)
     }
 
 

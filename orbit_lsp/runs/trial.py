@@ -86,8 +86,11 @@ class Trial:
 
     async def aclose(self) -> None:
         result = self.record.result
-        result.metrics = Metrics(**asdict(self.engine.usage), seconds=result.metrics.seconds)
+        so_far = result.metrics.model_dump(include={"seconds", "check_seconds"})
+        result.metrics = Metrics(**asdict(self.engine.usage), **so_far)
+        result.metrics.wait_seconds += self._run.desk.waiting.seconds
         if self.judge:
+            result.metrics.check_seconds += self.judge.runner.sandbox.running.seconds
             await asyncio.to_thread(self.judge.runner.sandbox.close)
 
     async def rewrite(self, region: Region, instruction: str, weigh: Weigh = Judge.weigh) -> None:

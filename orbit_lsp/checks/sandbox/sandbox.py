@@ -22,6 +22,7 @@ from orbit_lsp.core import system
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import SandboxSettings
+from orbit_lsp.core.stopwatch import Stopwatch
 from orbit_lsp.workspace.snapshot import Snapshot
 
 _MOST_AT_ONCE = 4
@@ -47,6 +48,7 @@ class Sandbox:
         apart = self._contained and not (settings.ports or settings.network or settings.write)
         self.width = min(os.cpu_count() or 1, _MOST_AT_ONCE) if apart else 1
         """How many commands may run side by side."""
+        self.running = Stopwatch()
 
     def close(self) -> None:
         self._scratch.cleanup()
@@ -64,6 +66,7 @@ class Sandbox:
     ) -> Exit:
         folder = self._new_folder()
         async with contextlib.AsyncExitStack() as stack:
+            stack.enter_context(self.running)
             stack.push_async_callback(asyncio.to_thread, shutil.rmtree, folder, True)
             layout, first = await asyncio.to_thread(self._lay_out, folder, command, change)
             variables = access.environment(self.settings) | dict(env or {})

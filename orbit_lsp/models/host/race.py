@@ -6,15 +6,16 @@ The runners take short turns, and only the times of the same round are compared.
 from collections.abc import Callable, Iterable, Mapping
 from statistics import median
 
-_FEWEST_ROUNDS = 3
-_HOPELESS = 1.15
+FEWEST_ROUNDS = 3
 
 Runner = Callable[[], float]
 """Does one round, and returns its seconds."""
 
 
-def race(runners: Mapping[str, Runner], rounds: Iterable[object]) -> dict[str, list[float]]:
-    """The seconds of each round. Whoever is twice running far behind the first runner drops out."""
+def race(
+    runners: Mapping[str, Runner], rounds: Iterable[object], most: int
+) -> dict[str, list[float]]:
+    """The seconds of each round, of `most` at most. Whoever cannot beat the first drops out."""
     times: dict[str, list[float]] = {name: [] for name in runners}
     holder, *rivals = runners
     for number, _ in enumerate(rounds):
@@ -22,8 +23,7 @@ def race(runners: Mapping[str, Runner], rounds: Iterable[object]) -> dict[str, l
             break
         for name in [holder, *rivals][:: -1 if number % 2 else 1]:
             times[name].append(runners[name]())
-        if number:
-            rivals = [r for r in rivals if min(_ratios(times[r], times[holder])[-2:]) < _HOPELESS]
+        rivals = [name for name in rivals if _is_steady(_ratios(times[name], times[holder]), most)]
     return times
 
 
@@ -35,10 +35,14 @@ def wins(rival: list[float], holder: list[float], margin: float) -> bool:
     """Whether it is ahead by `margin` in the typical round, and behind in at most one of five."""
     ratios = _ratios(rival, holder)
     return (
-        len(ratios) >= max(_FEWEST_ROUNDS, len(holder))
+        len(ratios) >= max(FEWEST_ROUNDS, len(holder))
         and median(ratios) <= 1 - margin
-        and sum(each >= 1 for each in ratios) <= len(ratios) // 5
+        and _is_steady(ratios, len(ratios))
     )
+
+
+def _is_steady(ratios: list[float], rounds: int) -> bool:
+    return sum(each >= 1 for each in ratios) <= rounds // 5
 
 
 def _ratios(rival: list[float], holder: list[float]) -> list[float]:

@@ -23,13 +23,13 @@ from orbit_lsp.models.host.llama import Llama, Logits, build_info
 from orbit_lsp.models.host.memory import Memory
 from orbit_lsp.models.host.options import LoadOptions, usable_cores, usable_processors
 from orbit_lsp.models.host.pacing import SIZES
-from orbit_lsp.models.host.race import Runner, race, ratio, wins
+from orbit_lsp.models.host.race import FEWEST_ROUNDS, Runner, race, ratio, wins
 
 OnStep = Callable[[str, float], None]
 """Hears what is being done and how far along that is. It may raise, to cancel."""
 
 _CONTEXT_SIZE = 1280
-_ROUNDS, _FEWEST_ROUNDS = 5, 3
+_ROUNDS = 5
 _STAGE_SECONDS = 30
 _READING = 128
 _MARGIN, _LOSSY_MARGIN = 0.03, 0.10
@@ -143,7 +143,7 @@ class _Tuner:
         def best(size: int, what: str, start: float) -> int:
             counts = {f"{what} on {n} thread{'s' * (n > 1)}": n for n in (usual, *sorted(others))}
             runners = {name: partial(timed, count, size) for name, count in counts.items()}
-            times = race(runners, self._rounds("Trying thread counts", start, start + 0.05))
+            times = self._race(runners, "Trying thread counts", start, start + 0.05)
             return counts[self._winner(times)]
 
         probe.llama.use_threads(best(1, "single tokens", 0), best(32, "batches", 0.05))
@@ -168,7 +168,7 @@ class _Tuner:
             for probe in probes.values():
                 probe.read_anew(_READING, _READING)
             runners: dict[str, Runner] = {name: probe.edit for name, probe in probes.items()}
-            times = race(runners, self._rounds("Trying attention and weight layouts", 0.15, 0.65))
+            times = self._race(runners, "Trying attention and weight layouts", 0.1, 0.7)
 
         repack = options.repack
         if repacked := times.pop(repacking, None):
@@ -190,7 +190,7 @@ class _Tuner:
         if not self._is_free("batch_size"):
             return usual, probe.read_anew(length, length) / length
         runners = {name: partial(probe.read_anew, length, size) for name, size in sizes.items()}
-        times = race(runners, self._rounds("Trying batch sizes", 0.65, 0.9, _FEWEST_ROUNDS))
+        times = self._race(runners, "Trying batch sizes", 0.7, 0.9, FEWEST_ROUNDS)
         best = self._winner(times)
         return sizes[best], min(times[best]) / length
 
@@ -223,11 +223,21 @@ class _Tuner:
         ]
         return holder
 
-    def _rounds(self, message: str, start: float, end: float, most: int = _ROUNDS) -> Iterator[int]:
+    def _race(
+        self,
+        runners: Mapping[str, Runner],
+        message: str,
+        start: float,
+        end: float,
+        most: int = _ROUNDS,
+    ) -> dict[str, list[float]]:
+        return race(runners, self._rounds(message, start, end, most), most)
+
+    def _rounds(self, message: str, start: float, end: float, most: int) -> Iterator[int]:
         """A slow machine gets fewer."""
         deadline = time.monotonic() + _STAGE_SECONDS
         for number in range(most):
-            if number >= _FEWEST_ROUNDS and time.monotonic() > deadline:
+            if number >= FEWEST_ROUNDS and time.monotonic() > deadline:
                 return
             self._step = message, start + (end - start) * number / most
             yield number

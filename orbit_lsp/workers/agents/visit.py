@@ -84,9 +84,11 @@ class _Visit:
             async with agent.running(root, copy) as streams:
                 link = connect_to_agent(cast(Any, self._client), *streams, observers=[self._hear])
                 talk = asyncio.create_task(self._talk(link, copy, prompt))
+                started = time.monotonic()
                 try:
                     await self._watch(talk)
                 finally:
+                    self._ledger.usage.decode_seconds += time.monotonic() - started
                     talk.cancel()
                     with contextlib.suppress(ConnectionError):
                         await link.close()
