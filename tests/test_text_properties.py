@@ -1,21 +1,26 @@
 """Seeded property tests for lines, diffs, merges and positions."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orbit_lsp.core.change import FileChange
+from orbit_lsp.models.reasoning import strip_reasoning
 from orbit_lsp.server.positions import index_of, text_edits, units
+from orbit_lsp.workers.reply import code_in
 from orbit_lsp.workspace.diff import follow, merge, restyle, unified_diff
 from orbit_lsp.workspace.secrets import conceal, reveal
-from orbit_lsp.workspace.text import BOM, decode, encode, plain_lines, split_lines
+from orbit_lsp.workspace.snapshot import Snapshot
+from orbit_lsp.workspace.text import BOM, decode, encode, join_lines, plain_lines, split_lines
 from tests.support.editing import apply_text_edits
 
 ENCODINGS = ["utf-8", "utf-16", "utf-32"]
 pieces = st.sampled_from(["a", "b", " ", "é", "🚀", "\f", "\u2028", "\n", "\n", "\r\n", "\r"])
 texts = st.lists(pieces, max_size=30).map("".join)
+marks = st.sampled_from(["", BOM])
 lines = st.lists(st.sampled_from(["a", "b", "c", "", "  d"]), max_size=10)
 
 
@@ -67,6 +72,38 @@ def test_changes_on_either_side_of_a_divide_merge(top, bottom, new_top, new_bott
 
     base, ours, theirs = text(top, bottom), text(new_top, bottom), text(top, new_bottom)
     assert merge(base, ours, theirs) == merge(base, theirs, ours) == text(new_top, new_bottom)
+
+
+@given(lines, lines, lines, lines, st.sampled_from(["\n", "\r\n"]), marks, marks)
+def test_a_rebased_change_keeps_later_work_and_can_be_undone(
+    top, bottom, new_top, new_bottom, ending, mark, later_mark
+):
+    def text(start, upper, lower):
+        return start + "".join(
+            line + ending for line in [*upper, *"123", *(f"{x}!" for x in lower)]
+        )
+
+    def rebased(change, current):
+        change = Snapshot(Path("/nowhere"), {"a": current}).rebase(change)
+        return change, change[0].after if change else current
+
+    proposal = (FileChange("a", text(mark, top, bottom), text(mark, new_top, bottom)),)
+    applied, after = rebased(proposal, text(later_mark, top, new_bottom))
+    assert after == text(later_mark, new_top, new_bottom)
+    assert rebased(proposal, text(later_mark, new_top, bottom))[0] == ()
+    undo = tuple(file.reversed() for file in applied)
+    assert rebased(undo, text(mark, new_top, bottom))[1] == text(mark, top, bottom)
+
+
+@given(
+    st.lists(st.sampled_from(["a", "", "    b", "~~~", "`c`", "é\f"]), min_size=1, max_size=8),
+    st.sampled_from(["", "Here it is:\n", "<think>\n```\ndraft\n```\n</think>\n"]),
+    st.sampled_from(["", "\n", "\nThat is all."]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_the_code_is_found_whatever_surrounds_it(block, lead, trail, ending):
+    reply = f"{lead}```python\n{join_lines(block)}```{trail}".replace("\n", ending)
+    assert code_in(strip_reasoning(reply, ""), "old = 1\n", "a.py") == block
 
 
 def test_two_changes_to_one_line_do_not_merge():

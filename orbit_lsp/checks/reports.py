@@ -162,10 +162,13 @@ def read_findings(output: str) -> Report | None:
 
 
 def read_probe(messages: list[Any]) -> Report | None:
-    """From the messages of pytest's probe. A test that began and never ended has failed."""
+    """From the messages of pytest's probe. A test that began and never ended has failed.
+
+    The project's code could write anything to the probe's socket, and the rest is passed over.
+    """
     if not messages:
         return None
-    report, outcomes = Report(), {}
+    report, outcomes, ends = Report(), {}, []
     for message in messages:
         match message:
             case {"test": str(test), "outcome": str(outcome)} if test not in report.failures:
@@ -173,17 +176,19 @@ def read_probe(messages: list[Any]) -> Report | None:
                 if outcome == "failed":
                     report.failures[test] = str(message.get("text"))
                 if outcome != "skipped":
-                    report.seconds[test] = float(message.get("seconds", 0))
+                    seconds = message.get("seconds")
+                    report.seconds[test] = seconds if isinstance(seconds, float) else 0.0
                 else:
                     report.seconds.pop(test, None)
+            case {"collected": int(), "whole": _}:
+                ends.append(message)
     unfinished = [test for test, outcome in outcomes.items() if outcome == "started"]
     report.failures |= dict.fromkeys(unfinished, "E The test did not finish.")
     counts = Counter(outcomes.values())
     report.passed, report.skipped = counts["passed"], counts["skipped"]
     report.failed = len(report.failures)
-    ends = [message for message in messages if "collected" in message]
     report.whole = (
-        "collected" in messages[-1]
+        messages[-1] in ends
         and all(end["whole"] for end in ends)
         and max(end["collected"] for end in ends) <= len(outcomes)
         and not unfinished

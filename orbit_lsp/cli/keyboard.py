@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from orbit_lsp.workspace.text import decode
+from orbit_lsp.workspace.text import decode_document
 
 _HISTORY_LENGTH = 500
 _WIDEST_CHARACTER = 4
@@ -16,7 +16,7 @@ _WIDEST_CHARACTER = 4
 
 def read_past(stream: IO[bytes], limit: int) -> str:
     """All its text, or enough to be refused as over `limit` characters. It may never end."""
-    return decode(stream.read(_WIDEST_CHARACTER * (limit + 1)))
+    return decode_document(stream.read(_WIDEST_CHARACTER * (limit + 1)))
 
 
 if sys.platform == "win32":

@@ -18,7 +18,7 @@ from orbit_lsp.core.graph import draw
 from orbit_lsp.core.plan import MAX_PLAN, Plan
 from orbit_lsp.core.settings import is_trusted
 from orbit_lsp.runs.orbit import Orbit
-from orbit_lsp.workspace.text import decode, encode
+from orbit_lsp.workspace.text import decode_document, encode
 
 
 def planning(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> dict[str, Any]:
@@ -66,4 +66,4 @@ async def _review(terminal: Terminal, plan: str) -> str | None:
                 await asyncio.to_thread(subprocess.call, [*editor, str(file)])
             except OSError as error:
                 terminal.note(f"Cannot start {editor[0]}: {error.strerror}. Set EDITOR.")
-            plan = decode(file.read_bytes())
+            plan = decode_document(file.read_bytes())

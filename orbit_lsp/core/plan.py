@@ -183,10 +183,10 @@ class Plan(BaseModel, extra="forbid", frozen=True):
             if isinstance(fields.get("tasks"), dict):
                 raise UsageError("The plan is not valid: each task begins with [[tasks]].")
             return cls.model_validate(fields)
-        except tomllib.TOMLDecodeError as error:
-            raise UsageError(f"The plan is not valid TOML: {error}.") from None
         except ValidationError as error:
             raise UsageError(f"The plan is not valid: {describe(error, Plan)}") from None
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"The plan is not valid TOML: {error}.") from None
 
     def to_toml(self, sites: Mapping[Task, Sequence[Site]] | None = None) -> str:
         """An exact task's sites are listed under it, as comments."""

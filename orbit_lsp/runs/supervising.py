@@ -20,6 +20,7 @@ from orbit_lsp.runs.notifying import notifying
 from orbit_lsp.runs.run import Run
 from orbit_lsp.runs.trial import CUT_SHORT, Taken, Trial
 from orbit_lsp.store.runs import Record, RunStore
+from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
 
 Work = Callable[[Trial], Awaitable[None]]
@@ -95,7 +96,7 @@ async def _supervise(
     except Exception as error:
         if not limit.expired():
             log.exception("Run %s failed", run.id)
-            result.error = f"Orbit met an internal error: {error!r}"
+            result.error = f"Orbit met an internal error: {conceal(repr(error))[:300]}"
         elif result.check in (None, CUT_SHORT):
             result.error = f"The budget of {budget:g} s ran out. Raise it, or ask for less."
     watcher.cancel()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import stat
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ Entries = dict[str, os.DirEntry[str]]
 
 MAX_FILES = 250_000
 
+_DEEPEST = 200
 _GITIGNORE = ".gitignore"
 _OUR_IGNORE_FILES = (".orbitignore", ".agentignore")
 IGNORE_FILES = (_GITIGNORE, *_OUR_IGNORE_FILES)
@@ -66,7 +68,7 @@ def _read_spec(file: Path) -> GitIgnoreSpec:
     for line in _patterns_in(file):
         try:
             patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except ValueError as error:
+        except (ValueError, re.error) as error:
             if file.name in _OUR_IGNORE_FILES:
                 raise UsageError(f"{file} has a pattern that cannot be read: {error}") from None
     return GitIgnoreSpec(patterns)
@@ -88,6 +90,8 @@ def governs_orbit(path: str) -> bool:
 
 def refusal(path: str, rules: IgnoreRules) -> str | None:
     """Why Orbit may not read `path`, if it may not."""
+    if path.count("/") > _DEEPEST:
+        return f"lies over {_DEEPEST} folders deep"
     if _NEVER_SOURCE.intersection(path.lower().split("/")):
         return "belongs to version control"
     if is_secret_file(path):
@@ -115,7 +119,7 @@ def list_files(root: Path, walked: list[str] | None = None) -> list[str]:
     """
     rules = IgnoreRules(root)
     found = []
-    for count, path in enumerate(_candidates(root, walked)):
+    for count, path in enumerate(_candidates(root, walked), 1):
         if count > MAX_FILES:
             raise UsageError(f"{root} has over {MAX_FILES:,} files. Open a smaller folder.")
         if not refusal(path, rules):

@@ -85,9 +85,14 @@ class Snapshot:
         current = self.read(file.old_path)
         if file.moved_from and self.read(file.path) is not None:
             raise Conflict(f"{file.path} has appeared since the proposal was made.")
-        if current and not current.startswith(BOM):  # An editor's buffer has no mark.
-            before, after = (text and text.removeprefix(BOM) for text in (file.before, file.after))
-            file = replace(file, before=before, after=after) if before != file.before else file
+        # An editor's buffer has no mark, though its file may.
+        mark = BOM if current and current.startswith(BOM) else ""
+        if current and file.before is not None and file.before.startswith(BOM) != bool(mark):
+            before, after = (
+                None if text is None else mark + text.removeprefix(BOM)
+                for text in (file.before, file.after)
+            )
+            file = replace(file, before=before, after=after)
         after = file.after
         if current not in (file.before, file.after):
             if current is not None and file.before is not None and after is not None:

@@ -21,6 +21,7 @@ from orbit_lsp.workers.proofs.faults import Fault
 from orbit_lsp.workers.proofs.regression import place_for, regression_test, title_of
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.masking import Mask
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Draft
 from orbit_lsp.workspace.text import plain_lines, words
@@ -80,7 +81,7 @@ async def prove(ground: Ground, fault: Fault, taken: set[str]) -> Proof | None:
         return None
     ground.trial.history.store.keep(run_id, "proof", command, runs[0].output)
     draft = Draft(ground.snapshot, test)
-    finding = _finding(fault, draft, path, run_id)
+    finding = _finding(fault, draft, path, run_id, ground.runner.mask)
     result = Result(id=run_id, status="completed", findings=[finding])
     item = fault.subject.definition
     region = Region(finding.path, item.start, item.end, item.symbol)
@@ -123,7 +124,7 @@ def fails_as_stated(fault: Fault, run: Outcome) -> bool:
     )
 
 
-def _finding(fault: Fault, draft: Draft, test: str, run_id: str) -> Finding:
+def _finding(fault: Fault, draft: Draft, test: str, run_id: str, mask: Mask) -> Finding:
     subject, (claim, seen) = fault.subject, fault.broken[0]
     symbol = subject.definition.symbol
 
@@ -161,7 +162,7 @@ def _finding(fault: Fault, draft: Draft, test: str, run_id: str) -> Finding:
         basis_at=step(claim.source.path, claim.source.number + 1, ""),
         call=_shown("; ".join([*claim.setup[-3:], claim.call])),
         expected=_shown(expected.get(claim.outcome, claim.expected)),
-        observed="does not return" if seen.is_hung else _shown(observed),
+        observed="does not return" if seen.is_hung else _shown(mask(observed)),
         trace=[step(test, start, ""), *frames],
         test=test,
         fixed=False,
