@@ -10,10 +10,11 @@ import textwrap
 from pathlib import Path
 
 from orbit_lsp import Orbit
-from orbit_lsp.cli.proposals import report, timings
+from orbit_lsp.cli.proposals import report
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.events import Result
 from orbit_lsp.models.hub.catalogue import SMALLEST
+from orbit_lsp.reports.timings import timings
 from orbit_lsp.runs.run import Run
 
 TARGET = "textwrap.py::dedent"

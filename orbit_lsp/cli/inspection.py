@@ -4,15 +4,10 @@ import sys
 from argparse import Namespace
 
 from orbit_lsp.cli.keyboard import read_past
-from orbit_lsp.cli.proposals import timings
 from orbit_lsp.cli.runs import row
 from orbit_lsp.cli.terminal import Terminal
-from orbit_lsp.models.host.calibration import Calibration
 from orbit_lsp.runs.orbit import MAX_INSTRUCTION, Orbit
-from orbit_lsp.runs.status import current_status, phases
-from orbit_lsp.runs.tuning import summary_of
-
-_PHASES = {"reading": "reading the prompt", "orbit": "Orbit's own"}
+from orbit_lsp.runs.status import current_status, time_lines, tuning_lines
 
 
 async def search(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
@@ -47,16 +42,12 @@ async def status(orbit: Orbit, _: Namespace, terminal: Terminal) -> int:
         f"Host       {'not running' if not host else 'working' if host['busy'] else 'idle'}",
     ]
     lines[2:2] = [f"Then       {w}: {model}" for w, model in list(state["workers"].items())[1:]]
-    if state["calibration"]:
-        lines += _labelled("Tuned", summary_of(Calibration(**state["calibration"])))
+    lines += _labelled("Tuned", tuning_lines(state))
     for record in orbit.history.recent(1):
-        metrics = record.result.metrics
-        times = [f"{_PHASES.get(name, name)} {s:.2f} s" for name, s in phases(metrics).items() if s]
-        skipped = f"; {metrics.skipped_lines} lines skipped" * bool(metrics.skipped_lines)
-        lines += _labelled("Last run", [row(record), timings(metrics) + skipped, ", ".join(times)])
+        lines += _labelled("Last run", [row(record), *time_lines(state)])
     terminal.result(state, "\n".join(lines))
     return 0
 
 
 def _labelled(label: str, lines: list[str]) -> list[str]:
-    return [f"{'' if number else label:<11}{line}" for number, line in enumerate(lines) if line]
+    return [f"{'' if number else label:<11}{line}" for number, line in enumerate(lines)]

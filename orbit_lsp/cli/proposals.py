@@ -9,9 +9,10 @@ from functools import partial
 from orbit_lsp.cli.plans import planning
 from orbit_lsp.cli.terminal import YES, Terminal
 from orbit_lsp.core.errors import OrbitError
-from orbit_lsp.core.events import Metrics, Proposed, Result
+from orbit_lsp.core.events import Proposed, Result
 from orbit_lsp.core.graph import draw
 from orbit_lsp.core.plan import listing
+from orbit_lsp.reports.timings import timings
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workspace import committing
@@ -104,14 +105,6 @@ def _account(result: Result, terminal: Terminal) -> None:
         terminal.note(result.summary.rpartition("\nNext: ")[0] + then * (not is_whole))
     elif result.summary:
         terminal.note(result.summary)
-
-
-def timings(metrics: Metrics) -> str:
-    return (
-        f"{metrics.seconds:.1f} s; {metrics.cached_tokens} of {metrics.prompt_tokens} prompt "
-        f"tokens cached; {metrics.generated_tokens} generated; "
-        f"{metrics.accepted} of {metrics.drafted} drafted tokens accepted"
-    )
 
 
 async def _propose(

@@ -5,9 +5,10 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from orbit_lsp.cli.plans import planning
-from orbit_lsp.cli.proposals import report, see_through, timings
+from orbit_lsp.cli.proposals import report, see_through
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.reports.timings import timings
 from orbit_lsp.runs.desk import how_to_answer
 from orbit_lsp.runs.history import can_resume
 from orbit_lsp.runs.orbit import Orbit

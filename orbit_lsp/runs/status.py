@@ -6,11 +6,15 @@ from typing import Any
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Metrics, Result
 from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.models.host.calibration import Calibration
 from orbit_lsp.models.host.client import host_service
 from orbit_lsp.models.hub import catalogue
+from orbit_lsp.reports.timings import phases, timings
 from orbit_lsp.runs.crew import Worker, worker_named
 from orbit_lsp.runs.orbit import Orbit
-from orbit_lsp.runs.tuning import calibration_in_use
+from orbit_lsp.runs.tuning import calibration_in_use, summary_of
+
+_PHASES = {"reading": "reading the prompt", "orbit": "Orbit's own"}
 
 
 async def current_status(orbit: Orbit, emit: Emit | None = None) -> dict[str, Any]:
@@ -33,20 +37,16 @@ async def current_status(orbit: Orbit, emit: Emit | None = None) -> dict[str, An
     }
 
 
-def phases(metrics: Metrics) -> dict[str, float]:
-    """Seconds that add up to the run's. Where two phases overlap, the one named first counts."""
-    spent = {
-        "loading": metrics.load_seconds,
-        "reading": metrics.read_seconds,
-        "writing": max(0, metrics.decode_seconds - metrics.read_seconds),
-        "waiting": metrics.wait_seconds,
-        "checks": metrics.check_seconds,
-    }
-    left = metrics.seconds
-    for phase, seconds in spent.items():
-        spent[phase] = round(min(seconds, left), 3)
-        left = max(0, left - spent[phase])
-    return spent | {"orbit": round(left, 3)}
+def tuning_lines(status: dict[str, Any]) -> list[str]:
+    return summary_of(Calibration(**status["calibration"])) if status["calibration"] else []
+
+
+def time_lines(status: dict[str, Any]) -> list[str]:
+    """Of the last run."""
+    if not (last := status["last"]):
+        return []
+    times = [f"{_PHASES.get(name, name)} {s:.2f} s" for name, s in last["phases"].items() if s]
+    return [timings(Metrics(**last["metrics"])), *filter(None, [", ".join(times)])]
 
 
 def _last(result: Result) -> dict[str, Any]:

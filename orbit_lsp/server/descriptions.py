@@ -12,6 +12,7 @@ from orbit_lsp.core.events import Place, Result
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.core.printing import printable
 from orbit_lsp.runs.history import can_resume
+from orbit_lsp.runs.status import time_lines, tuning_lines
 from orbit_lsp.runs.trial import CUT_SHORT
 from orbit_lsp.server.actions import brief
 from orbit_lsp.server.projects import Project
@@ -136,6 +137,8 @@ def status_page(status: dict[str, Any], runs: list[dict[str, Any]]) -> str:
         f"- Model: {status['model'] or 'none yet'}",
         f"- Workspace: {status['workspace']} ({'trusted' if status['trusted'] else 'not trusted'})",
     ]
+    for label, details in (("Tuned", tuning_lines(status)), ("Last run", time_lines(status))):
+        lines += [f"- {label}: {'; '.join(details)}"] * bool(details)
     for run in runs:
         when = time.strftime("%b %d %H:%M", time.localtime(run["started"]))
         state = "applied" if run["applied"] else run["status"]
