@@ -2,6 +2,9 @@
 
 import asyncio
 import contextlib
+import shutil
+import ssl
+import subprocess
 
 import pytest
 
@@ -9,7 +12,7 @@ from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import OrbitError, Overflow, UsageError
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.http.model import HttpModel
-from tests.support.model_server import Scripted
+from tests.support.model_server import ModelServer, Scripted
 
 HI = Request([{"role": "user", "content": "Hi"}])
 
@@ -242,3 +245,30 @@ async def test_ollama_is_asked_to_think_only_if_the_model_can(model):
     model.say("Hello")
     await ask(model, thinking=True)
     assert model.requests[0]["think"] is False
+
+
+async def test_a_local_server_is_never_reached_through_a_proxy(model, monkeypatch):
+    proxy = ModelServer()
+    for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
+        monkeypatch.setenv(name, proxy.root)
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    model.say("Hello")
+    assert ((await ask(model)).text, proxy.seen) == ("Hello", [])
+    proxy.stop()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="OpenSSL is not installed")
+async def test_a_certificate_of_ones_own(model, tmp_path, monkeypatch):
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out own.pem -subj /CN=own"
+    make += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "own.pem", tmp_path / "key.pem")
+    model.socket = context.wrap_socket(model.socket, server_side=True)
+    model.url = model.url.replace("http:", "https:")
+    model.say("Hello")
+    with pytest.raises(UsageError, match=r"not trusted.*SSL_CERT_FILE"):
+        await ask(model)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
+    assert (await ask(model)).text == "Hello"

@@ -65,8 +65,8 @@ class Transport:
             headers={"Authorization": f"Bearer {self.key}"} if self.key else None,
             # Reading a long prompt can take minutes; the session limits the whole call.
             timeout=httpx2.Timeout(None, connect=10),
-            # A proxy would take a local request off the machine.
-            trust_env=not is_loopback(self.base_url),
+            # A proxy would take a local request off the machine. A named transport uses none.
+            transport=httpx2.AsyncHTTPTransport() if is_loopback(self.base_url) else None,
         )
 
     async def listing(self) -> dict[str, Any]:
