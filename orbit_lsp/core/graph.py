@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 
 from orbit_lsp.core.events import TaskReport, TaskState
+from orbit_lsp.core.printing import clipped
 
 _MARKS: dict[TaskState, str] = {
     "waiting": "○",
@@ -66,7 +67,6 @@ def draw(tasks: Sequence[TaskReport], width: int = 72) -> str:
 
 
 def _label(task: TaskReport, width: int) -> str:
-    title = " ".join(task.title.split())
-    title = title if len(title) <= width else f"{title[: width - 1]}…"
+    title = clipped(" ".join(task.title.split()), width)
     by = f" by {task.worker}" * bool(task.worker and task.state in ("written", "done"))
     return title if task.state == "waiting" else f"{title}  [{task.state}{by}]"

@@ -17,3 +17,7 @@ def harmless(text: str) -> str:
     A carriage return within a line is shown too: to Python, it ends a comment.
     """
     return _CONTROL.sub("\ufffd", printable(_LINE_END.sub("", text)))
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -4,9 +4,10 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from orbit_lsp.core.printing import clipped
 from orbit_lsp.reports import story
 from orbit_lsp.reports.facts import Facts
-from orbit_lsp.reports.prose import clipped, code, pieces, plain, quoted
+from orbit_lsp.reports.prose import code, pieces, plain, quoted
 from orbit_lsp.workspace.diff import unified_diff
 
 # GitHub takes 65,536 characters. These keep each part to a share of that.

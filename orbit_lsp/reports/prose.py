@@ -26,10 +26,6 @@ def plain(sentence: str) -> str:
     return sentence.replace(MARK, "")
 
 
-def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 

@@ -7,9 +7,10 @@ from urllib.parse import quote
 
 from orbit_lsp.core import VERSION
 from orbit_lsp.core.findings import Finding, Step
+from orbit_lsp.core.printing import clipped
 from orbit_lsp.reports import story
 from orbit_lsp.reports.facts import Facts
-from orbit_lsp.reports.prose import clipped, plain
+from orbit_lsp.reports.prose import plain
 
 _LEVELS = {"high": "error", "medium": "warning", "low": "note"}
 _PROOF = "Orbit wrote a test that fails on this code, and that rests on the project's own words."

@@ -6,6 +6,7 @@ from typing import Any
 
 from lsprotocol import types
 
+from orbit_lsp.core.printing import clipped
 from orbit_lsp.server.comments import Comment, comment_at, might_hold_one
 from orbit_lsp.workspace.text import plain_lines
 
@@ -136,5 +137,4 @@ def _in_place_of_commands(state: State) -> Iterator[Offer]:
 
 
 def brief(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 60 else f"{line[:59]}…"
+    return clipped(" ".join(text.split()), 60)
