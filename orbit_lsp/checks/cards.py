@@ -43,7 +43,7 @@ def frames_in(text: str, draft: Draft) -> list[Frame]:
             paths[name] = _in_workspace(name, draft)
         if path := paths[name]:
             found.append(Frame(path, line - 1))
-    innermost_first = re.search(r"^\s+at .*:\d|^goroutine \d|^\s+stack: ", text, re.M)
+    innermost_first = re.search(r"^[ \t]+at .*:\d|^goroutine \d|^[ \t]+stack: ", text, re.M)
     return list(dict.fromkeys(found[::-1] if innermost_first else found))
 
 

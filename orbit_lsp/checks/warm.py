@@ -9,7 +9,7 @@ from typing import Any
 from orbit_lsp.checks.runner import Runner
 from orbit_lsp.core.change import Patch
 from orbit_lsp.workspace.syntax import Outline
-from orbit_lsp.workspace.text import indentation, join_lines
+from orbit_lsp.workspace.text import decode_document, encode, indentation, join_lines
 
 _LIFE_SECONDS = 3600
 
@@ -109,8 +109,6 @@ def live_patch(file: Outline, patch: Patch) -> dict[str, str] | None:
         *patch.lines,
         *file.lines[patch.end : function.end],
     ]
-    return {
-        "path": patch.path,
-        "old": lead + file.text_of(function) + "\n",
-        "new": lead + join_lines(new),
-    }
+    texts = {"old": lead + file.text_of(function) + "\n", "new": lead + join_lines(new)}
+    # Python compiles no text with undecoded bytes in it.
+    return {"path": patch.path} | {key: decode_document(encode(t)) for key, t in texts.items()}

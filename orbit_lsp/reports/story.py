@@ -125,7 +125,7 @@ def at(place: Step | Finding) -> str:
 
 def sentences(text: str) -> list[str]:
     """The prose of a Markdown text."""
-    prose = re.sub(r"```.*?(```|\Z)|^\s*([-*#>]+|\d+\.) ", "", text, flags=re.S | re.M)
+    prose = re.sub(r"```.*?(```|\Z)|^[ \t]*([-*#>]+|\d+\.) ", "", text, flags=re.S | re.M)
     return [quoted(part) for part in re.split(r"(?<=[.!?])\s+|\n", prose) if part.strip()]
 
 

@@ -63,7 +63,7 @@ async def document(
 def _words_of(reply: str, *, is_brief: bool, is_whole: bool) -> list[str]:
     if quoted := _QUOTED.search(reply):
         reply, is_whole = quoted[quoted.lastindex or 0], True
-        reply = re.sub(r"(?m)^\s*\* ?", "", reply) if quoted[3] else reply
+        reply = re.sub(r"(?m)^[ \t]*\* ?", "", reply) if quoted[3] else reply
     first, _, rest = reply.strip().removeprefix('"""').strip().partition("\n")
     if is_brief:
         sentence = re.match(r"(.*?\w\W?[.。])(\s+[A-Z]|\s*$)", first)

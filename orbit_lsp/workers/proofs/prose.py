@@ -33,7 +33,7 @@ _HEDGE = re.compile(
     re.I,
 )
 _CALL = re.compile(r"(?<![\w.$])([A-Za-z_$][\w$]*) ?(?=\()")
-_INPUT = re.compile(r"\b(?:inputs?\b *\d*\s*:?|for|given)\s+|^\s*(?=\w+ *=)", re.I | re.M)
+_INPUT = re.compile(r"\b(?:inputs?\b *\d*\s*:?|for|given)\s+|^[ \t]*+(?=\w++ *=)", re.I | re.M)
 _OUTPUT = re.compile(
     r"(?:\b(?:output|result|answer)|\breturns?|\bfunction should return)\b *\d*"
     r"(?: should be| is| will be| must be)?\s*[:=]?\s*|[-=]{1,2}>\s*|[➞→]\s*",

@@ -24,7 +24,7 @@ def subjects_in(path: str, file: Outline) -> list[Subject]:
     found: dict[str, Subject] = {}
     text = join_lines(file.lines)
     variables = set(_VARIABLE.findall(text))
-    outside = {"_", "ngettext"} | words(" ".join(re.findall(r"^\s*global (.*)", text, re.M)))
+    outside = {"_", "ngettext"} | words(" ".join(re.findall(r"^[ \t]*global (.*)", text, re.M)))
     for item in map(_as_exported, file.definitions):
         owner = found.get(item.symbol.rpartition(".")[0])
         if "." not in item.symbol or (owner and not owner.definition.is_function):
