@@ -7,6 +7,10 @@ import threading
 
 import pytest
 
+from orbit_lsp.core.events import Progress
+from orbit_lsp.index import client
+from orbit_lsp.runs.services import indexer_service
+from orbit_lsp.workspace.snapshot import Snapshot
 from tests.conftest import ORBIT
 from tests.support.model_server import Scripted, code
 
@@ -97,6 +101,34 @@ def test_a_plan_opens_in_the_users_editor(project, monkeypatch):
     monkeypatch.setenv("VISUAL", "perl -pi -e 's/^to = .g./to = \"h\"/'")
     on_a_terminal(project, "e\n\ny\n", "refactor", "Rename f to g")
     assert project.read("pkg/a.py") == ONE.replace("f()", "h()")
+
+
+def test_no_color_leaves_a_diff_plain(project, monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    edit = ("edit", "pkg/a.py", "Return 2")
+    assert "\x1b[32m+    return 2" in on_a_terminal(project, "n\n", *edit)
+    monkeypatch.setenv("NO_COLOR", "1")
+    shown = on_a_terminal(project, "n\n", *edit)
+    assert "+    return 2" in shown and "\x1b" not in shown
+
+
+def test_a_slow_command_with_no_steps_shows_that_it_works(project, model):
+    model.say(Scripted(["Hi"], hold=(hold := threading.Event())))
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([ORBIT, "doctor"], cwd=project.root, stderr=theirs):
+        shown = os.read(ours, 100)
+        hold.set()
+    os.close(ours)
+    os.close(theirs)
+    assert shown == b"Working"
+
+
+async def test_a_long_wait_for_the_index_is_told(project, monkeypatch):
+    monkeypatch.setattr(client, "_SILENT_SECONDS", 0)
+    events = []
+    index = client.IndexClient(indexer_service(project.root), Snapshot(project.root), events.append)
+    assert await index.mentions("f") == ["pkg/a.py"]
+    assert events == [Progress("Reading the workspace")]
 
 
 def test_a_reply_cannot_drive_the_terminal(project, model):

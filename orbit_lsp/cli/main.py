@@ -19,6 +19,7 @@ from orbit_lsp.runs.orbit import Orbit
 
 Command = Callable[[Orbit, Namespace, Terminal], Awaitable[int]]
 
+_SILENT_SECONDS = 0.7
 # A command is the function of its name in one of these modules, which is imported only then.
 _MODULES = {
     "proposals": ("explain", "edit", "document", "tests", "fix", "refine", "refactor"),
@@ -67,6 +68,8 @@ async def _run(command: Command, arguments: Namespace, terminal: Terminal, asks:
     if not arguments.root and getattr(arguments, "paths", None):
         arguments.paths = [str(Path.cwd().relative_to(root) / path) for path in arguments.paths]
     choose = terminal.choose if asks and terminal.interactive else None
+    if asks:
+        asyncio.get_running_loop().call_later(_SILENT_SECONDS, terminal.break_silence)
     async with Orbit(root, choose=choose, **orbit_options(arguments)) as orbit:
         return await command(orbit, arguments, terminal)
 

@@ -23,6 +23,12 @@ class Terminal:
         self.streamed = ""
         self._progress = ""
         self._diff = ""
+        self._has_spoken = False
+
+    def break_silence(self) -> None:
+        """For a command that takes a while, and has no steps of its own to show."""
+        if not self._has_spoken and sys.stderr.isatty():
+            self.show(Progress("Working"))
 
     def show(self, event: Event) -> None:
         match event:
@@ -90,6 +96,7 @@ class Terminal:
         return int(picked) - 1 if picked.isdecimal() and 0 < int(picked) <= len(options) else None
 
     def _clear(self) -> None:
+        self._has_spoken = True
         if self._progress and sys.stderr.isatty():
             print("\r" + " " * len(self._progress) + "\r", end="", file=sys.stderr, flush=True)
             self._progress = ""

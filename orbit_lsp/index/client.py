@@ -1,5 +1,6 @@
 """The index as a front sees it: calls to the workspace's indexer process."""
 
+import asyncio
 from typing import Any
 
 from orbit_lsp.core.events import Emit, Hit, Progress
@@ -7,11 +8,14 @@ from orbit_lsp.core.service import Send, Service
 from orbit_lsp.core.settings import EmbeddingSettings
 from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, Snapshot
 
+_SILENT_SECONDS = 2
+
 
 class IndexClient:
     """Each answer reflects the snapshot: the indexer catches up with it first."""
 
-    def __init__(self, service: Service, snapshot: Snapshot) -> None:
+    def __init__(self, service: Service, snapshot: Snapshot, emit: Emit = lambda _: None) -> None:
+        self._emit = emit
         self._service = service
         self._snapshot = snapshot
 
@@ -46,4 +50,11 @@ class IndexClient:
     async def _call(self, method: str, on_event: Send | None = None, **params: Any) -> Any:
         # The indexer has only to learn of a huge buffer that it is too large.
         buffers = {p: text[: MAX_FILE_BYTES + 1] for p, text in self._snapshot.buffers.items()}
-        return await self._service.call(method, params | {"buffers": buffers}, on_event)
+        news = Progress("Reading the workspace")
+        slow = asyncio.get_running_loop().call_later(_SILENT_SECONDS, self._emit, news)
+        if on_event:  # It tells of its own steps.
+            slow.cancel()
+        try:
+            return await self._service.call(method, params | {"buffers": buffers}, on_event)
+        finally:
+            slow.cancel()
