@@ -70,6 +70,19 @@ def test_saving_keeps_the_rest_of_the_file(project, home):
     assert "# Mine." in (home / "config.toml").read_text()
 
 
+def test_saving_follows_a_link_and_a_full_disk_loses_nothing(project, home, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    (home / "config.toml").unlink()
+    (home / "config.toml").symlink_to(project.write("dotfiles.toml", "# Mine.\n"))
+    save_user_settings({"model": "first"})
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        save_user_settings({"model": "second"})
+    assert [file.read_text() for file in project.root.iterdir()] == ['# Mine.\nmodel = "first"\n']
+
+
 @pytest.mark.parametrize(
     ("layer", "meant"),
     [

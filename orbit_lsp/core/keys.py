@@ -7,7 +7,6 @@ hold. On a machine without a keyring, that file holds the values too.
 import contextlib
 import json
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Literal
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.saving import save_whole
 
 Home = Literal["keyring", "file"]
 _Entries = dict[str, str | None]
@@ -121,7 +121,4 @@ def _editing() -> Iterator[_Entries]:
 
     with FileLock(folders.cache() / "keys.lock"):
         yield (entries := _read())
-        # It is made readable by the user alone, and takes the old file's place whole.
-        with tempfile.NamedTemporaryFile("w", dir=folders.data(), delete=False) as file:
-            json.dump(entries, file)
-        Path(file.name).replace(key_file())
+        save_whole(key_file(), json.dumps(entries))

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.keys import key_named
+from orbit_lsp.core.saving import save_whole
 from orbit_lsp.core.tables import Url
 from orbit_lsp.core.tables.agents import PRESETS, AgentSettings
 from orbit_lsp.core.tables.hunt import HuntSettings
@@ -230,7 +231,7 @@ def save_user_settings(values: Mapping[str, Any]) -> None:
             document[key] = value
         elif key in document:
             del document[key]
-    path.write_text(tomlkit.dumps(document), "utf-8")
+    save_whole(path, tomlkit.dumps(document))
 
 
 def is_trusted(root: Path) -> bool:

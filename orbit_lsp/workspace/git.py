@@ -41,10 +41,8 @@ def uncommitted(folder: Path) -> list[str]:
     for number, key in enumerate(off):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": ""}
     options = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"
-    rows, above = (
-        output(folder, "status", *options, ".", extra=env).split("\0")[:-1],
-        prefix(folder),
-    )
+    rows = output(folder, "status", *options, ".", extra=env).split("\0")[:-1]
+    above = prefix(folder)
     return [row[3:].removeprefix(above) for row in rows]
 
 

@@ -57,9 +57,8 @@ class Remote:
                 raise OrbitError(f"{branch} on {self.name} holds somebody's own work.")
         options = "--no-follow-tags", "--recurse-submodules=no", f"--force-with-lease={ref}:{tip}"
         git.run(self._root, "push", "--quiet", *options, "--", self.name, f"{commit}:{ref}")
-        force = ["--force"] * committing.is_as_made(
-            self._root, ref
-        )  # Git spares one that is checked out.
+        # Git spares one that is checked out.
+        force = ["--force"] * committing.is_as_made(self._root, ref)
         git.ask(self._root, "branch", "--no-track", *force, branch, commit)
 
     def pull_request(self, branch: str) -> str | None:
