@@ -72,6 +72,17 @@ async def test_a_crash_fails_one_request(embedded):
     assert (await ask(embedded)).usage.generated_tokens == 10
 
 
+async def test_a_request_that_waited_its_turn_outlives_a_crash(embedded):
+    pid, hit = (await host_service().call("status"))["pid"], await begun(embedded)
+    waiting = asyncio.create_task(ask(embedded))
+    await asyncio.sleep(0)
+    await host_service().call("status")  # By its answer, the host has the earlier call too.
+    os.kill(pid, signal.SIGKILL)
+    with pytest.raises(OrbitError, match="stopped during the request"):
+        await hit
+    assert (await waiting).usage.generated_tokens == 10
+
+
 async def test_a_damaged_file_is_named(project, embedded):
     with pytest.raises(UsageError, match=r"cannot load .*bad\.gguf"):
         await ask(EmbeddedModel(project.write("bad.gguf", "GGUF no"), ModelSettings()))

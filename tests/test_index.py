@@ -5,11 +5,13 @@ import os
 import shutil
 import threading
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orbit_lsp import Orbit
+from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.service import stop_all
 from orbit_lsp.core.settings import EmbeddingSettings
 from orbit_lsp.index import changes, chunks
@@ -217,6 +219,22 @@ async def test_a_damaged_index_is_built_again(project, orbit, home):
     for file in (home / "cache").glob("index-*.sqlite*"):
         file.write_bytes(b"not a database" * 100)
     assert [hit.symbol for hit in await orbit.search("fine")] == ["fine"]
+
+
+async def test_a_killed_indexer_fails_only_the_update_that_it_hit(project, model):
+    project.write("a.py", "def fine():\n    return price\n")
+    model.embeds.clear()
+    embedding = {"enabled": True, "base_url": model.url, "model": "first"}
+    async with Orbit(project.root, embedding=embedding) as orbit:
+        update = asyncio.create_task(orbit.index())
+        await asyncio.to_thread(model.asked.wait)
+        (process,) = (c for c in psutil.Process().children() if str(project.root) in c.cmdline())
+        process.kill()
+        with pytest.raises(OrbitError, match="indexer stopped during the request"):
+            await update
+        model.embeds.set()
+        assert [hit.symbol for hit in await orbit.search("fine")] == ["fine"]
+        assert await orbit.index() == {"files": 1, "chunks": 1, "embedded": 1}
 
 
 async def test_embeddings_are_filled_in_kept_and_never_mixed(project, model):

@@ -42,7 +42,27 @@ class Service:
         self._log = folders.cache() / f"{name}.log"
 
     async def call(self, method: str, params: Any = None, on_event: Send | None = None) -> Any:
-        """Call the service, starting it if need be."""
+        """Call the service, starting it if need be.
+
+        If it crashes before the call's first event, the call may only have been waiting for its
+        turn, so it is made once more. One that is stopped on purpose removes its socket.
+        """
+        has_begun = False
+
+        def hear(event: Any) -> None:
+            nonlocal has_begun
+            has_begun = True
+            if on_event:
+                on_event(event)
+
+        try:
+            return await self._call(method, params, hear)
+        except _CutOff:
+            if has_begun or not self._socket.exists():
+                raise
+        return await self._call(method, params, on_event)
+
+    async def _call(self, method: str, params: Any, on_event: Send | None) -> Any:
         deadline = time.monotonic() + _START_SECONDS
         process = None
         while time.monotonic() < deadline:
@@ -64,7 +84,7 @@ class Service:
         try:
             return await _exchange(self._socket, method, params, on_event)
         except ConnectionError:
-            raise OrbitError(
+            raise _CutOff(
                 f"The {self._title} stopped during the request. It restarts on the next one; "
                 f"its log is {self._log}.",
                 "crash",
@@ -109,6 +129,10 @@ async def stop_all() -> int:
 
 
 class _NotRunning(Exception):
+    pass
+
+
+class _CutOff(OrbitError):
     pass
 
 
