@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Self
 
 import llama_cpp
@@ -59,6 +60,14 @@ def build_info() -> dict[str, Any]:
         "gpu": bool(api.llama_supports_gpu_offload()),
         "features": api.llama_print_system_info().decode(),
     }
+
+
+def quantize(source: Path, target: Path, quantization: str) -> None:
+    params = api.llama_model_quantize_default_params()
+    params.ftype = getattr(api, f"LLAMA_FTYPE_MOSTLY_{quantization}")
+    params.allow_requantize = True
+    if api.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(params)):
+        raise OrbitError(f"llama.cpp could not write {target}. Is the disk full?")
 
 
 class Llama:
@@ -279,6 +288,16 @@ class Llama:
 
     def close_lane(self, lane: int) -> None:
         api.llama_memory_seq_rm(self._memory, lane, -1, -1)
+
+    def repeat(self, times: int) -> None:
+        """Hold the main sequence so many times over. Attention then costs as in a long prompt."""
+        state = self.save(recurrent_only=False)
+        for _ in range(times - 1):
+            api.llama_state_seq_set_data(
+                self._context, np.ctypeslib.as_ctypes(state), state.size, 1
+            )
+            api.llama_memory_seq_cp(self._memory, 1, 0, -1, -1)
+            self.close_lane(1)
 
     def clear(self) -> None:
         api.llama_memory_clear(self._memory, False)

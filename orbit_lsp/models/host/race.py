@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from statistics import median
 
 FEWEST_ROUNDS = 3
+_HOPELESS = 1.25
 
 Runner = Callable[[], float]
 """Does one round, and returns its seconds."""
@@ -23,7 +24,8 @@ def race(
             break
         for name in [holder, *rivals][:: -1 if number % 2 else 1]:
             times[name].append(runners[name]())
-        rivals = [name for name in rivals if _is_steady(_ratios(times[name], times[holder]), most)]
+        so_far = {name: _ratios(times[name], times[holder]) for name in rivals}
+        rivals = [name for name, r in so_far.items() if _is_steady(r, most) and min(r) < _HOPELESS]
     return times
 
 

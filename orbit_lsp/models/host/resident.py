@@ -26,16 +26,16 @@ class Resident:
             with contextlib.suppress(OSError, ValueError):
                 lessons = Lessons.model_validate_json(self._lessons_file.read_bytes())
             lessons.costs |= calibration.batch_seconds if calibration else {}
-            self._pacer = Pacer(llama.is_recurrent, lessons)
+            self.pacer = Pacer(llama.is_recurrent, lessons)
             self.memory = Memory(llama, Shelf(llama, key, options.prompt_cache_mb << 20))
-            self.decoder = Decoder(llama, self._pacer, self.memory)
+            self.decoder = Decoder(llama, self.pacer, self.memory)
             on_failure.pop_all()
 
     def settle(self) -> None:
         """For the first idle moment: what the next request would otherwise have to do."""
         with contextlib.suppress(OSError):
             self._lessons_file.parent.mkdir(mode=0o700, exist_ok=True)
-            self._lessons_file.write_text(self._pacer.lessons().model_dump_json())
+            self._lessons_file.write_text(self.pacer.lessons().model_dump_json())
         self.memory.settle()
 
     def put_away(self) -> None:

@@ -1,10 +1,12 @@
 """Finds the fastest way to run a model here, by timing small imitations of an edit.
 
 Each stage races alternatives against the options as they stand: threads, then attention and the
-weights' layout, then the batch size. What the user set is in no race.
+weights' layout, then the batch size. What the user set is in no race. The last race, against
+another quantization, ends only in advice.
 """
 
 import contextlib
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
@@ -17,9 +19,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core import folders
+from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.models.host.calibration import Calibration, Choices, Trial
-from orbit_lsp.models.host.llama import Llama, Logits, build_info
+from orbit_lsp.models.host.llama import Llama, Logits, build_info, quantize
 from orbit_lsp.models.host.memory import Memory
 from orbit_lsp.models.host.options import LoadOptions, usable_cores, usable_processors
 from orbit_lsp.models.host.pacing import SIZES
@@ -28,10 +31,12 @@ from orbit_lsp.models.host.race import FEWEST_ROUNDS, Runner, race, ratio, wins
 OnStep = Callable[[str, float], None]
 """Hears what is being done and how far along that is. It may raise, to cancel."""
 
-_CONTEXT_SIZE = 1280
+_CONTEXT_SIZE = 1792
 _ROUNDS = 5
 _STAGE_SECONDS = 30
 _READING = 128
+_LONG_READING = 512
+_LARGEST_TO_REQUANTIZE = 5e9
 _MARGIN, _LOSSY_MARGIN = 0.03, 0.10
 # Merely summing in another order moves a 4-bit model's predictions by about half of this.
 _MOST_DRIFT = 0.025
@@ -54,16 +59,22 @@ class _Probe:
     def __init__(self, llama: Llama, on_step: Callable[[], None]) -> None:
         self.llama = llama
         self.predictions = np.empty((0, 0), np.float32)
-        """The logits of the last edit's longer draft."""
+        """The logits of the last draft."""
         self._on_step = on_step
         self._memory = Memory(llama)
         self._text = llama.tokenize(Path(__file__).read_text("utf-8"))
 
+    def start(self) -> None:
+        """Have a prompt behind it, so that five edits run about 1,300 tokens deep on average."""
+        self.read_anew(_READING, _READING)
+        if not self.llama.is_recurrent:
+            self.llama.repeat(7)
+
     def edit(self) -> float:
-        """As long as a typical edit takes: some unread prompt, four drafts and twenty tokens."""
-        reading = self.read(_READING) / _READING
+        """The wait for a typical edit: the unread end of its prompt, 20 tokens and 3 drafts."""
+        reading = self.read(_READING)
         single = median(self.check(1) for _ in range(3))
-        return 300 * reading + 20 * single + 2 * (self.check(16) + self.check(32))
+        return reading + 20 * single + 3 * self.check(32)
 
     def read(self, count: int, batch: int | None = None) -> float:
         tokens, batch, started = self._next(count), batch or count, time.perf_counter()
@@ -75,7 +86,7 @@ class _Probe:
         tokens, started = self._next(size), time.perf_counter()
         rows = self._memory.score(tokens[:1], tokens[1:])
         seconds = time.perf_counter() - started
-        self.predictions = rows[-32:].copy()
+        self.predictions = rows.copy()
         return seconds
 
     def check_in_place(self, size: int) -> float:
@@ -119,6 +130,7 @@ class _Tuner:
             probe.read(32)
             batch, token_seconds = self._choose_batch(probe)
             costs = self._time_drafts(probe)
+            advice = self._try_q4_0(probe)
         found = asdict(replace(options, batch_size=batch))
         free = {name: found[name] for name in Choices.model_fields if self._is_free(name)}
         return Calibration(
@@ -126,6 +138,7 @@ class _Tuner:
             prompt_token_seconds=token_seconds,
             batch_seconds=costs,
             trials=self._trials,
+            advice=advice,
             measured=time.time(),
         )
 
@@ -166,9 +179,9 @@ class _Tuner:
                 llamas[repacking] = stack.enter_context(Llama(other))
             probes = {name: _Probe(each, self._tell) for name, each in llamas.items()}
             for probe in probes.values():
-                probe.read_anew(_READING, _READING)
+                probe.start()
             runners: dict[str, Runner] = {name: probe.edit for name, probe in probes.items()}
-            times = self._race(runners, "Trying attention and weight layouts", 0.1, 0.7)
+            times = self._race(runners, "Trying attention and weight layouts", 0.1, 0.6)
 
         repack = options.repack
         if repacked := times.pop(repacking, None):
@@ -185,19 +198,49 @@ class _Tuner:
     def _choose_batch(self, probe: _Probe) -> tuple[int, float]:
         """With the seconds that a token of a prompt then takes."""
         usual = probe.llama.batch_size
-        length = min(usual, _CONTEXT_SIZE // 2)
+        length = min(usual, _LONG_READING)
         sizes = {f"prompts in batches of {size}": size for size in (usual, 128)}
         if not self._is_free("batch_size"):
             return usual, probe.read_anew(length, length) / length
         runners = {name: partial(probe.read_anew, length, size) for name, size in sizes.items()}
-        times = self._race(runners, "Trying batch sizes", 0.7, 0.9, FEWEST_ROUNDS)
+        times = self._race(runners, "Trying batch sizes", 0.6, 0.75, FEWEST_ROUNDS)
         best = self._winner(times)
         return sizes[best], min(times[best]) / length
 
     def _time_drafts(self, probe: _Probe) -> dict[int, float]:
-        rounds = self._rounds("Timing drafts of each length", 0.9, 1, 2)
+        rounds = self._rounds("Timing drafts of each length", 0.75, 0.85, 2)
         readings = [[probe.check_in_place(size) for size in SIZES] for _ in rounds]
         return dict(zip(SIZES, np.min(readings, axis=0).tolist(), strict=True))
+
+    def _try_q4_0(self, probe: _Probe) -> str | None:
+        """Q4_0 gains from repacking alone, so it is tried only where that wins."""
+        options, name = probe.llama.options, "the model at Q4_0"
+        source, copy = Path(options.path), folders.cache() / "trial.gguf"
+        most = min(_LARGEST_TO_REQUANTIZE, shutil.disk_usage(copy.parent).free / 2)
+        is_worth_it = options.repack and probe.llama.quantization != "Q4_0"
+        if not (is_worth_it and source.stat().st_size < most and _can_hold_twice(options)):
+            return None
+        self._step = "Making a Q4_0 copy to time", 0.85
+        self._tell()
+        try:
+            quantize(source, copy, "Q4_0")
+            with Llama(replace(options, path=str(copy), context_size=_CONTEXT_SIZE)) as llama:
+                other = _Probe(llama, self._tell)
+                probe.start()
+                other.start()
+                runners = {_AS_IS: probe.edit, name: other.edit}
+                times = self._race(runners, "Trying Q4_0", 0.9, 1, FEWEST_ROUNDS)
+        except OrbitError:  # Not every model can be quantized so.
+            return None
+        finally:
+            copy.unlink(missing_ok=True)
+        self._trials.append(Trial(name=name, ratio=ratio(times[name], times[_AS_IS])))
+        if not wins(times[name], times[_AS_IS], _LOSSY_MARGIN):
+            return None
+        return (
+            f"A Q4_0 file of this model would edit in {1 - self._trials[-1].ratio:.0%} less time "
+            "here, but is less accurate. To use one: orbit model pull OWNER/REPOSITORY:FILE.gguf"
+        )
 
     def _winner(
         self,

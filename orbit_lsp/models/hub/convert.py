@@ -5,22 +5,19 @@ This needs torch and llama.cpp, so it runs as a process of its own:
 progress message.
 """
 
-import ctypes
 import math
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import gguf
-import llama_cpp
 import numpy as np
 import torch
 import transformers
 from safetensors import safe_open
 
 from orbit_lsp.core.errors import OrbitError, UsageError
-from orbit_lsp.models.host.llama import Llama
+from orbit_lsp.models.host.llama import Llama, quantize
 from orbit_lsp.models.host.options import LoadOptions
 
 # Digits, contractions, runs of spaces and other scripts are where pre-tokenizers differ.
@@ -54,7 +51,7 @@ def convert(source: Path, target: Path, quantization: str) -> None:
                 f"{correlation:.3f}). Use a GGUF repository of this model instead."
             )
         print(f"Quantizing to {quantization} (logits correlate at {correlation:.5f})", flush=True)
-        _quantize(full, quantized, quantization)
+        quantize(full, quantized, quantization)
         quantized.replace(target)
     finally:
         full.unlink(missing_ok=True)
@@ -181,14 +178,6 @@ def _write(writer: gguf.GGUFWriter) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-
-
-def _quantize(full: Path, target: Path, quantization: str) -> None:
-    params = llama_cpp.llama_model_quantize_default_params()
-    params.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{quantization}")
-    reference: Any = ctypes.byref(params)
-    if llama_cpp.llama_model_quantize(os.fsencode(full), os.fsencode(target), reference):
-        raise OrbitError(f"llama.cpp could not write {target}. Is the disk full?")
 
 
 if __name__ == "__main__":
