@@ -1,6 +1,7 @@
 """Each limit in docs/limits.md is refused clearly, by a process with little memory and time."""
 
 import contextlib
+import io
 import json
 import subprocess
 import sys
@@ -9,10 +10,12 @@ import pytest
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.messages import MAX_MESSAGE, BoundedFrames
+from orbit_lsp.server.main import OrbitServer
 from orbit_lsp.workspace.snapshot import Snapshot
 from tests.conftest import ORBIT
 from tests.support import gateway
 from tests.support.checking import needs_sandbox
+from tests.support.editing import until
 from tests.support.model_server import Scripted, code
 
 CAP_MB = 500
@@ -191,3 +194,21 @@ def test_a_stand_in_has_the_id_of_its_message_and_no_other(tmp_path, message, ke
         file.seek(0)
         found = json.loads(BoundedFrames(file, {"method": "big"}).read(size))
     assert found | {"error": "error" in found} == {"jsonrpc": "2.0", "error": False} | kept
+
+
+async def test_the_language_server_keeps_nothing_of_a_message_that_it_has_handled(project):
+    (server := OrbitServer({})).register()
+    protocol, uri = server.protocol, project.uri("a.py")
+    protocol.set_writer(said := io.BytesIO())
+
+    def handle(method, params, **number):
+        text = json.dumps({"jsonrpc": "2.0", "method": method, "params": params} | number)
+        protocol.handle_message(json.loads(text, object_hook=protocol.structure_message))
+
+    handle("initialize", {"capabilities": {}, "rootUri": project.root.as_uri()}, id=1)
+    document = {"uri": uri, "languageId": "python", "version": 1, "text": ""}
+    handle("textDocument/didOpen", {"textDocument": document})
+    handle("workspace/executeCommand", {"command": "orbit.status"}, id=2)
+    await until(lambda: b"trusted" in said.getvalue())
+    await (await server.session()).close()
+    assert protocol._request_futures == {}

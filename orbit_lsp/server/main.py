@@ -17,6 +17,7 @@ from pygls.protocol import JsonRPCNotification, default_converter
 from orbit_lsp.core import VERSION
 from orbit_lsp.core.messages import TOO_LARGE, BoundedFrames
 from orbit_lsp.server.actions import KINDS, State, code_actions
+from orbit_lsp.server.protocol import ForgetfulProtocol
 
 if TYPE_CHECKING:
     from orbit_lsp.server.session import Session
@@ -32,7 +33,11 @@ class OrbitServer(LanguageServer):
     def __init__(self, options: dict[str, Any]) -> None:
         # With incremental sync, pygls corrupts text that holds a form feed or U+2028.
         super().__init__(
-            "orbit", VERSION, types.TextDocumentSyncKind.Full, converter_factory=_converter
+            "orbit",
+            VERSION,
+            types.TextDocumentSyncKind.Full,
+            protocol_cls=ForgetfulProtocol,
+            converter_factory=_converter,
         )
         self._options = options
         self._initialization: dict[str, Any] = {}
