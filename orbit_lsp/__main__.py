@@ -1,11 +1,16 @@
 """The `orbit` command. Each front is imported only when it is the one asked for."""
 
+import atexit
+import gc
 import sys
 
 from orbit_lsp.cli.arguments import orbit_options, parser
 
 
 def main() -> None:
+    # Looking for cycles among all that was imported, also at exit, takes a fifth of a command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     arguments = parser().parse_args()
     if arguments.command == "lsp":
         from orbit_lsp.server.main import serve

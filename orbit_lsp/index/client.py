@@ -41,8 +41,10 @@ class IndexClient:
         hits = await self._call("search", None, query=query, limit=limit, **meaning)
         return [Hit(**hit) for hit in hits]
 
-    async def definitions(self, names: list[str]) -> list[Hit]:
-        return [Hit(**hit) for hit in await self._call("definitions", names=names)]
+    async def definitions(self, names: list[str], apart_from: str = "") -> list[Hit]:
+        """Those outside the file `apart_from`, which the indexer then need not read anew."""
+        hits = await self._call("definitions", names=names, apart_from=apart_from)
+        return [Hit(**hit) for hit in hits if hit["path"] != apart_from]
 
     async def mentions(self, word: str) -> list[str]:
         return list(await self._call("mentions", word=word))

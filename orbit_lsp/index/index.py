@@ -43,6 +43,7 @@ class Index:
         self.root = root
         self.buffers: Mapping[str, str] = {}
         self._vectors: Vectors | None = None
+        self._put_off: Stamps = {}
         self._chunker = chunker
         self._seconds_a_file = seconds_a_file
         self._changes = Changes(root, open_watcher(root) if watch else None)
@@ -55,12 +56,15 @@ class Index:
         log.warning("The index is damaged, and is built again")
         self._open(afresh=True)
 
-    def refresh(self, buffers: Mapping[str, str]) -> None:
-        """Catch up with the disk and with the files that the user has open."""
+    def refresh(self, buffers: Mapping[str, str], apart_from: str = "") -> None:
+        """Catch up with the disk and with the files that the user has open.
+
+        The file `apart_from` is left for the next time.
+        """
         try:
             if self._shelf.was_written_by_another():
                 self._open()
-            self._catch_up(buffers)
+            self._catch_up(buffers, apart_from)
         except BaseException:
             self._open()  # Memory may be ahead of the database, and the changes seen are lost.
             raise
@@ -112,12 +116,13 @@ class Index:
         self.contents = Contents()
         self.contents.add(self._shelf.entries())
 
-    def _catch_up(self, buffers: Mapping[str, str]) -> None:
+    def _catch_up(self, buffers: Mapping[str, str], apart_from: str) -> None:
         stamps = self._changes.look()
         if not self._is_level:
             stamps = dict.fromkeys(self._known) | stamps
         buffers = admitted(self.root, buffers, self._changes.listed)
-        stamps |= dict.fromkeys([*self.buffers, *buffers])
+        stamps = self._put_off | stamps | dict.fromkeys([*self.buffers, *buffers])
+        self._put_off = {}
         self.buffers = buffers
         entries = []
         with self._shelf.database:
@@ -125,7 +130,11 @@ class Index:
             for path, stamp in stamps.items():
                 if path not in self._changes.listed and path not in buffers:
                     self._forget(path)
-                elif not stamp or stamp != self._known.get(path, (None, None))[0]:
+                elif stamp and stamp == self._known.get(path, (None, None))[0]:
+                    continue
+                elif path == apart_from:
+                    self._put_off[path] = None
+                else:
                     doubtful.append(path)
             doubtful.sort()
             for start in range(0, len(doubtful), _FILES_AT_ONCE):

@@ -162,7 +162,7 @@ class Indexer:
         """Catch up with the caller's view of the workspace, then do `work`."""
 
         def both(index: Index) -> T:
-            index.refresh(params["buffers"])
+            index.refresh(params["buffers"], params.get("apart_from", ""))
             return work(index, *arguments)
 
         return await self._use(both)

@@ -8,13 +8,14 @@ from orbit_lsp.core.change import Change
 from orbit_lsp.core.events import Notice
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.sites import import_at, mentions
-from orbit_lsp.workspace import python
+from orbit_lsp.workspace import abridging
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.snapshot import Draft
 from orbit_lsp.workspace.syntax import Outline, outline
 from orbit_lsp.workspace.text import words
 
 _PLACES_NAMED = 6
+_CONSTANT = re.compile(r"(\w+)\s*[:=]")
 
 
 async def loose_ends(engine: Engine, settled: Change = ()) -> str:
@@ -55,19 +56,21 @@ def _compare(draft: Draft) -> tuple[list[str], dict[str, str]]:
     for change in draft.change:
         before, after = (outline(change.path, text or "") for text in (change.before, change.after))
         module = PurePosixPath(change.old_path).stem
-        gone |= dict.fromkeys(_defined(before) - _defined(after) - after.imported_words, module)
-        elsewhere |= _defined(after) - _defined(before)
+        old, new = _defined(before), _defined(after)
+        gone |= {name: module for name in old - new if name not in after.imported_words}
+        elsewhere |= new - old
         if before.language and (change.moved_from or change.after is None):
             paths = {change.path} if change.moved_from else set()
             paths |= set(draft.snapshot.files()) - {change.old_path}
             if module not in {PurePosixPath(path).stem for path in paths}:
                 gone[module] = module
         if after.language is PYTHON:
-            lost = python.undefined_names(after.lines) - python.undefined_names(before.lines)
+            undefined = abridging.undefined_names(before, after)
+            lost = undefined.after - undefined.before
             broken += [f"nothing in {change.path} defines {name}" for name in sorted(lost)]
     return broken, {name: gone[name] for name in sorted(gone.keys() - elsewhere)}
 
 
 def _defined(file: Outline) -> set[str]:
-    constants = (re.match(r"(\w+)\s*[:=]", file.lines[span.start]) for span in file.statements)
+    constants = (_CONSTANT.match(file.lines[span.start]) for span in file.statements)
     return {*file.by_name, *(match[1] for match in constants if match)}

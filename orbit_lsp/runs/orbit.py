@@ -1,4 +1,7 @@
-"""The Python API. The command line and the language server are thin layers over it."""
+"""The Python API. The command line and the language server are thin layers over it.
+
+Each kind of run but the edit is imported when it starts, so that a command loads only its own.
+"""
 
 import asyncio
 import contextlib
@@ -8,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from secrets import token_hex
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic_core import to_jsonable_python
 
@@ -17,20 +20,21 @@ from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Hit, Notice, Result, Suggestion
 from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
 from orbit_lsp.models.choice import Chooser, choose_model
-from orbit_lsp.runs import answering, editing
+from orbit_lsp.runs import editing
 from orbit_lsp.runs.completing import Completer
 from orbit_lsp.runs.consent import CheckOption
 from orbit_lsp.runs.engine import Engine
-from orbit_lsp.runs.fixing import fix
 from orbit_lsp.runs.history import History, can_resume
 from orbit_lsp.runs.images import keep_images
 from orbit_lsp.runs.problems import Diagnostic
-from orbit_lsp.runs.refactoring.refactor import Review, refactor
 from orbit_lsp.runs.run import Run
 from orbit_lsp.runs.supervising import Supervisor, Work
 from orbit_lsp.runs.trial import Trial
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from orbit_lsp.runs.refactoring.refactor import Review
 
 MAX_INSTRUCTION = 20_000
 _CHOICE_OF_MODEL = ("model", "profile", "workers")
@@ -100,6 +104,8 @@ class Orbit:
 
     def explain(self, target: str, question: str = "") -> Run:
         async def work(trial: Trial) -> None:
+            from orbit_lsp.runs import answering
+
             engine = trial.engine
             await engine.relay(partial(answering.explain, engine, trial.record, target, question))
 
@@ -117,6 +123,8 @@ class Orbit:
         """A question about the workspace. With `earlier`, it goes on from that answer."""
 
         async def work(trial: Trial) -> None:
+            from orbit_lsp.runs import answering
+
             record, old = trial.record, None
             _require(question, "a question")
             if earlier:
@@ -173,6 +181,8 @@ class Orbit:
         """With no target, the check's failure shows the way."""
 
         async def work(trial: Trial) -> None:
+            from orbit_lsp.runs.fixing import fix
+
             region = await trial.engine.code_at(_require(target, "a target")) if target else None
             trial.record.request = f"Fix {region or 'the failing check'}" + f": {problem}" * bool(
                 problem
@@ -205,13 +215,15 @@ class Orbit:
         *,
         plan: str | None = None,
         plan_only: bool = False,
-        review: Review | None = None,
+        review: "Review | None" = None,
         check: CheckOption = None,
         budget: float | None = None,
     ) -> Run:
         """`plan` is a plan in TOML, to be followed in place of making one."""
 
         async def work(trial: Trial) -> None:
+            from orbit_lsp.runs.refactoring.refactor import refactor
+
             if plan is None:
                 _require(goal, "a goal")
             await refactor(trial, goal, plan, plan_only, review, budget)

@@ -100,18 +100,21 @@ def _repeated_statements(
     file: Outline, region: Region, placed: Outline, given: list[Definition], length: int
 ) -> set[int]:
     """Lines beside the reply's definitions, such as a constant, that the file has elsewhere."""
+    defined = {n for item in given for n in range(item.start, item.end)}
+    beside = [n for n in range(region.start, region.start + length) if n not in defined]
+    if not beside:
+        return set()
     owned = {
         n for item in file.definitions if item.is_function for n in range(item.start, item.end)
     }
     owned.update(range(region.start, region.end))
     elsewhere = {line.strip() for n, line in enumerate(file.lines) if n not in owned}
     elsewhere -= set(_bare(file.lines[region.start : region.end]))
-    defined = {n for item in given for n in range(item.start, item.end)}
     found: set[int] = set()
-    for number in range(region.start, region.start + length):
+    for number in beside:
         text = placed.lines[number].strip()
         closes_echo = not words(text) and number - 1 in found
-        if number not in defined and (closes_echo or (words(text) and text in elsewhere)):
+        if closes_echo or (words(text) and text in elsewhere):
             found.add(number)
     return found
 

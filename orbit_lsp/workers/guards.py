@@ -5,12 +5,10 @@ import re
 import tomllib
 from collections.abc import Callable
 
-import yaml
-
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.losses import require_definitions, require_statements
-from orbit_lsp.workspace import python
+from orbit_lsp.workspace import abridging, python
 from orbit_lsp.workspace.diff import hunks
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.secrets import STAND_IN
@@ -33,7 +31,12 @@ _OTHER_CODING = re.compile(r"\s*#.*?coding[:=]\s*+(?!utf)\w", re.I)
 
 
 def _parse_yaml(text: str) -> object:
-    return list(yaml.parse(text))
+    import yaml
+
+    try:
+        return list(yaml.parse(text))
+    except yaml.YAMLError as error:
+        raise ValueError(str(error)) from None
 
 
 _DATA_PARSERS: dict[str, Callable[[str], object]] = {
@@ -57,9 +60,9 @@ def refuse_placeholders(old: list[str], code: list[str], intent: Intent) -> None
 
 def inspect(path: str, before: Outline, after: Outline, intent: Intent) -> None:
     """Raises BadReply."""
-    changes = hunks(*([line.strip() for line in file.lines] for file in (before, after)))
+    changes = hunks(*(list(map(str.strip, file.lines)) for file in (before, after)))
     added = [line for hunk in changes for line in after.lines[hunk.new_start : hunk.new_end]]
-    if set(STAND_IN.findall(join_lines(added))) - set(STAND_IN.findall(join_lines(before.lines))):
+    if any(name not in join_lines(before.lines) for name in STAND_IN.findall(join_lines(added))):
         raise BadReply("garbled a value that was hidden from it")
     if foreign := _unwritable(before.lines, added):
         raise BadReply(f"adds '{foreign}' to a file that is not in UTF-8; write it as an escape")
@@ -82,7 +85,7 @@ def _unwritable(old: list[str], added: list[str]) -> str:
 
 
 def _new_syntax_fault(path: str, before: Outline, after: Outline) -> str | None:
-    if after.language is PYTHON and (error := python.syntax_error(after.lines)):
+    if after.language is PYTHON and (error := abridging.syntax_error(before, after)):
         # A file may be in a newer Python than ours, or broken somewhere else.
         old = python.syntax_error(before.lines)
         if not old or (old.message != error.message and not before.faults):
@@ -97,6 +100,6 @@ def _new_syntax_fault(path: str, before: Outline, after: Outline) -> str | None:
 def _data_fault(parse: Callable[[str], object], file: Outline) -> str | None:
     try:
         parse(join_lines(file.lines))
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
+    except (ValueError, RecursionError) as error:
         return str(error).partition("\n")[0]
     return None

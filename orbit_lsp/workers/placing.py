@@ -1,6 +1,7 @@
 """Puts a reply's code into its file, with the imports and helpers that it needs."""
 
 import ast
+from collections.abc import Iterable
 
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import BadReply
@@ -8,10 +9,10 @@ from orbit_lsp.workers import guards
 from orbit_lsp.workers.imports import add_imports, split_imports, standard_import
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.shaping import shape
-from orbit_lsp.workspace import python
+from orbit_lsp.workspace import abridging, python
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.languages import PYTHON
-from orbit_lsp.workspace.syntax import Outline, outline
+from orbit_lsp.workspace.syntax import Outline, Span, outline
 from orbit_lsp.workspace.targets import surrounding
 from orbit_lsp.workspace.text import dedent, join_lines, trimmed, words
 
@@ -40,8 +41,12 @@ def place(text: str, region: Region, code: list[str], intent: Intent) -> str:
 def _with_imports(file: Outline, imports: list[str], intent: Intent) -> Outline:
     if not imports:
         return file
-    wanted = words(join_lines(file.lines)) | intent.words
-    return Outline(file.language, add_imports(file, imports, wanted))
+    wanted = _held(file, words(" ".join(imports))) | intent.words
+    return file.changed_to(add_imports(file, imports, wanted))
+
+
+def _held(file: Outline, names: Iterable[str]) -> set[str]:
+    return {name for name in names if any(name in x and name in words(x) for x in file.lines)}
 
 
 def _resolve_names(
@@ -53,9 +58,8 @@ def _resolve_names(
     intent: Intent,
 ) -> Outline:
     """`after`, with the Python names mended that the edit leaves undefined."""
-    undefined = python.undefined_names(after.lines)
-    earlier = python.undefined_names(before.lines) if undefined else frozenset()
-    undefined -= earlier - intent.words
+    names = abridging.undefined_names(before, after, Span(region.start, region.end))
+    undefined = names.after - (names.before - intent.words)
     if not undefined:
         return after
     helpers: list[str] = []
@@ -69,7 +73,8 @@ def _resolve_names(
     found = {name: standard_import(name, code) for name in sorted(undefined)}
     # A name that the user gave may be defined by a later task, or by the user, unless the reply
     # itself took its definition away and goes on using it.
-    excused = intent.words - ((words(join_lines(before.lines)) - earlier) & words(join_lines(new)))
+    used = (undefined - names.before) & intent.words & words(join_lines(new))
+    excused = intent.words - _held(before, used)
     if unknown := [name for name in found if not found[name] and name not in excused]:
         raise BadReply(f"uses {', '.join(unknown)}, which nothing defines or imports")
     return _with_imports(file, [*imports, *filter(None, found.values())], intent)

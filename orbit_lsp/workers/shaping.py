@@ -5,7 +5,7 @@ from orbit_lsp.workers.echoes import unwrapped, without_echoes
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.keeping import keep_untouched
 from orbit_lsp.workspace.languages import PYTHON
-from orbit_lsp.workspace.syntax import Outline, fragment
+from orbit_lsp.workspace.syntax import Outline, Span, fragment
 from orbit_lsp.workspace.targets import surrounding
 from orbit_lsp.workspace.text import dedent, indent, indentation, trimmed, words
 
@@ -58,7 +58,7 @@ def _indented(file: Outline, region: Region, code: list[str], margin: str) -> li
     # Indenting the inside of a string changes its value. The old ones were shown dedented.
     placed = file.replaced(region.start, region.end, moved)
     known, exact = {line.strip() for line in old if words(line)}, set(old)
-    for span in placed.long_strings:
+    for span in placed.long_strings(Span(region.start, region.start + len(moved))):
         inner = [n - region.start for n in range(span.start + 1, span.end)]
         inner = [n for n in inner if 0 <= n < len(code)]
         is_new = span.start not in placed.prose and known.isdisjoint(code[n].strip() for n in inner)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress, count
+from operator import ne
 
 from rapidfuzz.distance import Indel
 
 from orbit_lsp.core.change import Change, FileChange
-from orbit_lsp.workspace.text import BOM, encode, ending, split_lines
+from orbit_lsp.workspace.text import BOM, encode, ending, join_lines, split_lines
 
 _CONTEXT = 3
 
@@ -21,15 +23,28 @@ class Hunk:
     new_end: int
 
 
+def extent(old: Sequence[str], new: Sequence[str]) -> Hunk:
+    """All that lies between the lines that the two begin with and those that they end with."""
+    most = min(len(old), len(new))
+    head = next(compress(count(), map(ne, old, new)), most)
+    tail = min(next(compress(count(), map(ne, reversed(old), reversed(new))), most), most - head)
+    return Hunk(head, len(old) - tail, head, len(new) - tail)
+
+
 def hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    outer = extent(old, new)
+    top = outer.start
     # rapidfuzz compares lines by hash, and numbering them rules out a collision.
     numbers: dict[str, int] = {}
-    a, b = ([numbers.setdefault(line, len(numbers)) for line in lines] for lines in (old, new))
+    a, b = (
+        [numbers.setdefault(line, len(numbers)) for line in lines]
+        for lines in (old[top : outer.end], new[top : outer.new_end])
+    )
     found = []
     i = j = 0
     for block in Indel.editops(a, b).as_matching_blocks():
         if (i, j) != (block.a, block.b):
-            found.append(Hunk(i, block.a, j, block.b))
+            found.append(Hunk(top + i, top + block.a, top + j, top + block.b))
         i, j = block.a + block.size, block.b + block.size
     return found
 
@@ -41,6 +56,8 @@ def restyle(original: str, lines: list[str]) -> str:
     mark and the lack of a final newline carry over.
     """
     mark = BOM if original.startswith(BOM) else ""
+    if original.endswith("\n") and "\r" not in original:
+        return mark + join_lines(lines)
     old = split_lines(original.removeprefix(BOM))
     unterminated = bool(old) and not ending(old[-1])
     if unterminated:

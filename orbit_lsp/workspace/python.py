@@ -4,13 +4,17 @@ import ast
 import contextlib
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
-import pyflakes.checker
-import pyflakes.messages
+from pyflakes.checker import Annotation, Checker, ClassScope, ModuleScope
+from pyflakes.messages import UndefinedExport, UndefinedName
 
 from orbit_lsp.workspace.text import join_lines
+
+_UNDEFINED = (UndefinedName, UndefinedExport)
+_CATCHES_NAME_ERROR = re.compile(r"^(\s*except\b.*)\bNameError\b")
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,13 @@ class Finding:
     message: str
     undefined: str | None = None
     """The name, if the finding is that nothing defines it."""
+
+
+@dataclass(frozen=True)
+class Names:
+    undefined: frozenset[str]
+    bound: Counter[tuple[bool, str]]
+    """Those that the module (True) and its classes (False) define."""
 
 
 def parse(lines: list[str]) -> ast.Module:
@@ -42,27 +53,41 @@ def syntax_error(lines: list[str]) -> Finding | None:
 
 
 def findings(lines: list[str]) -> list[Finding]:
-    try:
-        messages = pyflakes.checker.Checker(parse(lines)).messages
-    except (SyntaxError, RecursionError):
+    if not (checker := _checked(lines)):
         return list(filter(None, [syntax_error(lines)]))
-    undefined = (pyflakes.messages.UndefinedName, pyflakes.messages.UndefinedExport)
     return [
         Finding(
             item.lineno - 1,
             item.message % item.message_args,
-            item.message_args[0] if isinstance(item, undefined) else None,
+            item.message_args[0] if isinstance(item, _UNDEFINED) else None,
         )
-        for item in messages
+        for item in checker.messages
     ]
 
 
-def undefined_names(lines: list[str]) -> frozenset[str]:
-    return _undefined_names(tuple(lines))
+def names(lines: list[str]) -> Names:
+    """Code that does not parse has none."""
+    return _names(tuple(lines))
 
 
 @lru_cache(maxsize=8)
-def _undefined_names(lines: tuple[str, ...]) -> frozenset[str]:
+def _names(lines: tuple[str, ...]) -> Names:
     # pyflakes overlooks any undefined name in a `try` that would catch its NameError.
-    exposed = [re.sub(r"^(\s*except\b.*)\bNameError\b", r"\1KeyError", line) for line in lines]
-    return frozenset(item.undefined for item in findings(exposed) if item.undefined)
+    if not (checker := _checked([_CATCHES_NAME_ERROR.sub(r"\1KeyError", line) for line in lines])):
+        return Names(frozenset(), Counter())
+    undefined = (item.message_args[0] for item in checker.messages if isinstance(item, _UNDEFINED))
+    bound = (
+        (isinstance(scope, ModuleScope), name)
+        for scope in checker.deadScopes
+        if isinstance(scope, ModuleScope | ClassScope)
+        for name, binding in scope.items()
+        if not isinstance(binding, Annotation)
+    )
+    return Names(frozenset(undefined), Counter(bound))
+
+
+def _checked(lines: list[str]) -> Checker | None:
+    try:
+        return Checker(parse(lines))
+    except (SyntaxError, RecursionError):
+        return None

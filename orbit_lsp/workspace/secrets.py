@@ -7,6 +7,7 @@ travel the same way, since no model can repeat them.
 
 import hashlib
 import re
+from functools import cache
 
 from pathspec import GitIgnoreSpec
 
@@ -24,7 +25,6 @@ _SECRET_NAMES = (
     *(".secrets", "credentials", "!credentials/", "service-account*.json", "orbit.local.toml"),
     *(f"*{word}*.{suffix}" for word in ("secret", "credential") for suffix in _DATA),
 )
-_SECRET_FILES = GitIgnoreSpec.from_lines(_SECRET_NAMES)
 # A path without the longest fixed part of any name needs no closer look.
 _MAY_BE_SECRET = re.compile(
     "|".join(re.escape(max(name.split("*"), key=len).strip("!/")) for name in _SECRET_NAMES)
@@ -74,7 +74,12 @@ STAND_IN = re.compile(r"«[0-9a-f]{6}»")
 
 def is_secret_file(path: str) -> bool:
     path = path.lower()
-    return bool(_MAY_BE_SECRET.search(path)) and _SECRET_FILES.match_file(path)
+    return bool(_MAY_BE_SECRET.search(path)) and _secret_files().match_file(path)
+
+
+@cache
+def _secret_files() -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(_SECRET_NAMES)
 
 
 def conceal(text: str, found: dict[str, str] | None = None) -> str:

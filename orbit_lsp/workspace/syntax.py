@@ -3,19 +3,22 @@
 import importlib
 import re
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
 import tree_sitter
-from tree_sitter import Node
+from tree_sitter import Node, Tree
 
+from orbit_lsp.workspace.diff import Hunk, extent
 from orbit_lsp.workspace.languages import PYTHON, Language, language_of
 from orbit_lsp.workspace.text import join_lines, plain_lines, words
 
 PARSE_SECONDS = 5.0
 
 _CHUNK = 4096
+_BLOCK_LINES = 256
 _FUNCTION_VALUES = frozenset(
     {"arrow_function", "function_expression", "generator_function", "function_definition", "class"}
 )
@@ -58,10 +61,35 @@ class Definition(Span):
     def name(self) -> str:
         return self.symbol.rpartition(".")[2]
 
+    def moved(self, lines: int) -> "Definition":
+        start, end, body = self.start + lines, self.end + lines, self.body + lines
+        return Definition(start, end, self.symbol, self.is_function, self.signature, body)
+
+
+_recent: deque["Outline"] = deque(maxlen=8)
+
 
 @lru_cache(maxsize=8)
 def outline(path: str, text: str) -> "Outline":
-    return Outline(language_of(path), plain_lines(text))
+    return _by_way_of(tuple(_recent), language_of(path), plain_lines(text))
+
+
+def _by_way_of(
+    known: Iterable["Outline"], language: Language | None, lines: list[str]
+) -> "Outline":
+    """The outline of `lines`, made from the likest known one at the cost of what differs."""
+    known = [file for file in dict.fromkeys(known) if file.language is language]
+    if same := next((f for f in known if len(f.lines) == len(lines) and f.lines == lines), None):
+        return same
+    earlier, least = None, len(lines) // 2 + 1
+    for file in known:
+        change = extent(file.lines, lines)
+        if change.new_end - change.start < least:
+            earlier, least = file, change.new_end - change.start
+        if least < _BLOCK_LINES:
+            break
+    _recent.appendleft(file := Outline(language, lines, earlier=earlier))
+    return file
 
 
 def fragment(language: Language | None, lines: list[str]) -> "Outline":
@@ -75,25 +103,74 @@ class Outline:
     """Empty for a language with no grammar, and for a file that takes too long to parse.
 
     With `at_once`, other threads run all through the parse, but it cannot be cut short.
+    `earlier` is another version of the file. It saves time, and changes nothing else.
     """
 
-    def __init__(self, language: Language | None, lines: list[str], at_once: bool = False) -> None:
+    def __init__(
+        self,
+        language: Language | None,
+        lines: list[str],
+        at_once: bool = False,
+        *,
+        earlier: "Outline | None" = None,
+    ) -> None:
         self.language = language
         self.lines = lines
-        self._source = join_lines(lines).encode(errors="replace")
-        self._root = _parse(language, self._source, at_once) if language else None
+        self._source = _encoded(lines)
+        self._tree: Tree | None = None
+        self._prose_blocks: dict[int, frozenset[int]] = {}
+        if language and not (earlier and self._grow_from(earlier, language)):
+            self._tree = _parse(language, self._source, at_once)
+
+    def _grow_from(self, earlier: "Outline", language: Language) -> bool:
+        """Not with a syntax error, from which the parser would recover by the file's past."""
+        if not earlier._tree or earlier._tree.root_node.has_error:
+            return False
+        change, old = extent(earlier.lines, self.lines), earlier._tree.copy()
+        start = len(_encoded(self.lines[: change.start]))
+        end = start + len(_encoded(earlier.lines[change.start : change.end]))
+        new_end = end + len(self._source) - len(earlier._source)
+        old.edit(start, end, new_end, (change.start, 0), (change.end, 0), (change.new_end, 0))
+        tree = self._tree = _parse(language, self._source, False, old)
+        if not tree or tree.root_node.has_error:
+            return False
+        if "definitions" in vars(earlier):
+            # An edit can change the meaning of lines beyond it, and what a comment belongs to.
+            more = old.changed_ranges(tree)
+            first = min([change.start, *(span.start_point.row for span in more)]) - 1
+            last = max([change.new_end, *(span.end_point.row for span in more)]) + 1
+            shift = change.new_end - change.end
+            self._carry_over(earlier.definitions, Hunk(first, last - shift, first, last))
+        return True
+
+    def _carry_over(self, old: list[Definition], change: Hunk) -> None:
+        """The definitions outside `change` stay, provided that those around it hold the same."""
+        new = self._definitions(Span(max(change.start, 0), change.new_end))
+        touched = [item for item in old if item.end > change.start and item.start < change.end]
+        if _overhang(touched, change.start, change.end) == _overhang(
+            new, change.start, change.new_end
+        ):
+            found, shift = iter(new), change.new_end - change.end
+            above = [
+                d if d.end <= change.start else next(found) for d in old if d.start < change.start
+            ]
+            below = [item.moved(shift) for item in old if item.start >= change.end]
+            self.definitions = [*above, *found, *below]
 
     @property
     def root(self) -> Node | None:
         """The tree. Its offsets count the bytes of the joined lines."""
-        return self._root
+        return self._tree.root_node if self._tree else None
 
     @cached_property
     def definitions(self) -> list[Definition]:
         """In the order of the file, so that one comes before those inside it."""
+        return self._definitions()
+
+    def _definitions(self, within: Span | None = None) -> list[Definition]:
         return [
             Definition(*self._extent(node), symbol, _is_function(node.type), *self._head(node))
-            for node, symbol in self._named()
+            for node, symbol in self._named(within)
         ]
 
     def extents(self) -> list[tuple[int, int, str, bool]]:
@@ -109,16 +186,15 @@ class Outline:
             found.setdefault(item.name, []).append(item)
         return found
 
-    @cached_property
-    def long_strings(self) -> list[Span]:
+    def long_strings(self, within: Span | None = None) -> list[Span]:
         kinds = "string template_string raw_string_literal string_literal verbatim_string_literal"
-        spans = map(_span, self._find(f"{kinds} heredoc_body"))
+        spans = map(_span, self._find(f"{kinds} heredoc_body", within))
         return [span for span in spans if span.end - span.start > 1]
 
     @cached_property
     def statements(self) -> list[Span]:
         """The top-level statements, comments included."""
-        return [_span(node) for node in self._root.named_children] if self._root else []
+        return [_span(node) for node in self.root.named_children] if self.root else []
 
     @cached_property
     def imports(self) -> list[Span]:
@@ -126,8 +202,7 @@ class Outline:
         return [
             span
             for span in self.statements
-            if span.start not in self.prose
-            and pattern.match(" ".join(self.lines[span.start : min(span.end, span.start + 40)]))
+            if pattern.match(" ".join(self.lines[span.start : min(span.end, span.start + 40)]))
         ]
 
     @cached_property
@@ -137,12 +212,15 @@ class Outline:
     def text_of(self, span: Span) -> str:
         return "\n".join(self.lines[span.start : span.end])
 
-    @cached_property
-    def prose(self) -> frozenset[int]:
+    @property
+    def prose(self) -> Set[int]:
         """The lines that hold nothing but a comment or a docstring."""
-        nodes = self._find("comment line_comment block_comment")
+        return _Lines(self._prose_in, len(self.lines), self._prose_blocks)
+
+    def _prose_in(self, within: Span) -> frozenset[int]:
+        nodes = self._find("comment line_comment block_comment", within)
         if self.language is PYTHON:
-            nodes += self._query("(expression_statement . (string) @it .)")
+            nodes += self._query("(expression_statement . (string) @it .)", within)
         alone = [
             _span(node)
             for node in nodes
@@ -153,12 +231,15 @@ class Outline:
     @cached_property
     def faults(self) -> list[int]:
         """The lines on which the parser lost its way."""
-        if not self._root or not self._root.has_error:
+        if not self.root or not self.root.has_error:
             return []
         return [node.start_point.row for node in self._query("[(ERROR) (MISSING)] @it")] or [0]
 
     def replaced(self, start: int, end: int, lines: list[str]) -> "Outline":
-        return Outline(self.language, [*self.lines[:start], *lines, *self.lines[end:]])
+        return self.changed_to([*self.lines[:start], *lines, *self.lines[end:]])
+
+    def changed_to(self, lines: list[str]) -> "Outline":
+        return _by_way_of((self, *_recent), self.language, lines)
 
     def enclosing(self, line: int) -> list[Definition]:
         """The definitions around a line, outermost first."""
@@ -176,11 +257,11 @@ class Outline:
     def _node_at(self, line: int, column: int) -> Node | None:
         start = len(self.lines[line][:column].encode(errors="replace"))
         span = (line, start), (line, start + 1)
-        return self._root and self._root.named_descendant_for_point_range(*span)
+        return self.root and self.root.named_descendant_for_point_range(*span)
 
-    def _named(self) -> Iterator[tuple[Node, str]]:
+    def _named(self, within: Span | None = None) -> Iterator[tuple[Node, str]]:
         around: list[tuple[int, str]] = []
-        for node in self._find(self.language.definitions if self.language else ""):
+        for node in self._find(self.language.definitions if self.language else "", within):
             if not (name := self._name(node)):
                 continue
             while around and around[-1][0] <= node.start_byte:
@@ -189,14 +270,17 @@ class Outline:
             around.append((node.end_byte, symbol))
             yield node, symbol
 
-    def _find(self, kinds: str) -> list[Node]:
-        return self._query(_any_of(self.language, kinds)) if self.language else []
+    def _find(self, kinds: str, within: Span | None = None) -> list[Node]:
+        return self._query(_any_of(self.language, kinds), within) if self.language else []
 
-    def _query(self, pattern: str) -> list[Node]:
-        if not self.language or not self._root:
+    def _query(self, pattern: str, within: Span | None = None) -> list[Node]:
+        """The nodes that match, of those that reach into `within`."""
+        if not self.language or not self.root:
             return []
         cursor = tree_sitter.QueryCursor(_compiled(self.language, pattern))
-        nodes = cursor.captures(self._root).get("it", [])
+        if within:
+            cursor.set_point_range((within.start, 0), (within.end, 0))
+        nodes = cursor.captures(self.root).get("it", [])
         return sorted(nodes, key=lambda node: (node.start_byte, -node.end_byte))
 
     def _text(self, start: int, end: int) -> str:
@@ -247,6 +331,40 @@ class Outline:
         return " ".join(head[:400].split()), node.start_point.row + head.count("\n") + 1
 
 
+@dataclass(frozen=True, eq=False)
+class _Lines(Set[int]):
+    """Line numbers, found a block at a time: an edit asks about few, however long its file."""
+
+    find: Callable[[Span], frozenset[int]]
+    total: int
+    blocks: dict[int, frozenset[int]]
+
+    def __contains__(self, line: object) -> bool:
+        if not (isinstance(line, int) and 0 <= line < self.total):
+            return False
+        if (start := line - line % _BLOCK_LINES) not in self.blocks:
+            self.blocks[start] = self.find(Span(start, start + _BLOCK_LINES))
+        return line in self.blocks[start]
+
+    def __iter__(self) -> Iterator[int]:
+        return (line for line in range(self.total) if line in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    _from_iterable = frozenset
+
+
+def _overhang(items: list[Definition], start: int, end: int) -> list[tuple[str, int, int]]:
+    """The definitions that reach beyond some lines, and by how much on either side."""
+    reach = ((item.symbol, max(start - item.start, 0), max(item.end - end, 0)) for item in items)
+    return [(symbol, above, below) for symbol, above, below in reach if above or below]
+
+
+def _encoded(lines: list[str]) -> bytes:
+    return join_lines(lines).encode(errors="replace")
+
+
 def _field(node: Node, *names: str) -> Node | None:
     return next(filter(None, map(node.child_by_field_name, names)), None)
 
@@ -272,18 +390,20 @@ def _any_of(language: Language, kinds: str) -> str:
     return f"[{' '.join(known)}] @it"
 
 
-def _parse(language: Language, source: bytes, at_once: bool) -> Node | None:
+def _parse(
+    language: Language, source: bytes, at_once: bool, old: Tree | None = None
+) -> Tree | None:
     parser = tree_sitter.Parser(_grammar(language))
     if at_once:
-        return parser.parse(source).root_node
+        return parser.parse(source)
     # Feeding small pieces lets other threads run meanwhile, and lets the deadline end the input.
     deadline = time.monotonic() + PARSE_SECONDS
 
     def read(offset: int, _: object) -> bytes:
         return source[offset : offset + _CHUNK] if time.monotonic() < deadline else b""
 
-    tree = parser.parse(read)
-    return tree.root_node if time.monotonic() < deadline else None
+    tree = parser.parse(read, old) if old else parser.parse(read)
+    return tree if time.monotonic() < deadline else None
 
 
 @cache

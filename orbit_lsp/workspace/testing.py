@@ -38,7 +38,7 @@ def judging_lines(path: str, file: Outline, is_the_check: bool) -> set[int]:
         marked = any(map(_MARKED.match, file.lines[item.start : item.start + 3]))
         if marked or (is_the_check and _TEST_NAME.match(item.name)):
             found.update(range(item.start, item.end))
-    for span in file.long_strings:
+    for span in file.long_strings():
         for number in range(span.start, span.end - 1):
             if file.lines[number].lstrip().startswith(">>>") or (
                 number - 1 in found and number > span.start and file.lines[number].strip()

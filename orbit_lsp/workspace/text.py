@@ -47,12 +47,14 @@ def indentation(line: str) -> str:
 
 def plain_lines(text: str) -> list[str]:
     """The lines of `text` as parsers and models see them: no mark and no endings."""
-    lines = text.removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.removeprefix(BOM).split("\n")
     return lines if lines[-1] else lines[:-1]
 
 
 def join_lines(lines: list[str]) -> str:
-    return "".join(line + "\n" for line in lines)
+    return "\n".join([*lines, ""])
 
 
 def dedent(lines: list[str]) -> list[str]:
@@ -66,8 +68,11 @@ def dedent(lines: list[str]) -> list[str]:
 
 def trimmed(lines: list[str]) -> list[str]:
     """Without blank lines at either end."""
-    filled = [number for number, line in enumerate(lines) if line.strip()]
-    return lines[filled[0] : filled[-1] + 1] if filled else []
+    first, last = (
+        next((count for count, line in enumerate(side) if line.strip()), len(lines))
+        for side in (lines, lines[::-1])
+    )
+    return lines[first : len(lines) - last]
 
 
 def indent(lines: list[str], prefix: str) -> list[str]:
