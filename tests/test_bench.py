@@ -103,11 +103,12 @@ METHOD = "def total(self):\n    if self.free:\n        return 0\n    return 14\n
     [
         METHOD,
         f"\nimport os\n\n{METHOD}\nprint(total(cart))\n",
+        "    def total(self):\n#\n        if self.free:\n            return 0\n        return 14\n",
         "class Cart:\n" + "".join(f"  {line}\n" for line in METHOD.splitlines()),
     ],
 )
 def test_the_peers_function_is_found_in_its_reply_and_indented(reply):
-    assert put_back(TASK, reply) == CART.replace("7", "14")
+    assert put_back(TASK, reply).replace("    #\n", "") == CART.replace("7", "14")
 
 
 def row(contestant, task, seconds, prewarm=0.0, **more):
@@ -121,7 +122,7 @@ ROWS = [
     row("orbit", "a", 1, 3, metrics={"decode_seconds": 0.9}),
     row("orbit", "b", 4, 3, metrics={"decode_seconds": 3.9}, is_right=False),
     row("orbit", "unpaired", 5, 3, metrics={"decode_seconds": 4.9}),
-    row("orbit-cold", "a", 4),
+    row("orbit-cold", "a", 4, metrics={"decode_seconds": 0}),
     row("function", "a", 8, 2),
     row("function", "b", 2, 2),
     row("aider", "a", 60, is_right=False, is_finished=False, error="Too slow."),
@@ -141,15 +142,17 @@ def test_the_summary_shows_losses_and_claims_nothing_from_an_unfinished_run():
     text = " ".join(summarise(ROWS).split())
     assert "| Both prewarmed | 1.5x | 2 | 4.25x | 2.00x |" in text
     assert "| Both prewarmed | 1.5x | 1 | 8.00x |" in text.partition("both got right")[2]
+    assert "| Both cold |" not in text.partition("used the model")[2].partition("##")[0]
     assert "| Both prewarmed | b | 20 | 0.50x | 4.0 s, wrong | 2.0 s, right |" in text
-    assert "| Orbit, prewarmed | 3 | 2 | 1 | 0 | 0 | 3.0% of all" in text
+    assert "| Orbit, prewarmed | 3 | 2 | 1 | 0 | 0 | 0 | 3.0% of all" in text
     assert "| Aider | 1 | 0 | 0 | 0 | 1 |" in text and "Aider, both cold" not in text
     labels = [node.text for node in ElementTree.fromstring(draw_chart(ROWS))]
     assert "5.5x" in labels and "right: Orbit 1, peer 2, of 2" in labels
 
 
 async def test_orbit_has_not_read_the_code_before_a_cold_edit(tiny_model, tmp_path, home):
-    task = replace(TASK, text=CART.replace("return 0", f"return {' + '.join('x' * 40)}"))
+    text = CART.replace("return 0", f"return {' + '.join('x' * 40)}")
+    task = replace(TASK, text=text, instruction="Make it kinder.")
     async with start_orbit(tiny_model, 1, tmp_path) as ours:
         warm, cold = await ours.edit_prewarmed(task), await ours.edit_cold(task)
     read = [one.metrics["prompt_tokens"] - one.metrics["cached_tokens"] for one in (warm, cold)]

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -20,7 +21,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/apply-template":
             return self.answer({"prompt": f"user: {request['messages'][0]['content']}\nassistant:"})
         shown = request["prompt"].partition("```python")[2].partition("\n```")[0]
-        reply = {"content": shown.replace(*arguments.swap), "stop_type": "word", "timings": {}}
+        old, new = arguments.swap
+        reply = {"content": re.sub(rf"\b{old}\b", new, shown), "stop_type": "word", "timings": {}}
         return self.answer(reply | {"tokens_evaluated": len(request["prompt"])})
 
     def answer(self, body):

@@ -24,7 +24,8 @@ _ENVIRONMENT = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "BROWSER": "true", "NO_P
 _OPTIONS = (
     f"--model {_MODEL} --openai-api-key none --yes-always --no-git --no-pretty --no-fancy-input "
     "--no-analytics --no-check-update --no-show-release-notes --no-show-model-warnings "
-    "--no-detect-urls --no-suggest-shell-commands"
+    "--no-detect-urls --no-suggest-shell-commands "
+    "--max-chat-history-tokens 100000"  # Or it would stay to summarise the finished chat.
 )
 
 

@@ -47,7 +47,6 @@ async def start_orbit(model: Path, threads: int, scratch: Path) -> AsyncIterator
                 root,
                 model=str(model),
                 threads=threads,
-                batch_threads=threads,
                 prompt_cache_mb=0,
                 embedding={"enabled": False},
             )

@@ -33,6 +33,11 @@ class Attempt(BaseModel):
     """The instruction sets and settings that it ran with."""
 
     @property
+    def used_model(self) -> bool:
+        """Orbit makes some edits by syntax alone."""
+        return self.metrics.get("decode_seconds") != 0
+
+    @property
     def outcome(self) -> str:
         return "right" if self.is_right else "failed" if self.error else "wrong"
 

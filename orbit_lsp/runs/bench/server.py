@@ -18,13 +18,14 @@ from orbit_lsp.runs.bench.rows import Attempt
 from orbit_lsp.runs.bench.tasks import Task
 from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.syntax import fragment
-from orbit_lsp.workspace.text import dedent, indent, indentation, join_lines, plain_lines, trimmed
+from orbit_lsp.workspace.text import indent, indentation, join_lines, plain_lines, trimmed
 
 BEST_OPTIONS = (
-    "--spec-type ngram-simple --spec-ngram-simple-size-n 4 --spec-ngram-simple-size-m 31 "
+    "--spec-type ngram-simple,ngram-map-k --spec-ngram-simple-size-n 16 "
+    "--spec-ngram-simple-size-m 63 --spec-ngram-map-k-size-n 4 --spec-ngram-map-k-size-m 15 "
     "--flash-attn on --no-repack"
 )
-"""The fastest that were found. docs/performance.md lists the others."""
+"""A long draft after a long match, else a short one. See docs/performance.md for others."""
 
 _START_SECONDS = 300
 _REPLY_SECONDS = 3600
@@ -52,7 +53,7 @@ class Server:
         await self._post("/completion", prompt=await self._prompt("Hello"), n_predict=1)
 
     async def _rewrite(self, label: str, code: str, wish: str) -> tuple[str, dict[str, Any]]:
-        shown = f"```{label}\n{code}```"
+        shown = f"```{label}\n{code.rstrip()}\n```"
         prompt = await self._prompt(f"{shown}\n\n{wish}")
         # The fence's own newline is left to the model, whose token for it may hold indentation.
         opened = f"{prompt}```{label}"
@@ -91,13 +92,18 @@ class Server:
 
 def put_back(task: Task, reply: str) -> str:
     """The file with the reply's function in it. Whatever else the reply holds is forgiven."""
-    lines, new = plain_lines(task.text), dedent(trimmed(plain_lines(reply)))
+    lines, new = plain_lines(task.text), _flush_left(trimmed(plain_lines(reply)))
     outline = fragment(language_of(task.path), new)
     found = [item for item in outline.by_name.get(task.name, ()) if item.is_function]
     if found and not outline.faults:
-        new = dedent(new[found[0].start : found[0].end])
+        new = _flush_left(new[found[0].start : found[0].end])
     lines[task.start : task.end] = indent(new, indentation(lines[task.line - 1]))
     return join_lines(lines)
+
+
+def _flush_left(lines: list[str]) -> list[str]:
+    """By the first line, since a long string or a comment may stand further left."""
+    return [line.removeprefix(indentation(lines[0])) for line in lines]
 
 
 @contextlib.asynccontextmanager

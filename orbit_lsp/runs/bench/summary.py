@@ -15,6 +15,7 @@ def summarise(rows: Sequence[Row]) -> str:
     sections = {
         "The peer's wait over Orbit's, on all tasks": _ratios(rows, lambda _: True),
         "On the tasks that both got right": _ratios(rows, lambda pair: pair.are_both_right),
+        "On the tasks where Orbit used the model": _ratios(rows, lambda pair: pair.ours.used_model),
         "Contestants": _contestants(rows),
         "Median ratios by group": _groups(rows),
         "Where Orbit loses": _losses(rows),
@@ -41,12 +42,14 @@ def _ratios(rows: Sequence[Row], counts: Callable[[Pair], bool]) -> str:
 
 def _contestants(rows: Sequence[Row]) -> str:
     return _table(
-        "Contestant|Tasks|Right|Wrong|Gave up or was cut off|Not finished|Time outside llama.cpp",
+        "Contestant|Tasks|Right|Wrong|Gave up or was cut off|Not finished|With no model"
+        "|Time outside llama.cpp, when using the model",
         (
             f"{title}|{len(own)}|{sum(row.is_right for row in own)}"
             f"|{sum(row.outcome == 'wrong' for row in own)}"
             f"|{sum(row.outcome == 'failed' and row.is_finished for row in own)}"
-            f"|{sum(not row.is_finished for row in own)}|{_own_share(own)}"
+            f"|{sum(not row.is_finished for row in own)}|{sum(not row.used_model for row in own)}"
+            f"|{_own_share([row for row in own if row.metrics.get('decode_seconds')])}"
             for name, title in TITLES.items()
             if (own := [row for row in rows if row.contestant == name])
         ),
@@ -55,7 +58,7 @@ def _contestants(rows: Sequence[Row]) -> str:
 
 def _own_share(rows: Sequence[Row]) -> str:
     """Only Orbit reports the time that it spends in llama.cpp."""
-    if not all("decode_seconds" in row.metrics for row in rows):
+    if not rows:
         return ""
     own = [row.seconds - row.metrics["decode_seconds"] for row in rows]
     shares = [seconds / row.seconds for seconds, row in zip(own, rows, strict=True)]
