@@ -166,27 +166,17 @@ def at_step(number: int) -> Kill:
     return lambda work: forked(lambda: doomed(work), lambda _: None)
 
 
-def seconds_for(change: Change) -> float:
-    times = []
-
-    def timed(work: Callable[[], None]) -> bool:
-        started = time.monotonic()
-        forked(work, lambda _: None)
-        times.append(time.monotonic() - started)
-        return False
-
-    for is_undo in (False, True, False):
-        trial(change, is_undo, timed, None)
-    return sorted(times)[1]
-
-
 def at_random(change: Change, seed: int, done: int) -> Iterator[dict[str, object]]:
-    """A trial whose work ends before its kill is checked too, but does not count."""
-    longest = seconds_for(change)
+    """The span that a moment is drawn from follows the machine's speed, to cover all the work.
+
+    A trial whose work ends before its kill is checked too, but does not count.
+    """
+    span = 0.1
     for number in itertools.count(done):
         chance = random.Random(f"{seed} {number}")
-        again = after(chance.uniform(0, longest / 2)) if chance.random() < 0.5 else None
-        yield trial(change, bool(number % 2), after(chance.uniform(0, longest)), again)
+        again = after(chance.uniform(0, span / 4)) if chance.random() < 0.5 else None
+        yield (row := trial(change, bool(number % 2), after(chance.uniform(0, span)), again))
+        span *= 1.1 if row["killed"] else 0.7
 
 
 def at_each_step(change: Change, seed: int) -> Iterator[dict[str, object]]:
