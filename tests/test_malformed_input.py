@@ -2,13 +2,14 @@
 
 import pytest
 
-from orbit_lsp.checks.reports import read_probe
+from orbit_lsp.checks.cards import frames_in
+from orbit_lsp.checks.reports import read_probe, read_tests
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.core.settings import load_settings
 from orbit_lsp.workers.proofs.reading import read_own
 from orbit_lsp.workers.proofs.subjects import subjects_in
-from orbit_lsp.workspace.snapshot import Snapshot
+from orbit_lsp.workspace.snapshot import Draft, Snapshot
 from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.targets import find_region
 
@@ -42,6 +43,13 @@ def test_a_stray_message_on_the_probes_socket(stray):
     report = read_probe([stray, passed, end])
     assert (report.passed, report.whole) == (1, True)
     assert not read_probe([passed, stray]).whole
+
+
+def test_a_huge_number_in_a_tests_output(project):
+    project.write("a.py", "")
+    output = f"a.py:{'1' * 20_000} passed\na.py:1: in f\n1 failed, 2 passed in 0.1s\n"
+    assert read_tests(output).passed == 2
+    assert [frame.line for frame in frames_in(output, Draft(Snapshot(project.root)))] == [0]
 
 
 def test_an_example_after_many_blank_lines():

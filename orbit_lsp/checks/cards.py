@@ -15,7 +15,7 @@ _WIDTH = 160
 _READ = 40_000
 
 _FRAME = re.compile(
-    r'File "([^"\n]+)", line (\d+)|(?<![^\s(\'"])(?:file://)?([^\s():\'"]+\.\w+)[:(](\d+)\b'
+    r'File "([^"\n]+)", line (\d{1,9})|(?<![^\s(\'"])(?:file://)?([^\s():\'"]+\.\w+)[:(](\d{1,9})\b'
 )
 _PLACE_FIRST = re.compile(r"\s*\S+\.\w+[:(]\d+\S*:? +(?!in \S+$)\S")
 _TELLING = re.compile(

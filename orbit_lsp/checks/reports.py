@@ -45,45 +45,45 @@ _FORMATS = (
         end=r"^Ran \d+ tests? in ",
         failure=r"^(?:FAIL|ERROR): (\S+ \(.*)",
         passed="",
-        skipped=r"(?:skipped|expected failures)=(\d+)",
+        skipped=r"(?:skipped|expected failures)=(\d{1,9})",
         cut_short=r"_FailedTest|^ERROR: setUp(?:Class|Module)",
-        total=r"^Ran (\d+) tests? in ",
+        total=r"^Ran (\d{1,9}) tests? in ",
     ),
     _Format(  # pytest, where a script or an option kept the probe out
         end=r"^(?:=+ )?\d+ (?:passed|failed|error|skipped).* in [\d.]+s",
         failure=r"^(?:FAILED|ERROR) (\S+)",
-        passed=r"(\d+) passed.* in [\d.]+s",
-        skipped=r"(\d+) skipped.* in [\d.]+s",
+        passed=r"(\d{1,9}) passed.* in [\d.]+s",
+        skipped=r"(\d{1,9}) skipped.* in [\d.]+s",
         cut_short=r"^!+ (?:Interrupted|stopping after)",
     ),
     _Format(  # node --test, and other TAP
         end=r"^[#ℹ] tests +\d+",  # noqa: RUF001
         failure=r"^ *(?:not ok \d+ (?:- )?|✖ )(?!.*# TODO)(.+?)"
         r"(?: \([\d.]+ms\))?$",
-        passed=r"^[#ℹ] pass +(\d+)",  # noqa: RUF001
-        skipped=r"^[#ℹ] (?:skipped|todo) +(\d+)",  # noqa: RUF001
+        passed=r"^[#ℹ] pass +(\d{1,9})",  # noqa: RUF001
+        skipped=r"^[#ℹ] (?:skipped|todo) +(\d{1,9})",  # noqa: RUF001
         cut_short=r"^ +exitCode: [1-9]",
     ),
     _Format(  # Jest
         end=r"^Tests: +\d",
         failure=r"^  ● (?!Console)(.+)",
-        passed=r"^Tests: .*?(\d+) passed",
-        skipped=r"^Tests: .*?(\d+) skipped",
+        passed=r"^Tests: .*?(\d{1,9}) passed",
+        skipped=r"^Tests: .*?(\d{1,9}) skipped",
         cut_short=r"Test suite failed to run",
         repeats=True,
     ),
     _Format(  # Vitest
         end=r"^ +Tests +\d",
         failure=r"^ FAIL +(.+ > .+)",
-        passed=r"^ +Tests .*?(\d+) passed",
-        skipped=r"^ +Tests .*?(\d+) skipped",
+        passed=r"^ +Tests .*?(\d{1,9}) passed",
+        skipped=r"^ +Tests .*?(\d{1,9}) skipped",
         cut_short=r"Failed Suites \d|Unhandled Errors",
     ),
     _Format(  # Mocha
         end=r"^  \d+ passing \(",
         failure=r"^  \d+\) ((?:.+\n {7,})*?.+):$",
-        passed=r"^  (\d+) passing \(",
-        skipped=r"^  (\d+) pending",
+        passed=r"^  (\d{1,9}) passing \(",
+        skipped=r"^  (\d{1,9}) pending",
         cut_short=r'"(?:before|after) \w+" hook',
     ),
     _Format(  # go test
@@ -96,8 +96,8 @@ _FORMATS = (
     _Format(  # cargo test, which stops at the first failing target unless told otherwise
         end=r"^test result: ",
         failure=r"^test (.+?)(?: \(line \d+\))? \.\.\. FAILED",
-        passed=r"^test result: .*?(\d+) passed",
-        skipped=r"^test result: .*?(\d+) ignored",
+        passed=r"^test result: .*?(\d{1,9}) passed",
+        skipped=r"^test result: .*?(\d{1,9}) ignored",
         cut_short=r"^error: test failed, to rerun(?![\s\S]*^error: \d+ targets? failed)",
     ),
 )
