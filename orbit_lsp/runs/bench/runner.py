@@ -41,10 +41,10 @@ class Contest:
 
     def turns(self) -> list[tuple[Task, Contestant]]:
         """Task by task, so that a run cut short still compares like with like."""
-        files = [task for task in self.tasks if task.suits_whole_file]
+        smallest = sorted(self.tasks, key=lambda task: len(task.text))
         few: Mapping[Contestant, Sequence[Task]] = {
-            "file": sorted(files, key=lambda task: len(task.text))[: self.whole_files],
-            "aider": [task for task in self.tasks if task.file_fits][: self.aider_tasks],
+            "file": [task for task in smallest if task.suits_whole_file][: self.whole_files],
+            "aider": [task for task in smallest if task.file_fits][: self.aider_tasks],
         }
         return [
             (task, name)
