@@ -3,15 +3,16 @@
 import atexit
 import gc
 import sys
+import threading
 
 from orbit_lsp.cli.arguments import orbit_options, parser
 
+_START_SECONDS = 2
+
 
 def main() -> None:
-    # Looking for cycles among all that was imported, also at exit, takes a fifth of a command.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     arguments = parser().parse_args()
+    _put_off_collecting()
     if arguments.command == "lsp":
         from orbit_lsp.server.main import serve
 
@@ -31,6 +32,15 @@ def main() -> None:
 
         sys.exit(run(arguments, lambda orbit, *_: serve_mcp(orbit)))
     sys.exit(run(arguments))
+
+
+def _put_off_collecting() -> None:
+    """Looking for cycles among all that is imported, also at exit, takes a fifth of a command."""
+    gc.disable()
+    timer = threading.Timer(_START_SECONDS, gc.enable)
+    timer.daemon = True
+    timer.start()
+    atexit.register(gc.freeze)
 
 
 if __name__ == "__main__":

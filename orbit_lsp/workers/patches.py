@@ -2,9 +2,6 @@
 
 import re
 
-from unidiff.errors import UnidiffParseError
-from unidiff.patch import PatchSet
-
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workspace.text import indent, indentation, join_lines, plain_lines
 
@@ -37,6 +34,9 @@ def apply_patch(lines: list[str], old: list[str]) -> list[str]:
 
 
 def _hunks(lines: list[str]) -> list[tuple[list[str], list[str]]]:
+    from unidiff.errors import UnidiffParseError
+    from unidiff.patch import PatchSet
+
     text = join_lines(lines)
     if starts := len(re.findall(r"^<{5,9} ?SEARCH", text, re.M)):
         blocks = _BLOCK.findall(text)

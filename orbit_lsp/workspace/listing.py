@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import filterfalse, zip_longest
 from pathlib import Path
-from typing import Any
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING, Any
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.secrets import is_secret_file
 from orbit_lsp.workspace.text import decode, decode_document, is_utf16, plain_lines
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 Entries = dict[str, os.DirEntry[str]]
 
@@ -50,7 +51,7 @@ class IgnoreRules:
                 return verdict
         return False
 
-    def _in_force(self, folder: str) -> list[tuple[str, GitIgnoreSpec]]:
+    def _in_force(self, folder: str) -> list[tuple[str, "GitIgnoreSpec"]]:
         """The specs that govern a folder, nearest first."""
         if folder not in self._specs:
             specs = list(self._in_force(folder.rpartition("/")[0])) if folder else []
@@ -62,8 +63,10 @@ class IgnoreRules:
         return self._specs[folder]
 
 
-def _read_spec(file: Path) -> GitIgnoreSpec:
+def _read_spec(file: Path) -> "GitIgnoreSpec":
     """Git passes over a bad line of its own file. In ours, that line was to hide something."""
+    from pathspec import GitIgnoreSpec
+
     patterns: list[Any] = []
     for line in _patterns_in(file):
         try:

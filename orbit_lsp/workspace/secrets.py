@@ -7,9 +7,8 @@ travel the same way, since no model can repeat them.
 
 import hashlib
 import re
+from collections.abc import Callable
 from functools import cache
-
-from pathspec import GitIgnoreSpec
 
 from orbit_lsp.workspace.text import encode
 
@@ -74,12 +73,14 @@ STAND_IN = re.compile(r"«[0-9a-f]{6}»")
 
 def is_secret_file(path: str) -> bool:
     path = path.lower()
-    return bool(_MAY_BE_SECRET.search(path)) and _secret_files().match_file(path)
+    return bool(_MAY_BE_SECRET.search(path)) and _secret_matcher()(path)
 
 
 @cache
-def _secret_files() -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(_SECRET_NAMES)
+def _secret_matcher() -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(_SECRET_NAMES).match_file
 
 
 def conceal(text: str, found: dict[str, str] | None = None) -> str:

@@ -226,7 +226,8 @@ class Outline:
             for node in nodes
             if not self._source[node.start_byte - node.start_point.column : node.start_byte].strip()
         ]
-        return frozenset(line for span in alone for line in range(span.start, span.end))
+        spans = (range(max(s.start, within.start), min(s.end, within.end)) for s in alone)
+        return frozenset(line for span in spans for line in span)
 
     @cached_property
     def faults(self) -> list[int]:

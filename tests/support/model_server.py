@@ -122,7 +122,8 @@ class _ModelHandler(Handler):
             rows = [{"index": i, "embedding": _vector(t)} for i, t in enumerate(request["input"])]
             return self.send_json({"data": rows})
         reply = server.replies.pop(0) if len(server.replies) > 1 else server.replies[0]
-        reply = Scripted([reply(request)]) if callable(reply) else reply
+        reply = reply(request) if callable(reply) else reply
+        reply = Scripted([reply]) if isinstance(reply, str) else reply
         if reply.body is not None:
             return self.send_json(reply.body, reply.status, reply.headers)
         return self._chat(request, reply) if "messages" in request else self._complete(reply)
