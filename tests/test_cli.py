@@ -64,7 +64,13 @@ def test_json_is_one_object(project):
         "generated_tokens",
         "drafted",
         "accepted",
+        "skipped_lines",
+        "check_seconds",
         "model_seconds",
+        "wait_seconds",
+        "load_seconds",
+        "read_seconds",
+        "decode_seconds",
     ]
 
 

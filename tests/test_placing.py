@@ -6,12 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbit_lsp.context.view import View
 from orbit_lsp.core.chat import Reply
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.models.reasoning import AnswerStream, strip_reasoning
 from orbit_lsp.workers.rewriter import accept
-from orbit_lsp.workspace.languages import fence_label
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.targets import find_region
@@ -40,8 +38,7 @@ def edited(before, target, instruction, reply):
     path = target.partition(":")[0]
     region = find_region(Snapshot(Path("/nowhere"), {path: before}), target)
     shown = join_lines(dedent(plain_lines(before)[region.start : region.end]))
-    view = View(path, fence_label(path), shown)
-    return accept(Reply(strip_reasoning(reply, shown), "stop"), before, region, view, instruction)
+    return accept(Reply(strip_reasoning(reply, shown), "stop"), before, region, instruction)
 
 
 def check(before, target, instruction, reply, after):

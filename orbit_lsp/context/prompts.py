@@ -29,7 +29,7 @@ _SUBSTITUTION = re.compile(
 def edit_request(view: View, instruction: str = "", complaint: str = "") -> Request:
     template = template_named("edit")
     opening = view.fence + view.label
-    expected = view.code
+    expected = view.part or view.code
     for old, new in _SUBSTITUTION.findall(instruction):
         expected = re.sub(rf"(?<![\w'\"]){re.escape(old)}(?!\w)", new, expected)
     return Request(

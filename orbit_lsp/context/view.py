@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -24,6 +24,7 @@ from orbit_lsp.workspace.text import dedent, join_lines, plain_lines, words
 _INDEX_SECONDS = 2
 _LINES_BEFORE_INSERTION = 12
 _NAMES_LOOKED_UP = 40
+_NAMESAKES = 2
 
 
 @dataclass
@@ -39,12 +40,22 @@ class View:
     """Places, and the code there."""
     lead: str = ""
     """How new code should begin."""
+    part: str = ""
+    """The lines of `code` that are to be rewritten, if not all are."""
+    is_bare: bool = False
+    """Nothing is told of where the code stands."""
     recall: Recall = field(default_factory=Recall)
     brief: Brief = field(default_factory=Brief)
 
     @cached_property
     def rules(self) -> list[str]:
         return self.recall.standing(self.code)
+
+    def of_part(self, code: str, *, alone: bool) -> "View":
+        """Shown any more than a part, a small model writes out the function around it."""
+        if not alone:
+            return replace(self, part=code)
+        return View(self.path, self.label, code, is_bare=True, recall=self.recall, brief=self.brief)
 
     @property
     def fence(self) -> str:
@@ -66,8 +77,8 @@ async def view_of(
     Code that `is_growing` may come to use anything that its file imports.
     """
     file = await asyncio.to_thread(_parsed, draft, region.path)
-    code = join_lines(dedent(file.lines[region.start : region.end]))
-    view = View(region.path, fence_label(region.path), code if code.strip() else "")
+    code = code_of(draft.read(region.path) or "", region)
+    view = View(region.path, fence_label(region.path), code)
     view.inside = " > ".join(item.signature.rstrip(":") for item in surrounding(file, region))
     used = _used_here(file, region, code)
     if index:
@@ -93,6 +104,11 @@ async def view_of(
     return view
 
 
+def code_of(text: str, region: Region) -> str:
+    code = join_lines(dedent(outline(region.path, text).lines[region.start : region.end]))
+    return code if code.strip() else ""
+
+
 def excerpts(snapshot: Snapshot, regions: list[Region], budget: int) -> list[tuple[str, str]]:
     """As many of the regions as fit. A new file is mostly made of code that moves out of them."""
     found = []
@@ -114,12 +130,12 @@ def _used_here(file: Outline, region: Region, code: str) -> list[Definition]:
     if region.is_empty:
         nearest = sorted(file.definitions, key=lambda item: abs(item.start - region.start))
         return nearest[:6]
-    called = _called(code)
-    return [
-        item
-        for item in file.definitions
-        if item.name in called and (item.end <= region.start or item.start >= region.end)
-    ]
+    found = []
+    for name in _called(code):
+        others = [d for d in file.by_name.get(name, ()) if not region.start <= d.start < region.end]
+        others = [item for item in others if not item.start < region.start < item.end]
+        found += sorted(others, key=lambda item: abs(item.start - region.start))[:_NAMESAKES]
+    return sorted(found, key=lambda item: item.start)
 
 
 async def _used_from_elsewhere(
@@ -133,13 +149,13 @@ async def _used_from_elsewhere(
     hits = []
     with contextlib.suppress(TimeoutError, OrbitError):
         async with asyncio.timeout(_INDEX_SECONDS):
-            hits = await index.definitions(sorted(names)[:_NAMES_LOOKED_UP])
+            hits = await index.definitions(sorted(names)[:_NAMES_LOOKED_UP], apart_from=path)
     found = []
     for hit in hits:
         other = PurePosixPath(hit.path)
         module = other.parent.name if other.stem in ("__init__", "index", "mod") else other.stem
         reachable = module in imported or (other.suffix == ".go" and other.parent.name in imported)
-        if reachable and hit.path != path and language_of(hit.path) is file.language:
+        if reachable and language_of(hit.path) is file.language:
             # The index only points the way: the text comes from the draft, so it is never stale.
             definitions = (await asyncio.to_thread(_parsed, draft, hit.path)).definitions
             found += [item for item in definitions if item.symbol == hit.symbol][:1]

@@ -33,6 +33,10 @@ class Request:
     """Text after which nothing more is needed."""
     draft: str = ""
     """Text that the reply will mostly repeat."""
+    quiet: Sequence[tuple[int, int]] = ()
+    """Stretches of the draft's lines that are to stay, and that a backend may copy by itself."""
+    owed: int = 0
+    """From this line of the draft on, nothing is quiet until the reply has added a statement."""
 
     @property
     def conversation(self) -> list[Message]:
@@ -70,7 +74,16 @@ class Usage:
     generated_tokens: int = 0
     drafted: int = 0
     accepted: int = 0
+    skipped_lines: int = 0
+    """Lines of a reply that were copied for the model."""
     model_seconds: float = 0.0
+    wait_seconds: float = 0.0
+    """The part of that in which the model was busy for someone else."""
+    load_seconds: float = 0.0
+    read_seconds: float = 0.0
+    """The part in which the prompt was read."""
+    decode_seconds: float = 0.0
+    """The part that was spent inside llama.cpp, reading or writing."""
 
     def add(self, other: "Usage") -> None:
         for counter in fields(Usage):

@@ -71,7 +71,13 @@ class Metrics(BaseModel):
     generated_tokens: int = 0
     drafted: int = 0
     accepted: int = 0
+    skipped_lines: int = 0
+    check_seconds: float = 0.0
     model_seconds: float = 0.0
+    wait_seconds: float = 0.0
+    load_seconds: float = 0.0
+    read_seconds: float = 0.0
+    decode_seconds: float = 0.0
 
 
 class Place(BaseModel):

@@ -4,7 +4,7 @@ import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self, TypeVar
 
 import psutil
@@ -14,6 +14,7 @@ from orbit_lsp.context.memory import Recall, recall
 from orbit_lsp.context.prompts import edit_request, spare_tokens
 from orbit_lsp.context.view import View, view_of
 from orbit_lsp.core.change import Change, Region
+from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit
 from orbit_lsp.core.plan import Brief
@@ -30,6 +31,7 @@ from orbit_lsp.runs.services import indexer_service
 from orbit_lsp.store.memory import Entry, MemoryStore
 from orbit_lsp.store.steps import StepStore
 from orbit_lsp.workers.rewriter import FIRST, Retry, Rewriter
+from orbit_lsp.workers.spelled import spelled_out
 from orbit_lsp.workspace.diff import follow
 from orbit_lsp.workspace.listing import holds_home, is_project
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
@@ -37,6 +39,8 @@ from orbit_lsp.workspace.targets import find_region, path_in
 from orbit_lsp.workspace.text import join_lines, plain_lines
 
 T = TypeVar("T")
+
+_LEAST_SURROUNDINGS = 24
 
 
 class Engine:
@@ -53,7 +57,7 @@ class Engine:
         self.settings = settings
         self.emit = emit
         self.draft = Draft(snapshot)
-        self.index = IndexClient(indexer_service(snapshot.root), snapshot)
+        self.index = IndexClient(indexer_service(snapshot.root), snapshot, emit)
         self.ledger = Ledger(settings.token_budget, steps)
         self.usage = self.ledger.usage
         self.choose = choose
@@ -141,11 +145,13 @@ class Engine:
         code = join_lines(
             plain_lines(self.draft.read(region.path) or "")[region.start : region.end]
         )
-        context_size = await (await self.session()).model.context_size()
-        spare = spare_tokens(region, code, context_size, echoed=echoed)
+        model = (await self.session()).model
+        spare = spare_tokens(region, code, await model.context_size(), echoed=echoed)
         root = self.snapshot.root
         index = self.index if (not holds_home(root) if asked else is_project(root)) else None
         budget = self.models[0].settings.context_budget
+        if model.is_small and echoed and code.strip():  # It makes little of its surroundings.
+            budget = min(budget, _LEAST_SURROUNDINGS + estimate_tokens(code) // 8)
         view = await view_of(self.draft, region, index, min(spare, budget))
         view.recall, view.brief = await self.recall(place_of(region)), self.brief
         view.recall.budget = min(view.recall.budget, max(0, spare - budget))
@@ -183,10 +189,14 @@ class Engine:
 
     async def rewrite(self, region: Region, instruction: str, retry: Retry = FIRST) -> Region:
         """Change a region of the draft, and return where it then stands."""
+        before = self.draft.read(region.path) or ""
+        spell = partial(spelled_out, self.draft, region, self.instructed(instruction))
+        if retry == FIRST and (new_text := await asyncio.to_thread(spell)):
+            self.draft.write(region.path, new_text)
+            return _rewritten(region, before, new_text)
         if not self.worker.agent:
             view = await self.view(region)
             return await self.rewrite_in(view, region, instruction, self.emit, retry)
-        before = self.draft.read(region.path) or ""
         await self.delegate(region, instruction, retry)
         return followed(region, before, self.draft.read(region.path) or "")
 

@@ -10,6 +10,10 @@ _PLAIN_RENAME = re.compile(
     r"(?:,?\s+(?:everywhere|throughout|across|in all|in every|and update)\b[\w\s']*)?\.?\s*",
     re.I,
 )
+_PLAIN_NAMING = re.compile(
+    rf"\s*(?:call|name) the (?:local|variable|local variable) {_NAME} {_NAME}(?: instead)?\.?\s*",
+    re.I,
+)
 _DOCUMENTS = (
     r"^\s*(document\b|(add|write|update|improve)( (?!for\b|to\b|of\b)\S+){0,3}? "
     r"(docstring|comment|jsdoc)s?(\W*$| (to|for|on|that|explaining|describing|saying)\b))"
@@ -41,7 +45,7 @@ class Intent:
         self.concerns_prose = says(r"comment|docstring|\bdocs?\b|document|todo|noqa|jsdoc")
         self.may_drop_prose = self.concerns_prose and (self.removes or self.rewrites)
         self.only_documents = says(_DOCUMENTS) and not says(_SECOND_REQUEST)
-        match = _PLAIN_RENAME.fullmatch(instruction)
+        match = _PLAIN_RENAME.fullmatch(instruction) or _PLAIN_NAMING.fullmatch(instruction)
         self.plain_rename = match and (match[1].rpartition(".")[2], match[2].rpartition(".")[2])
         """The old name and the new, if the instruction asks for nothing else."""
 

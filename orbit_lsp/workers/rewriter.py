@@ -1,23 +1,27 @@
 """Has a model rewrite one region, and asks again within a bound when the reply will not do."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from orbit_lsp.context.prompts import edit_request
-from orbit_lsp.context.view import View
+from orbit_lsp.context.view import View, code_of
 from orbit_lsp.core.change import Region
-from orbit_lsp.core.chat import Reply, Request
+from orbit_lsp.core.chat import Reply, Request, estimate_tokens
 from orbit_lsp.core.errors import BadReply, OrbitError
 from orbit_lsp.core.events import Emit, Progress
 from orbit_lsp.models.session import Session
+from orbit_lsp.workers.focus import Focus
 from orbit_lsp.workers.intent import Intent
+from orbit_lsp.workers.parts import LEAST_SAVED
 from orbit_lsp.workers.placing import place
 from orbit_lsp.workers.reply import code_in
 from orbit_lsp.workspace.secrets import conceal, reveal
-from orbit_lsp.workspace.text import join_lines, plain_lines
+from orbit_lsp.workspace.text import join_lines, plain_lines, words
 
 _RETRY_TEMPERATURES = (0.5, 0.8)
+_PART_TOKENS = 16
 _UNCHANGED = "left the code unchanged"
 
 
@@ -58,20 +62,35 @@ class Rewriter:
         self, text: str, region: Region, view: View, instruction: str, retry: Retry = FIRST
     ) -> str:
         """The file's text with the instruction carried out in the region."""
+        is_small = self._session.model.is_small
+        focus = await asyncio.to_thread(Focus, text, region, instruction, is_small=is_small)
+        # A contract, or a check that failed, may call for more than the instruction's words do.
+        may_stop = not (retry.complaint or view.brief.done)
+        may_skip = True
+        if may_stop and focus.parts and not retry.number and self._request_for is edit_request:
+            with contextlib.suppress(BadReply):  # It was a cheap try, and counts as no attempt.
+                new_text = await self._by_parts(text, region, view, instruction, focus)
+                if may_skip := not focus.is_left_stale(new_text):
+                    return new_text
         complaints: list[str] = []
         room = 1
         for attempt in range(self._attempts):
             # Each retry keeps the cached prefix, and does not show the bad reply to be copied.
-            request = self._request_for(view, instruction, (complaints or [retry.complaint])[-1])
-            request = replace(
-                varied(request, attempt + retry.number),
-                max_tokens=request.max_tokens * room,
+            whole = self._request_for(view, instruction, (complaints or [retry.complaint])[-1])
+            whole = replace(
+                varied(whole, attempt + retry.number),
+                max_tokens=whole.max_tokens * room,
                 seed=attempt + retry.number * self._attempts,
             )
+            may_stop &= not 0 < attempt == self._attempts - 1  # The place may be the wrong one.
             title = f"Writing {region}" + (f", attempt {attempt + 1}" if attempt else "")
-            reply = await self._session.ask(request, _Meter(title, request.draft, self._emit))
             try:
-                return await asyncio.to_thread(accept, reply, text, region, view, instruction)
+                for request in [focus.brief(whole, region, may_stop=may_stop)] * may_skip + [whole]:
+                    reply = await self._ask(request, title)
+                    new_text = await asyncio.to_thread(accept, reply, text, region, instruction)
+                    if not (reply.usage.skipped_lines and focus.is_left_stale(new_text)):
+                        break
+                return new_text
             except BadReply as fault:
                 complaints.append(str(fault))
                 room = 2 if reply.finish == "length" else room
@@ -85,6 +104,32 @@ class Rewriter:
             )
         raise Unchanged(f"The model left {region} unchanged in {tries}. {advice}")
 
+    async def _by_parts(
+        self, text: str, region: Region, view: View, instruction: str, focus: Focus
+    ) -> str:
+        """A capable model sees the whole region too, and may choose to rewrite all of it."""
+        alone, new_text = self._session.model.is_small, text
+        for part in focus.parts:
+            request = edit_request(view.of_part(code_of(text, part), alone=alone), instruction)
+            if alone:  # A reply that runs on is making up the code around the part.
+                room = estimate_tokens(request.draft + 2 * instruction) + _PART_TOKENS
+                request = replace(focus.brief(request, part, may_stop=True), max_tokens=room)
+            reply = await self._ask(request, f"Writing {part}")
+            shift = len(plain_lines(new_text)) - len(plain_lines(text))
+            target = replace(part, start=part.start + shift, end=part.end + shift)
+            target = target if alone or not _is_whole(reply, view) else region
+            try:
+                new_text = await asyncio.to_thread(accept, reply, new_text, target, instruction)
+            except BadReply as fault:
+                if str(fault) != _UNCHANGED or (focus.place and focus.place.is_certain):
+                    raise
+        if new_text == text:
+            raise BadReply(_UNCHANGED)
+        return new_text
+
+    async def _ask(self, request: Request, title: str) -> Reply:
+        return await self._session.ask(request, _Meter(title, request.draft, self._emit))
+
 
 def varied(request: Request, attempt: int) -> Request:
     """The first attempt takes the likeliest reply, and later ones look further afield."""
@@ -92,18 +137,25 @@ def varied(request: Request, attempt: int) -> Request:
     return replace(request, temperature=temperature, seed=attempt)
 
 
-def accept(reply: Reply, text: str, region: Region, view: View, instruction: str) -> str:
+def accept(reply: Reply, text: str, region: Region, instruction: str) -> str:
     """The file's new text, if the reply deserves it."""
     if reply.finish == "length":
         raise BadReply("was cut off at the token limit")
     if reply.finish != "stop":
         raise BadReply("was cut off before the model finished")
-    code = join_lines(code_in(reply.text, conceal(view.code), view.path))
+    code = join_lines(code_in(reply.text, conceal(code_of(text, region)), region.path))
     code = reveal(code, f"{text}\n{instruction}")
     new_text = place(text, region, plain_lines(code), Intent(instruction))
     if new_text == text:
         raise BadReply(_UNCHANGED)
     return new_text
+
+
+def _is_whole(reply: Reply, view: View) -> bool:
+    """Whether a reply has the region's opening, which is in no part."""
+    opening = list(filter(words, plain_lines(conceal(view.code))[:LEAST_SAVED]))
+    said = {line.strip() for line in plain_lines(reply.text)}
+    return sum(line.strip() in said for line in opening) * 2 > len(opening)
 
 
 class _Meter:

@@ -9,10 +9,11 @@ import llguidance
 
 from orbit_lsp.core.chat import Gap, OnText, Reply, Request, Usage
 from orbit_lsp.core.errors import Overflow
+from orbit_lsp.core.shortcuts import Shortcuts
 from orbit_lsp.models.host.branches import Branches
 from orbit_lsp.models.host.drafts import Drafter, Guess
 from orbit_lsp.models.host.gaps import GapFormat
-from orbit_lsp.models.host.llama import BATCH, Llama
+from orbit_lsp.models.host.llama import Llama
 from orbit_lsp.models.host.memory import Memory, shared
 from orbit_lsp.models.host.pacing import Pacer
 from orbit_lsp.models.host.sampling import Grammar, Sampler, grammar_tokenizer
@@ -26,16 +27,18 @@ _IDLE_BATCH = 128
 
 
 class Decoder:
-    def __init__(self, llama: Llama, pacer: Pacer | None = None) -> None:
+    def __init__(
+        self, llama: Llama, pacer: Pacer | None = None, memory: Memory | None = None
+    ) -> None:
         self.llama = llama
         self._gaps = GapFormat(llama)
         self._was_completing = False
-        self._memory = Memory(llama)
+        self._memory = Memory(llama) if memory is None else memory
         self.branches = Branches(llama, self._memory)
         self._pacer = pacer or Pacer(redoes_on_miss=llama.is_recurrent)
 
     def prewarm(self, request: Request, *, thinking: bool = False) -> None:
-        self._read_ahead(self._template.head(request, thinking), BATCH)
+        self._read_ahead(self._template.head(request, thinking), self.llama.batch_size)
         self._was_completing = False
 
     def read_around(self, gap: Gap) -> int:
@@ -51,8 +54,14 @@ class Decoder:
         self._require_room(prompt)
         # Nobody is to wait while a completion's prompt is copied.
         keeps, self._was_completing = not self._was_completing, False
+        started = time.perf_counter()
         usage = Usage(len(prompt), self._memory.begin(prompt[:-1], keeps_current=keeps))
+        recalled = time.perf_counter()
         pending = self._read_most_of(prompt, request, thinking)
+        usage.read_seconds, usage.decode_seconds = (
+            time.perf_counter() - since for since in (started, recalled)
+        )
+        shortcuts = Shortcuts(request) if request.quiet and not thinking else None
         writer = Writer(
             self.llama,
             Sampler(request.temperature, request.seed),
@@ -61,9 +70,12 @@ class Decoder:
             min(request.max_tokens, self.llama.context_size - len(prompt)),
             opening,
             on_text,
+            shortcuts,
         )
-        original = self.llama.tokenize(request.draft.removeprefix(opening))
-        drafter = Drafter(original, [t for t in prompt if t >= 0], request.tail, self.llama.text)
+        draft = shortcuts.expected() if shortcuts else request.draft
+        original = self.llama.tokenize(draft.removeprefix(opening))
+        known, ends_early = [t for t in prompt if t >= 0], not draft.endswith(request.stop)
+        drafter = Drafter(original, known, request.tail, self.llama.text, ends_early)
         return self._write(pending, writer, drafter, usage, drafts)
 
     def complete(self, gap: Gap) -> Reply:
@@ -117,9 +129,13 @@ class Decoder:
                 self._memory.drop(len(guesses) - accepted)
             usage.drafted += len(guesses)
             usage.accepted += accepted
+            usage.decode_seconds += seconds
             pending = [token]
+            while writer.ahead:
+                pending.append(writer.ahead.popleft())
+                drafter.take(pending[-1])
             writer.flush()
-        usage.generated_tokens = budget - writer.room
+        usage.generated_tokens, usage.skipped_lines = budget - writer.room, writer.skipped_lines
         return Reply(writer.text, writer.finish, usage, writer.close_calls)
 
     def _read_most_of(self, prompt: list[int], request: Request, thinking: bool) -> list[int]:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 _LONGEST_MATCH = 24
 _PLACES_TRIED = 64
 _END = -1
+_WITHIN_SIGHT = 128
+_STARTS = frozenset({"first statement", "line start"})
 _NAME = re.compile(r"`(\w+)|\b(\w+_\w+|[a-z]+[A-Z]\w*)")
 
 
@@ -29,9 +31,14 @@ class Drafter:
         prompt: list[int],
         instruction: str,
         text_of: Callable[[int], str],
+        ends_early: bool = False,
     ) -> None:
+        """An original that `ends_early` does so just after the place where a change is expected."""
         self._text_of = text_of
         self._traits = [(), *_traits_of(list(map(text_of, original)), instruction)]
+        starts = [at for at, traits in enumerate(self._traits) if _STARTS.intersection(traits)]
+        self._last_chance = max(starts, default=0) if ends_early else 0
+        self._is_unchanged = True
         self._corpus: list[int] = []
         self._places: defaultdict[int, list[int]] = defaultdict(list)
         for token in (prompt[-1], *original, _END, *prompt):
@@ -59,6 +66,7 @@ class Drafter:
         else:
             if steady:
                 self._missed.add(expected)
+            self._is_unchanged = False
             self._cursor = self._matched = 0
         if self._matched < 8 or not self._copying:
             self._realign()
@@ -83,13 +91,19 @@ class Drafter:
             traits: tuple[str, ...] = (source, f"run {min(run, 32).bit_length()}")
             if copying:
                 traits += self._traits[at] + ("missed before",) * (token in self._missed)
-                traits += self._foreseen.get(at, ())
+                traits += self._foreseen.get(at, ()) + self._due(at)
                 token = self._reindented.get(token, token)
             yield Guess(token, traits, at)
 
     @property
     def _copying(self) -> bool:
         return 0 < self._cursor < len(self._traits)
+
+    def _due(self, at: int) -> tuple[str, ...]:
+        """The reply must differ somewhere, and few places are left."""
+        if not (self._is_unchanged and self._traits[at] and len(self._traits) - at < _WITHIN_SIGHT):
+            return ()
+        return ("due", "last chance") if at == self._last_chance else ("due",)
 
     def _is_same_break(self, a: int, b: int) -> bool:
         """Whether two tokens are a line break each, which differ at most in their indentation."""

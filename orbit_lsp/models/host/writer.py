@@ -1,10 +1,12 @@
 """Turns rows of logits into a reply's text, and knows when it is over."""
 
 import codecs
+from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
 from orbit_lsp.core.chat import Finish, OnText
+from orbit_lsp.core.shortcuts import Jump, Shortcuts
 from orbit_lsp.models.host.llama import Llama, Logits
 from orbit_lsp.models.host.sampling import Sampler, lead
 
@@ -43,12 +45,17 @@ class Writer:
         room: int,
         opening: str = "",
         on_text: OnText = lambda _: None,
+        shortcuts: Shortcuts | None = None,
     ) -> None:
         self.text = opening
         self.room = room
         self.finish: Finish | None = None
         self.close_calls: dict[str, float] = {}
         self.constraint = constraint
+        self.ahead: deque[int] = deque()
+        """Tokens that are in the text already, and that the model has yet to read."""
+        self.skipped_lines = 0
+        self._shortcuts = shortcuts
         self._llama = llama
         self._sampler = sampler
         self._end = end
@@ -57,6 +64,8 @@ class Writer:
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
 
     def write(self, logits: Logits) -> int:
+        if self.ahead:
+            return self.ahead.popleft()
         if self.constraint:
             self.constraint.restrict(logits)
         token = self._sampler.choose(logits)
@@ -70,6 +79,8 @@ class Writer:
         self.text += self._utf8.decode(self._llama.piece(token))
         if self.constraint:
             self.constraint.take(token)
+        if self._shortcuts and self._cut_short(self._shortcuts, new) and self.ahead:
+            token = self.ahead.popleft()
         if (length := self._end(self.text, new)) is not None:
             self.text, self.finish = self.text[:length], "stop"
         elif self.constraint and self.constraint.is_complete:
@@ -77,6 +88,27 @@ class Writer:
         elif self.room <= 0:
             self.finish = "length"
         return token
+
+    def _cut_short(self, shortcuts: Shortcuts, new: int) -> bool:
+        """Take a jump, if a line that ends in the text from `new` on leads to one."""
+        end = new - 1
+        while (end := self.text.find("\n", end + 1)) >= 0:
+            if jump := shortcuts.after(self.text[self.text.rfind("\n", 0, end) + 1 : end]):
+                self._take(jump, new, end)
+                return True
+        return False
+
+    def _take(self, jump: Jump, new: int, end: int) -> None:
+        """The newest token gives way to those that lead up to the next open line."""
+        begun, self.text = self.text[new:end], "\n".join([self.text[:end], *jump.passed])
+        self.skipped_lines += len(jump.passed) + len(jump.lead)
+        if jump.lead:
+            # The last token is left to the model, as it may run on into the next line.
+            tokens = self._llama.tokenize("\n".join([begun, *jump.lead, ""]), bare=True)[:-1]
+            self._utf8.reset()
+            self.text += self._utf8.decode(b"".join(map(self._llama.piece, tokens)))[len(begun) :]
+            self.ahead.extend(tokens)
+            self.room -= len(tokens) - 1
 
     def flush(self) -> None:
         if len(self.text) > self._sent:

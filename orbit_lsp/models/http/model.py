@@ -13,6 +13,7 @@ from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.http import ollama
 from orbit_lsp.models.http.gaps import Gaps
 from orbit_lsp.models.http.servers import Server, identify
+from orbit_lsp.models.http.stopping import until_certain
 from orbit_lsp.models.http.transport import (
     WITHOUT_IMAGES,
     Transient,
@@ -91,7 +92,7 @@ class HttpModel:
             on_text(piece)
 
         try:
-            return await self._send(request, heard)
+            return await until_certain(request, heard, self._send)
         except Transient:
             if not any(pieces) or not self._settings.retries:
                 raise

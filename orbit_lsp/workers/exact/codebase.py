@@ -85,11 +85,11 @@ class Step:
 
 
 class Codebase:
-    def __init__(self, snapshot: Snapshot, change: Change = ()) -> None:
-        """A file that `change` moves keeps its old name here."""
+    def __init__(self, snapshot: Snapshot, change: Change = (), only: Iterable[str] = ()) -> None:
+        """A file that `change` moves keeps its old name here. `only` hides all other files."""
         self.snapshot = snapshot
         self.draft = Draft(snapshot, change)
-        self.files = {path: path for path in snapshot.files()}
+        self.files = {path: path for path in only or snapshot.files()}
         """Each file's name now, with the name that the draft knows it by."""
         self.unread: dict[str, str] = {}
         """The source files that mention a word but could not be read, each with the reason."""

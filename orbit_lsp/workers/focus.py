@@ -1,0 +1,87 @@
+"""Decides how little of a region the model may be asked to write."""
+
+import re
+from collections.abc import Iterable, Set
+from dataclasses import replace
+from itertools import groupby
+
+from orbit_lsp.core.change import Region
+from orbit_lsp.core.chat import Request
+from orbit_lsp.workers.intent import Intent
+from orbit_lsp.workers.locating import STRING, Locator
+from orbit_lsp.workers.parts import parts_for
+from orbit_lsp.workspace.syntax import outline
+from orbit_lsp.workspace.text import plain_lines, whole_word, words
+
+_PLAIN_WORDS = words(
+    "if else for in is not and or as with while return try from a the to of None let const var"
+)
+
+
+class Focus:
+    def __init__(self, text: str, region: Region, instruction: str, *, is_small: bool) -> None:
+        file = self._file = outline(region.path, text)
+        intent, self._region = Intent(instruction), region
+        locator = Locator(file, region, intent, is_literal=is_small)
+        self.place = place = locator.place() if file.language and not region.is_empty else None
+        self.parts = parts_for(file, region, place, alone=is_small) if place else []
+        self._prose: Set[int] = set()
+        """The comments and docstrings that have nothing to do with the change."""
+        if not (intent.concerns_prose or intent.reformats or intent.rewrites):
+            prose = {n for n in range(region.start, region.end) if n in file.prose}
+            self._prose = prose - (place.lines if place else locator.told_of(instruction))
+
+    def brief(self, request: Request, region: Region, *, may_stop: bool) -> Request:
+        """With the lines marked that need no copying: prose, and all after the change's place."""
+        draft, place = request.draft.split("\n"), self.place if may_stop else None
+        shift = 1 - region.start  # The draft starts with a fence, and ends with one.
+        numbers = range(region.start, region.end) if request.draft else ()
+        # A draft may already hold a change that the instruction spells out.
+        foreseen = {n for n in numbers if self._file.lines[n].strip() != draft[n + shift].strip()}
+        rest = region.end
+        if place:
+            ends = [n + 1 for n in place.lines | foreseen] + [place.end]
+            rest = max((end for end in ends if end <= region.end), default=rest)
+        stays = (self._prose - foreseen).__contains__
+        runs = [list(run) for does, run in groupby(range(region.start, rest), stays) if does]
+        quiet = [(run[0] + shift, run[-1] + 1 + shift) for run in runs]
+        quiet += [(rest + shift, len(draft))] * (rest < region.end)
+        owed = place.owed + shift if place and place.owed else 0
+        return replace(request, quiet=quiet if numbers else (), owed=owed)
+
+    def is_left_stale(self, new_text: str) -> bool:
+        """Whether an edit took away a name or a value that the region still uses or tells of."""
+        lines, start, end = self._file.lines, self._region.start, self._region.end
+        new = plain_lines(new_text)
+        # New imports push the region down, so this may start a few lines early.
+        now = {line.strip() for line in new[start : end + len(new) - len(lines)]}
+        written = _terms(now - {line.strip() for line in lines[start:end]})
+        code = [lines[n] for n in range(start, end) if n not in self._file.prose]
+        used = _terms(line for line in code if line.strip() in now)
+        told = " ".join(lines[n] for n in self._prose if lines[n].strip() in now)
+        first_use = {term: line for line in reversed(code) for term in _terms([line])}
+        return any(
+            _binds(line, term) if term in used else _tells_of(told, term)
+            for term, line in first_use.items()
+            if line.strip() not in now and term not in written
+        )
+
+
+def _terms(lines: Iterable[str]) -> set[str]:
+    """Names, numbers, and strings with their quotes."""
+    found = (term for line in lines for term in re.findall(rf"{STRING.pattern}|\w+", line))
+    return {term.replace("'", '"') for term in found} - _PLAIN_WORDS
+
+
+def _binds(line: str, term: str) -> bool:
+    name = re.escape(term)
+    declared = rf"\b(let|const|var|for|as|def|func|function)\b[^=]*(?<![\w.]){name}\b"
+    return bool(re.search(rf"{declared}|^[\w\s,]*\b{name}\b[\w\s,]*:?=(?!=)", line))
+
+
+def _tells_of(prose: str, term: str) -> bool:
+    """Prose may hold a plain word by chance, so that counts only in quotes."""
+    bare = term.strip('"')
+    if bare.isalpha() and bare.islower():
+        return bool(re.search(rf"[`'\"*]{bare}\b", prose))
+    return bool(words(bare) and whole_word(bare).search(prose))

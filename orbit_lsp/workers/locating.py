@@ -1,0 +1,225 @@
+"""Finds the lines of a region that an instruction is about, by its names and its plain words."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rapidfuzz.distance import OSA
+
+from orbit_lsp.core.change import Region
+from orbit_lsp.workers.clauses import (
+    ADDS_PARAMETER,
+    AT_END,
+    AT_START,
+    BESIDE,
+    CALLS,
+    INSERTS,
+    PURPOSE,
+    REPLACES,
+    RESHAPES,
+    SEVERAL,
+    SIGNATURE,
+    Clause,
+    clauses,
+)
+from orbit_lsp.workers.intent import Intent
+from orbit_lsp.workspace.syntax import Outline
+from orbit_lsp.workspace.text import indentation, words
+
+# A longer instruction is a specification or a failure's report, and may be about any line.
+_LONGEST_INSTRUCTION = 400
+_LABEL = re.compile(r"^(clean.?up|refactor|todo|fixme|nit): ", re.I)
+_SHORT_BLOCK = 8
+STRING = re.compile(r""""[^"]*"|'[^']*'""")
+_PARAMETER_DOCS = re.compile(r"[:@]param|\b(Args|Arguments|Parameters)\b")
+_LOOPS = r"\b(loops?|iterations?)\b"
+# What an instruction may call a kind of statement, and how such a statement looks.
+_KINDS = {
+    _LOOPS: r"^\W*(for|while|do|loop)\b|\.(forEach|each)\b",
+    r"\breturn(s|ed|ing)?\b": r"\b(return|yield)\b",
+    r"\b(rais(e[sd]?|ing)|throw\w*|exceptions?)\b": r"\b(raise|throw|panic|except|catch|rescue)\b",
+    r"\b(error messages?|the error(?! handl))\b": (
+        r"\b(raise|throw)\b.*[('\"]|(panic|Errorf?|errors\.New)\("
+    ),
+    r"\b(except|catch)\b": r"\b(except|catch|rescue)\b",
+    r"\b(the|all|every|each)( \w+){0,2} (prints?|(log|debug)\w* (calls?|statements?|output))\b": (
+        r"(?i)print|\blog|console\.|debug|warn"
+    ),
+}
+_FILLER = words("this that with when from each ever func meth code call into then inst shou")
+
+
+@dataclass(frozen=True)
+class Place:
+    lines: set[int]
+    """Those that may change, or have code put beside them."""
+    end: int
+    """The first line after all of that."""
+    owed: int
+    """If not 0, a statement is to go in at this line, or at any later one."""
+    is_one_request: bool
+    is_repeated: bool
+    """The same is to be done at each of its places, and none depends on another."""
+    is_certain: bool
+    """Each of its places is named, and so must change."""
+
+
+class Locator:
+    def __init__(self, file: Outline, region: Region, intent: Intent, *, is_literal: bool) -> None:
+        """`is_literal` is for a model that does no more than it is told."""
+        self._file, self._is_literal = file, is_literal
+        self._intent = Intent(_LABEL.sub("", intent.instruction))
+        self._numbers = range(region.start, region.end)
+        self._own_name = (region.symbol or "").rpartition(".")[2]
+        self._code = [n for n in self._numbers if n not in file.prose and file.lines[n].strip()]
+        self._definitions = [item for item in file.definitions if item.start in self._numbers]
+        self._is_function = bool(
+            region.symbol and any(d.is_function for d in self._definitions[:1])
+        )
+        self._end = self._owed = 0
+
+    def place(self) -> Place | None:
+        """None, unless every request in the instruction points at some lines."""
+        intent = self._intent
+        if intent.rewrites or intent.reformats or len(intent.instruction) > _LONGEST_INSTRUCTION:
+            return None
+        own = rf"(?<=\bof )`?{re.escape(self._own_name or '`')}\b(\(\))?`?"
+        requests = clauses(re.sub(own, "this function", intent.instruction))
+        has_more = len(requests) > 1 or ". " in intent.instruction.strip()
+        if intent.only_documents and self._is_function and "doc" in intent.instruction.lower():
+            found = [self._opening(with_docs=True)]
+        else:
+            found = [self._find(clause, has_more) for clause in requests]
+        if not (found and all(found)):
+            return None
+        lines, is_certain = set().union(*found), requests[0].says(CALLS)
+        is_repeated = requests[0].says(rf"{SEVERAL}|\b(calls|prints|statements|messages)\b")
+        return Place(
+            lines,
+            max(self._end, max(lines) + 1),
+            self._owed,
+            len(found) == 1,
+            is_repeated,
+            is_certain,
+        )
+
+    def told_of(self, text: str) -> set[int]:
+        """The comments and docstrings that share a word with `text`, and may change with it."""
+        stems, file = _stems(text), self._file
+        return {n for n in self._numbers if n in file.prose and stems & _stems(file.lines[n])}
+
+    def _find(self, clause: Clause, has_more: bool) -> set[int]:
+        is_on_prose = Intent(clause.text).concerns_prose and not clause.says(BESIDE)
+        if clause.says(RESHAPES) or is_on_prose:
+            return set()
+        if not clause.says(REPLACES) and (lines := self._stated_place(clause)):
+            return lines
+        if clause.says(ADDS_PARAMETER) and not clause.says(r"\bcalls?\b|\bpass"):
+            return self._for_parameter(clause, has_more)
+        if clause.says(INSERTS) and not clause.says(REPLACES, SEVERAL, BESIDE, _LOOPS):
+            return self._for_insertion(clause)
+        if clause.says(r"typo|misspel") and clause.says(r"\b(variable|name|identifier)s?\b"):
+            return self._naming(clause.terms) or self._naming(self._misspelt())
+        lines = self._pointed_at(clause)
+        if lines and self._is_function and not self._naming(clause.terms):
+            lines |= {n for n in self.told_of(clause.text) if n < self._first_statement}
+        return lines
+
+    def _stated_place(self, clause: Clause) -> set[int]:
+        """A request that says where its code goes. Its other names only tell what that code is."""
+        if self._is_function and clause.says(AT_START) and not clause.says(SIGNATURE):
+            return self._opening()
+        if self._is_function and clause.says(AT_END) and not clause.says(SIGNATURE):
+            return self._ending()
+        if clause.says(INSERTS, r"^(add|insert|call|put)\b", rf"^((right|just) )?{BESIDE}, "):
+            return self._pointed_at(clause.part(BESIDE))
+        return set()
+
+    def _for_parameter(self, clause: Clause, has_more: bool) -> set[int]:
+        """Unless the instruction says where a new parameter is used, that is the model's to say."""
+        if not self._is_function:
+            return set()
+        docs = "\n".join(self._file.lines[n] for n in self._opening(with_docs=True))
+        heading = self._opening(with_docs=bool(_PARAMETER_DOCS.search(docs)))
+        if clause.says(REPLACES, PURPOSE):
+            uses = self._naming(clause.terms) if clause.says(REPLACES) else set()
+            return uses and heading | uses
+        return heading if self._is_literal or has_more else set()
+
+    def _for_insertion(self, clause: Clause) -> set[int]:
+        if not self._is_function or self._owed:
+            return set()
+        opening = self._opening()
+        self._owed = self._end
+        names = {n for n in clause.terms + clause.nouns if not n.endswith(("Error", "Exception"))}
+        return opening | self._naming(names - words(self._definitions[0].signature))
+
+    def _pointed_at(self, clause: Clause) -> set[int]:
+        if calls := self._calls(clause.part(CALLS)):
+            return calls
+        named = self._naming(clause.terms)
+        if self._intent.fixes and not named:
+            return set()  # A fault may be far from where it shows.
+        lines = named or self._naming(words(self._bare).intersection(clause.nouns))
+        for name, looks in _KINDS.items():
+            if clause.says(name) and (not named or name == _LOOPS or clause.says(REPLACES)):
+                found = [n for n in self._code if re.search(looks, self._file.lines[n])]
+                for n in found[-1:] if clause.says(rf"\bthe (last|final) ({name})") else found:
+                    lines |= self._statement(n, whole=not clause.says(r"\b(start|first|top)\b"))
+        if clause.says(SIGNATURE) and not clause.says(r"\bcalls?\b"):
+            lines |= {n for item in self._definitions for n in range(item.start, item.body)}
+        return lines
+
+    @cached_property
+    def _bare(self) -> str:
+        """The code without its strings."""
+        return " ".join(STRING.sub("", self._file.lines[n]) for n in self._code)
+
+    def _calls(self, clause: Clause) -> set[int]:
+        headings = {item.body - 1 for item in self._definitions}
+        names = [f"{name}(" for name in clause.terms + clause.nouns]
+        return self._naming(names, among=[n for n in self._code if n not in headings])
+
+    def _misspelt(self) -> list[str]:
+        """Names that the file has only once, and that are one slip away from another here."""
+        names = set(re.findall(r"(?<![\w.])[^\W\d]\w{2,}", self._bare))
+        uses = Counter(re.findall(r"\w+", " ".join(self._file.lines)))
+        return [a for a in names if uses[a] == 1 and any(OSA.distance(a, b) == 1 for b in names)]
+
+    def _naming(self, names: Iterable[str], among: Sequence[int] = ()) -> set[int]:
+        """The function's own name points at no part of it, unless that name is to change."""
+        found: set[int] = set()
+        for name in set(names) - {"", "" if self._intent.renames else self._own_name}:
+            edges = [r"\b" if re.match(r"\w", letter) else "" for letter in (name[0], name[-1])]
+            pattern = re.compile(re.escape(name).join(edges))
+            found |= {n for n in among or self._numbers if pattern.search(self._file.lines[n])}
+        in_code = [self._statement(n) for n in found if n not in self._file.prose]
+        return found.union(*in_code) if in_code else set()
+
+    def _statement(self, line: int, *, whole: bool = False) -> set[int]:
+        """Of a long one, just the line, unless it is wanted `whole`."""
+        span = self._file.statement_at(line, len(indentation(self._file.lines[line])))
+        is_short = span.end - span.start <= _SHORT_BLOCK
+        return set(range(span.start, span.end)) if whole or is_short else {line}
+
+    def _opening(self, *, with_docs: bool = False) -> set[int]:
+        """All that comes before the first line of code in a function's body."""
+        self._end = self._first_statement
+        return {n for n in range(self._numbers.start, self._end) if with_docs or n in self._code}
+
+    @property
+    def _first_statement(self) -> int:
+        return next((n for n in self._code if n >= self._definitions[0].body), self._numbers.stop)
+
+    def _ending(self) -> set[int]:
+        """The last statement of a function's body."""
+        lines = self._file.lines
+        body = [n for n in self._code if n >= self._definitions[0].body and words(lines[n])]
+        level = [n for n in body if indentation(lines[n]) == indentation(lines[body[0]])]
+        return self._statement(level[-1], whole=True) if level else set()
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in words(text.lower()) if len(word) > 3} - _FILLER
