@@ -83,6 +83,13 @@ def test_input_without_an_end(project, arguments, refusal):
     assert (status, refusal in said) == (2, True), said
 
 
+@pytest.mark.parametrize("kind", ["edit", "explain", "document", "tests", "fix"])
+async def test_a_huge_instruction_is_neither_sent_nor_stored(orbit, model, home, kind):
+    result = await getattr(orbit, kind)("a.py", "x" * 10_000_000)
+    assert ("over 20,000 characters" in result.error, model.requests) == (True, [])
+    assert sum(file.stat().st_size for file in home.rglob("*.sqlite*")) < 2_000_000
+
+
 def test_a_plan_of_too_many_tasks(project, model):
     status, said = capped(project, "refactor", "--plan", project.write("plan.toml", TASK * 5000))
     assert (status, "over 1,000 tasks" in said, model.requests) == (2, True, [])

@@ -177,7 +177,7 @@ def orbit_options(arguments: argparse.Namespace) -> dict[str, Any]:
 class _PrintCompletions(argparse.Action):
     """Like --version, it needs no workspace, and ends the command."""
 
-    def __call__(self, command: argparse.ArgumentParser, _: Any, shell: Any, *__: Any) -> None:  # type: ignore[override]
+    def __call__(self, command: argparse.ArgumentParser, _: Any, shell: Any, *__: Any) -> None:
         from orbit_lsp.cli.completions import script
 
         print(script(parser(), shell))

@@ -18,6 +18,7 @@ from pydantic_core import to_jsonable_python
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Hit, Notice, Result, Suggestion
+from orbit_lsp.core.plan import MAX_PLAN
 from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
 from orbit_lsp.models.choice import Chooser, choose_model
 from orbit_lsp.runs import editing
@@ -106,8 +107,8 @@ class Orbit:
         async def work(trial: Trial) -> None:
             from orbit_lsp.runs import answering
 
-            engine = trial.engine
-            await engine.relay(partial(answering.explain, engine, trial.record, target, question))
+            engine, asked = trial.engine, _bounded(question)
+            await engine.relay(partial(answering.explain, engine, trial.record, target, asked))
 
         run = self._start("explain", f"{target} {question}".strip(), work)
         run.record.conversation = run.id
@@ -184,12 +185,9 @@ class Orbit:
             from orbit_lsp.runs.fixing import fix
 
             region = await trial.engine.code_at(_require(target, "a target")) if target else None
-            trial.record.request = f"Fix {region or 'the failing check'}" + f": {problem}" * bool(
-                problem
-            )
-            await fix(
-                trial, region, problem and _require(problem, "a problem"), diagnostics, budget
-            )
+            said = problem and _require(problem, "a problem")
+            trial.record.request = f"Fix {region or 'the failing check'}" + f": {said}" * bool(said)
+            await fix(trial, region, said, diagnostics, budget)
 
         call = {"target": target, "problem": problem, "diagnostics": diagnostics}
         request = f"Fix {target or ''} {problem}".strip()
@@ -381,7 +379,9 @@ class Orbit:
             record = self.history.store.take_over(former.result.id)
         else:
             record = Record(kind, request, Result(id=token_hex(4), status="running"))
-        record.call, call = call, call or {}
+        # What will be refused for its size is not worth storing.
+        is_huge = any(isinstance(v, str) and len(v) > MAX_PLAN for v in (call or {}).values())
+        record.call, call = None if is_huge else call, call or {}
         flags = self._flags | {"config": self._config and self._config.absolute()}
         record.flags = to_jsonable_python({key: flags[key] for key in _KEPT if flags.get(key)})
 
@@ -392,6 +392,7 @@ class Orbit:
             ):
                 if isinstance(call.get(name), str):
                     _require(call[name], what)
+            _bounded(call.get("wish", ""))
             await work(trial)
 
         supervisor = Supervisor(
@@ -405,6 +406,10 @@ class Orbit:
 def _require(text: str | None, what: str) -> str:
     if not text or not text.strip():
         raise UsageError(f"This needs {what}.")
+    return _bounded(text)
+
+
+def _bounded(text: str) -> str:
     if len(text) > MAX_INSTRUCTION:
         raise UsageError(f"The text is over {MAX_INSTRUCTION:,} characters. Give a shorter one.")
     return text

@@ -24,7 +24,8 @@ socket.send_fds(out, [b"."], [port.fileno() for port in ports])
 @contextlib.asynccontextmanager
 async def relayed(ports: list[int], address: Path) -> AsyncIterator[str]:
     """Yields the shell command that the sandbox must run first."""
-    assert sys.platform == "linux", "only bubblewrap gives a check a network of its own"
+    if sys.platform != "linux":
+        raise AssertionError("only bubblewrap gives a check a network of its own")
     loop = asyncio.get_running_loop()
 
     async def serve(door: socket.socket) -> None:
