@@ -174,3 +174,10 @@ async def test_an_idle_host_settles_by_itself(tiny_model):
         while not any(folders.cache().glob("pacing/*")):
             await asyncio.sleep(0.1)
     assert not files()
+
+
+def test_forgetting_everything_takes_the_prompts_on_disk(load, project):
+    shelved(load(), "a")
+    assert files()
+    assert project.cli("memory", "forget", "--all").returncode == 0
+    assert not files()

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.context.memory import RULES_FILE, account, rules_in
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.models.host.client import forget_prompts
 from orbit_lsp.runs.orbit import Orbit
 
 
@@ -19,6 +20,8 @@ async def memory(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
     elif arguments.all or arguments.text:
         forget = orbit.memory.forget
         count = orbit.memory.forget_all() if arguments.all else sum(map(forget, arguments.text))
+        if arguments.all:
+            await forget_prompts()
         terminal.result({"forgotten": count}, f"Forgot {count}.")
     else:
         raise UsageError("Give an id from `orbit memory list`, or --all.")

@@ -1,5 +1,6 @@
 """The embedded model as a front sees it: calls to the shared host, started on demand."""
 
+import shutil
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -22,6 +23,16 @@ _SECOND_CONTEXT_SIZE = 2048
 
 def host_service() -> Service:
     return Service("host", "model host", python_command("orbit_lsp.models.host.main"))
+
+
+async def forget_prompts() -> None:
+    """Those that the host holds, and those of every model on disk."""
+    await host_service().call_if_running("forget")
+    shutil.rmtree(prompts_folder(), ignore_errors=True)
+
+
+def prompts_folder() -> Path:
+    return folders.cache() / "prompts"
 
 
 def busy_lock() -> "BaseFileLock":

@@ -47,6 +47,8 @@ _WEIGHTS = {
     "line end": 0.8,
     "named": 1.7,
     "missed before": 2.4,
+    "due": 1.3,
+    "last chance": 3.0,
     # What the model made of this place in an earlier batch.
     "doubted": 3.5,
     "confirmed": -1.0,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from statistics import median
 
 FEWEST_ROUNDS = 3
+_LEVEL = 0.98
 _HOPELESS = 1.25
 
 Runner = Callable[[], float]
@@ -34,7 +35,7 @@ def ratio(rival: list[float], holder: list[float]) -> float:
 
 
 def wins(rival: list[float], holder: list[float], margin: float) -> bool:
-    """Whether it is ahead by `margin` in the typical round, and behind in at most one of five."""
+    """Whether it is ahead by `margin` in the typical round, and ahead at all in four of five."""
     ratios = _ratios(rival, holder)
     return (
         len(ratios) >= max(FEWEST_ROUNDS, len(holder))
@@ -44,7 +45,7 @@ def wins(rival: list[float], holder: list[float], margin: float) -> bool:
 
 
 def _is_steady(ratios: list[float], rounds: int) -> bool:
-    return sum(each >= 1 for each in ratios) <= rounds // 5
+    return sum(each >= _LEVEL for each in ratios) <= rounds // 5
 
 
 def _ratios(rival: list[float], holder: list[float]) -> list[float]:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from orbit_lsp.core import folders
+from orbit_lsp.models.host.client import prompts_folder
 from orbit_lsp.models.host.llama import PIECE, Llama, State
 
 _MOST_FILES = 48
@@ -58,7 +58,7 @@ class Shelf:
     def __init__(self, llama: Llama, key: str, budget: int) -> None:
         """`key` tells apart all that makes one model's state useless to another."""
         self._llama, self._key, self._budget = llama, key, budget
-        self._folder = folders.cache() / "prompts"
+        self._folder = prompts_folder()
         self.labels: dict[Path, Label] = {}
         for file in self._folder.glob(f"{key}-*.zip") if budget else ():
             with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(file) as archive:
@@ -81,7 +81,13 @@ class Shelf:
         """Write the last of these that fit, and drop the longest unused to make room."""
         room, fitting = self._budget, []
         for saved in reversed(prompts):
-            label = Label(**vars(saved) | {"checkpoints": [*saved.checkpoints], "size": saved.size})
+            label = Label(
+                tokens=saved.tokens,
+                prompt_length=saved.prompt_length,
+                checkpoints=list(saved.checkpoints),
+                token_seconds=saved.token_seconds,
+                size=saved.size,
+            )
             has_pictures = min(saved.tokens) < 0  # They are known only by their files' names.
             if saved.size <= room and label.saving(len(saved.tokens)) > 0 and not has_pictures:
                 room -= saved.size

@@ -183,7 +183,7 @@ class _Tuner:
             runners: dict[str, Runner] = {name: probe.edit for name, probe in probes.items()}
             times = self._race(runners, "Trying attention and weight layouts", 0.1, 0.6)
 
-        repack = options.repack
+        repack = bool(options.repack)
         if repacked := times.pop(repacking, None):
             repack ^= self._winner({_AS_IS: times[_AS_IS], repacking: repacked}) == repacking
         drifts = {
