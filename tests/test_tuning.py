@@ -10,7 +10,7 @@ from orbit_lsp.core import folders
 from orbit_lsp.core.events import Metrics
 from orbit_lsp.models.host import tuning
 from orbit_lsp.models.host.calibration import Choices, calibrated, stored_calibration
-from orbit_lsp.models.host.drafts import Guess
+from orbit_lsp.models.host.drafts import Drafter, Guess
 from orbit_lsp.models.host.llama import Llama
 from orbit_lsp.models.host.options import LoadOptions
 from orbit_lsp.models.host.pacing import SIZES, Lessons, Pacer
@@ -120,6 +120,15 @@ def test_the_pacer_starts_from_the_calibrated_costs():
     flat, steep = ({size: size**power for size in SIZES} for power in (0.01, 1.1))
     assert len(Pacer(False, Lessons(costs=flat)).choose(SURE)) == 127
     assert Pacer(False, Lessons(costs=steep)).choose(SURE) == []
+
+
+@pytest.mark.parametrize(("quoted", "is_drafted"), [(2, False), (20, True)])
+def test_on_a_cpu_prose_is_drafted_only_within_a_quotation(quoted, is_drafted):
+    drafter = Drafter([], list(range(100)), "", str, is_prose=True)
+    for token in range(10, 10 + quoted):
+        drafter.take(token)
+    pacer = Pacer(False, Lessons(costs={size: size**0.5 for size in SIZES}))
+    assert bool(pacer.choose(drafter.guesses())) is is_drafted
 
 
 def test_what_the_pacer_learnt_outlasts_the_host(options):

@@ -75,7 +75,8 @@ class Decoder:
         draft = shortcuts.expected() if shortcuts else request.draft
         original = self.llama.tokenize(draft.removeprefix(opening))
         known, ends_early = [t for t in prompt if t >= 0], not draft.endswith(request.stop)
-        drafter = Drafter(original, known, request.tail, self.llama.text, ends_early)
+        is_prose = not (request.draft or request.opening or request.schema)
+        drafter = Drafter(original, known, request.tail, self.llama.text, ends_early, is_prose)
         return self._write(pending, writer, drafter, usage, drafts)
 
     def complete(self, gap: Gap) -> Reply:

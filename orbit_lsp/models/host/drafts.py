@@ -32,6 +32,7 @@ class Drafter:
         instruction: str,
         text_of: Callable[[int], str],
         ends_early: bool = False,
+        is_prose: bool = False,
     ) -> None:
         """An original that `ends_early` does so just after the place where a change is expected."""
         self._text_of = text_of
@@ -39,6 +40,7 @@ class Drafter:
         starts = [at for at, traits in enumerate(self._traits) if _STARTS.intersection(traits)]
         self._last_chance = max(starts, default=0) if ends_early else 0
         self._is_unchanged = True
+        self._is_prose = is_prose
         self._corpus: list[int] = []
         self._places: defaultdict[int, list[int]] = defaultdict(list)
         for token in (prompt[-1], *original, _END, *prompt):
@@ -89,6 +91,7 @@ class Drafter:
                 return
             run = self._matched + step
             traits: tuple[str, ...] = (source, f"run {min(run, 32).bit_length()}")
+            traits += ("prose",) * self._is_prose
             if copying:
                 traits += self._traits[at] + ("missed before",) * (token in self._missed)
                 traits += self._foreseen.get(at, ()) + self._due(at)

@@ -32,6 +32,8 @@ _WEIGHTS = {
     "near": -2.5,
     "far": -0.7,
     "prompt": -1.2,
+    # In prose a short match is mostly chance, so only a quotation that is under way pays.
+    "prose": 2.0,
     # How long the copy has run: the number of bits in that length.
     "run 1": 1.6,
     "run 2": 0.3,
