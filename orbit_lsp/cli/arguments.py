@@ -114,7 +114,7 @@ def parser() -> argparse.ArgumentParser:
     add("action", nargs="?", default="list", choices=["list", "pull"])
     add("name", nargs="?", help="default: the one set, or the best for this machine")
 
-    command("tune", "find the fastest way to run the model on this machine, in about a minute")
+    command("tune", "find the fastest way to run the model on this machine, in a minute or two")
     command("status", "show the model, the host and the last run's timings")
     command("doctor", "find set-up faults, and say how to cure them")
     add = command("trust", "let this workspace's tests run, and its settings name commands")

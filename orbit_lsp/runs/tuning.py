@@ -10,7 +10,7 @@ from orbit_lsp.models.choice import model_file
 from orbit_lsp.models.host.calibration import Calibration, Choices, calibrated, stored_calibration
 from orbit_lsp.models.host.client import host_service, load_options
 
-INVITATION = "Run `orbit tune` to fit the model to this machine. It takes about a minute."
+INVITATION = "Run `orbit tune` to fit the model to this machine. It takes a minute or two."
 _SHOWN = ((1, "a new one"), (32, "a draft of 32"))
 
 
