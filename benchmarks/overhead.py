@@ -32,7 +32,7 @@ from fronts import FRONTS, LACKS, Ask, Send
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.service import stop_all
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.store.runs import RunStore
 from tests.conftest import QUIET_SETTINGS, Project
 from tests.support.model_server import ModelServer, Scripted

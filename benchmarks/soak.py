@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 
 from orbit_lsp.core.service import stop_all
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from tests.conftest import QUIET_SETTINGS, Project
 from tests.support.editing import Editor, editor_on, span, until
 from tests.support.model_server import ModelServer, Scripted, code

@@ -12,7 +12,7 @@ from hypothesis import settings
 from orbit_lsp import Orbit
 from orbit_lsp.core import folders
 from orbit_lsp.core.service import stop_all
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from tests.support.humanize import I18N, TYPO
 from tests.support.model_server import ModelServer
 from tests.support.tiny_models import write_tiny_model

@@ -8,7 +8,7 @@ import threading
 import pytest
 from acp import RequestError, schema
 
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.gateway.acp_prompts import read_prompt
 from orbit_lsp.workspace.snapshot import Snapshot
 from tests.support.acp_editor import Editor

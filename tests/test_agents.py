@@ -14,8 +14,8 @@ import pytest
 from orbit_lsp import Orbit
 from orbit_lsp.core.errors import OverBudget, UsageError
 from orbit_lsp.core.events import Notice, Progress, Question
-from orbit_lsp.core.settings import set_trusted
 from orbit_lsp.core.tables.agents import AgentSettings
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.models.ledger import Ledger
 from orbit_lsp.runs.doctor import examine
 from orbit_lsp.workers.agents.visit import run_agent

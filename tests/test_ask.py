@@ -12,7 +12,7 @@ from orbit_lsp.context.tools.narrowing import narrowed
 from orbit_lsp.context.tools.tool import Tool
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.events import Text
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.workspace.snapshot import Snapshot
 from tests.support.checking import KIND, needs_sandbox
 from tests.support.mcp_server import LIBRARY

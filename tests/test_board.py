@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Finding, Phase, Step
-from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.store.runs import Record, RunStore
 from tests.conftest import ORBIT, QUIET_SETTINGS
 from tests.support.gateway import TOKEN, Webhook, serving, until

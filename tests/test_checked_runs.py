@@ -12,7 +12,7 @@ from orbit_lsp import Orbit
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Proposed
 from orbit_lsp.core.plan import Plan, Task
-from orbit_lsp.core.settings import is_trusted, set_trusted
+from orbit_lsp.core.trust import is_trusted, set_trusted
 from tests.conftest import ORBIT
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
 from tests.support.editing import editor_on, span, until

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from docs import generate
 from orbit_lsp.cli.arguments import parser
+from orbit_lsp.core.layering import checked
 from orbit_lsp.core.plan import Plan
-from orbit_lsp.core.settings import checked
 
 ROOT = generate.DOCS.parent
 _PLACES = ("README.md", "docs/*.md", "clients/*/README.md", "examples/*/README.md")

@@ -10,7 +10,7 @@ import pytest
 from orbit_lsp import Orbit
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Progress
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.runs.hunting.dismissing import dismiss
 from tests.support.checking import PYTEST, PYTHON, needs_sandbox
 

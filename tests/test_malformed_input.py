@@ -5,8 +5,8 @@ import pytest
 from orbit_lsp.checks.cards import frames_in
 from orbit_lsp.checks.reports import read_probe, read_tests
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.layering import load_settings
 from orbit_lsp.core.plan import Plan
-from orbit_lsp.core.settings import load_settings
 from orbit_lsp.workers.proofs.reading import read_own
 from orbit_lsp.workers.proofs.subjects import subjects_in
 from orbit_lsp.workspace.snapshot import Draft, Snapshot

@@ -13,7 +13,7 @@ import pytest
 
 from orbit_lsp import Orbit
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.workspace.patching import patched_texts
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from orbit_lsp.context.memory import Recall, rules_in
 from orbit_lsp.core.chat import estimate_tokens
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.workspace.snapshot import Snapshot
 from tests.support.checking import CART, PYTEST, needs_sandbox
 from tests.support.model_server import code

@@ -12,7 +12,7 @@ from orbit_lsp import Orbit
 from orbit_lsp.core.events import Stepped, TaskReport
 from orbit_lsp.core.graph import draw, in_order
 from orbit_lsp.core.plan import Plan, Task
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from tests.support.checking import needs_sandbox
 from tests.support.missions import (
     PYTHON,

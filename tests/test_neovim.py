@@ -10,7 +10,7 @@ import time
 import pytest
 
 from orbit_lsp.core.plan import Plan, Task
-from orbit_lsp.core.settings import is_trusted, set_trusted
+from orbit_lsp.core.trust import is_trusted, set_trusted
 from tests.conftest import QUIET_SETTINGS, Project
 from tests.support.checking import CART, PYTEST, needs_sandbox, write_cart
 from tests.support.findings import FIXED, write_shop

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from tests.support.checking import PYTEST, needs_sandbox
 from tests.support.humanize import (
     DIAGNOSTIC,

@@ -15,8 +15,9 @@ from orbit_lsp import Orbit
 from orbit_lsp.cli import main
 from orbit_lsp.cli.arguments import parser
 from orbit_lsp.core import folders
+from orbit_lsp.core.layering import load_settings
 from orbit_lsp.core.printing import harmless
-from orbit_lsp.core.settings import load_settings, set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.models.hub import catalogue
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.masking import Mask, values_in

@@ -13,8 +13,9 @@ from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.context.memory import rules_in
 from orbit_lsp.core.change import Patch
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.layering import load_settings
 from orbit_lsp.core.plan import Plan
-from orbit_lsp.core.settings import Settings, load_settings
+from orbit_lsp.core.settings import Settings
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.syntax import outline

@@ -1,7 +1,8 @@
 import pytest
 
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.settings import load_settings, save_user_settings, set_trusted
+from orbit_lsp.core.layering import load_settings, save_user_settings
+from orbit_lsp.core.trust import set_trusted
 
 PROFILES = """\
 base_url = "https://hosted.example/v1"

@@ -13,7 +13,7 @@ from orbit_lsp import Orbit
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.keys import stored_key
-from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.hunting.standing import latest_findings
 from orbit_lsp.store.database import Database

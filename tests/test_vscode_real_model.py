@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from tests.support.checking import PYTEST, needs_sandbox
 from tests.support.humanize import EDIT, I18N, TYPO, line_of
 from tests.support.vscode import needs_vscode, vscode_on

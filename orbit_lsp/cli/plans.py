@@ -16,7 +16,7 @@ from orbit_lsp.core import system
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.graph import draw
 from orbit_lsp.core.plan import MAX_PLAN, Plan
-from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.workspace.text import decode_document, encode
 

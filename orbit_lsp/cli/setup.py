@@ -6,7 +6,7 @@ from dataclasses import asdict
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core import folders
 from orbit_lsp.core.service import stop_all
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.models.choice import fetch, model_file
 from orbit_lsp.models.hub import catalogue
 from orbit_lsp.runs import tuning

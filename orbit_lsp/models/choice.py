@@ -7,7 +7,8 @@ from pathlib import Path
 from orbit_lsp.core.chat import ChatModel
 from orbit_lsp.core.errors import Unavailable, UsageError
 from orbit_lsp.core.events import Emit, Notice
-from orbit_lsp.core.settings import Endpoint, Settings, save_user_settings
+from orbit_lsp.core.layering import save_user_settings
+from orbit_lsp.core.settings import Endpoint, Settings
 from orbit_lsp.models.host.client import EmbeddedModel
 from orbit_lsp.models.hub import catalogue
 from orbit_lsp.models.hub.catalogue import Entry

@@ -21,7 +21,7 @@ from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import BadReply, OrbitError
 from orbit_lsp.core.events import Notice, Progress, Text
-from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.models.session import Session
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.store.runs import Record, RunStore

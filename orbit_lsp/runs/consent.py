@@ -7,7 +7,8 @@ from dataclasses import replace
 from orbit_lsp.checks.discovery import Commands, find_commands
 from orbit_lsp.checks.sandbox.sandbox import Sandbox
 from orbit_lsp.checks.sandbox.walls import find_kind
-from orbit_lsp.core.settings import Settings, is_distrusted, is_trusted, set_trusted
+from orbit_lsp.core.settings import Settings
+from orbit_lsp.core.trust import is_distrusted, is_trusted, set_trusted
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.workspace.listing import holds_home
 

@@ -20,8 +20,9 @@ from orbit_lsp.core import system
 from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Event, Notice
-from orbit_lsp.core.settings import Settings, is_trusted
+from orbit_lsp.core.settings import Settings
 from orbit_lsp.core.tables.agents import AgentSettings
+from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.models.choice import model_file
 from orbit_lsp.models.host.client import host_service
 from orbit_lsp.models.hub.catalogue import embedder_is_present

@@ -18,8 +18,9 @@ from pydantic_core import to_jsonable_python
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Hit, Notice, Result, Suggestion
+from orbit_lsp.core.layering import load_settings, save_user_settings
 from orbit_lsp.core.plan import MAX_PLAN
-from orbit_lsp.core.settings import Settings, load_settings, save_user_settings
+from orbit_lsp.core.settings import Settings
 from orbit_lsp.models.choice import Chooser, choose_model
 from orbit_lsp.runs import editing
 from orbit_lsp.runs.completing import Completer

@@ -5,7 +5,7 @@ from typing import Any
 
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Metrics, Result
-from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.models.host.calibration import Calibration
 from orbit_lsp.models.host.client import host_service
 from orbit_lsp.models.hub import catalogue

@@ -8,7 +8,7 @@ from typing import Any
 from pygls.lsp.server import LanguageServer
 
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.settings import checked
+from orbit_lsp.core.layering import checked
 from orbit_lsp.core.system import path_of
 from orbit_lsp.models.choice import Chooser
 from orbit_lsp.runs.orbit import Orbit

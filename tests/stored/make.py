@@ -17,7 +17,7 @@ from orbit_lsp.core import VERSION, folders
 from orbit_lsp.core.change import FileChange
 from orbit_lsp.core.keys import store_key
 from orbit_lsp.core.service import stop_all
-from orbit_lsp.core.settings import set_trusted
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.runs.hunting.dismissing import dismiss
 from orbit_lsp.store.passes import open_passes
 from orbit_lsp.workspace.journal import Intent, Journal

@@ -13,7 +13,7 @@ from pathspec import GitIgnoreSpec
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.keys import without_keys
-from orbit_lsp.core.settings import is_trusted
+from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.listing import IGNORE_FILES, IgnoreRules, governs_orbit, holds_home, walk

@@ -16,8 +16,8 @@ from orbit_lsp.checks.sandbox.process import MARK, kill_strays
 from orbit_lsp.core import folders, system
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.keys import keys_named, without_keys
-from orbit_lsp.core.settings import is_trusted
 from orbit_lsp.core.tables.agents import AgentSettings
+from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.text import decode, encode
 
