@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import ctypes
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -86,6 +87,13 @@ def on_signal(number: signal.Signals, callback: Callable[[], object]) -> None:
 
 def c_library() -> ctypes.CDLL:
     return ctypes.CDLL("msvcrt" if IS_WINDOWS else None)
+
+
+def processor() -> list[str]:
+    """What identifies the CPU's model. The last is the most readable."""
+    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open(encoding="utf-8") as about:
+        return re.findall(r"^(?:model|model name|CPU part)\s*: (.*)", about.read(1024), re.M)
+    return [platform.processor()]
 
 
 def vector_instructions() -> set[str]:

@@ -6,8 +6,6 @@ Fronts read it too, so nothing here loads llama.cpp. The measuring is in `tuning
 import contextlib
 import hashlib
 import importlib.util
-import platform
-import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,7 +13,7 @@ from typing import Literal
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
-from orbit_lsp.core import folders
+from orbit_lsp.core import folders, system
 from orbit_lsp.models.host.options import LoadOptions, usable_processors
 
 
@@ -80,7 +78,8 @@ def fingerprint(path: str, *more: object) -> str:
 
 
 def _file(options: LoadOptions) -> Path:
-    name = fingerprint(options.path, options.gpu_layers, _processor(), usable_processors())
+    # A home folder may be shared between machines.
+    name = fingerprint(options.path, options.gpu_layers, system.processor(), usable_processors())
     return folders.data() / "calibrations" / f"{name}.json"
 
 
@@ -95,11 +94,3 @@ def _build() -> list[tuple[str, int, int]]:
     package = importlib.util.find_spec("llama_cpp")
     assert package and package.origin
     return sorted(map(_stamp, Path(package.origin).with_name("lib").glob("*")))
-
-
-@cache
-def _processor() -> list[str]:
-    """A home folder may be shared between machines."""
-    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as about:
-        return re.findall(r"^(?:model|model name|CPU part)\s*: (.*)", about.read(1024), re.M)
-    return [platform.processor()]

@@ -1,8 +1,6 @@
 """Gives each task to each contestant in turn, and saves a row as soon as it is known."""
 
 import contextlib
-import platform
-import re
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -10,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from orbit_lsp.core import VERSION
+from orbit_lsp.core import VERSION, system
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Notice
 from orbit_lsp.core.settings import Settings
@@ -142,6 +140,4 @@ def _commit() -> str:
 
 
 def _cpu() -> str:
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return named[1] if named else platform.processor()
+    return "".join(system.processor()[-1:])
