@@ -49,7 +49,8 @@ class Mask:
         return conceal(_without_stumps(text, values) if values else text)
 
     def learn(self, code: str) -> None:
-        conceal(code, found := {})
+        found: dict[str, str] = {}
+        conceal(code, found)
         with self._lock:
             self._stand_ins |= {key: name for name, key in found.items() if len(key) >= _SHORTEST}
 
