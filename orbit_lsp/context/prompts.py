@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from orbit_lsp.context.view import View
+from orbit_lsp.core import folders
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import Message, Request, estimate_tokens
 from orbit_lsp.core.errors import Overflow
@@ -85,5 +86,6 @@ def template_named(name: str) -> Any:
         loader=jinja2.PackageLoader("orbit_lsp.context"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(folders.cache()), "template-%s.bin"),
     )
     return environment.get_template(f"{name}.jinja").module
