@@ -41,8 +41,8 @@ class Sighting:
 
 def changed_in_hand(others: OtherFiles, change: Change, snapshot: Snapshot) -> str | None:
     """A file that has changed, among those open or lately edited. It lists no folder."""
-    for path, text in others.texts.items():
-        if _text_digest(snapshot, path) != text:
+    for path, digest in others.texts.items():
+        if _text_digest(snapshot, path) != digest:
             return path
     for path in filter(_counts, snapshot.buffers.keys() - others.texts.keys() - _paths(change)):
         with contextlib.suppress(OrbitError):

@@ -59,7 +59,7 @@ class Proof:
 
     def propose(self, change: Change, check: Check) -> None:
         root, trial = self.ground.snapshot.root, self.ground.trial
-        self.record.others = trial.sighting and trial.sighting.apart_from(change)
+        self.record.others = trial.sighting.apart_from(change) if trial.sighting else None
         self.record.propose(change, unified_diff(change, lambda: git.prefix(root)), check)
         trial.history.update(self.record)
 
