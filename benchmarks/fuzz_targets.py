@@ -193,7 +193,10 @@ OPENAI = {
     "tool_choice": {"type": "function", "function": {"name": "f"}},
     "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": SCHEMA}},
     "prediction": {"type": "content", "content": "So"},
-    "stop": ["."], "seed": 1, "max_tokens": 9, "n": 1,
+    "stop": ["."],
+    "seed": 1,
+    "max_tokens": 9,
+    "n": 1,
 }
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
 USE = {"type": "tool_use", "id": "1", "name": "f", "input": {}}
@@ -205,7 +208,9 @@ ANTHROPIC = {
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "2"}]},
     ],
     "tools": [{"name": "f", "input_schema": SCHEMA}],
-    "tool_choice": {"type": "tool", "name": "f"}, "stop_sequences": ["."], "max_tokens": 9,
+    "tool_choice": {"type": "tool", "name": "f"},
+    "stop_sequences": ["."],
+    "max_tokens": 9,
 }
 
 

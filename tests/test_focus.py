@@ -147,9 +147,25 @@ async def test_a_small_model_rewrites_each_part_by_itself(project, orbit, small)
 
 async def test_a_call_that_a_part_missed_sends_the_whole_region(project, orbit, small):
     wanted = SYNC.replace("name, tries", "name, 1, tries").replace("(report)", "(report, 1)")
-    small.say(code("payload = fetch(name, tries=3)\nstore.put(name, payload)\n"), code(wanted))
+    same = code("payload = fetch(name, tries=3)\nstore.put(name, payload)\n")
+    small.say(same, same, code(wanted))
     assert await applied(project, orbit, "Pass 1 in every call to fetch") == wanted
-    assert "def sync" in small.prompts[1]
+    assert "def sync" in small.prompts[2]
+
+
+@pytest.mark.parametrize(
+    ("slip", "told"),
+    [
+        ('store.close()\nreturn print("done")\n', "took out `report`"),
+        ('store.close()\nprint("Done")\nreturn report\n', 'the exact text "done"'),
+    ],
+)
+async def test_a_slip_in_a_part_is_asked_for_again(project, orbit, small, slip, told):
+    project.write("a.py", text := SYNC.replace("done", "sent"))
+    small.say(code(slip), code('store.close()\nprint("done")\nreturn report\n'))
+    edited = await applied(project, orbit, 'Print "done" before the last return')
+    assert edited == text.replace("    return", '    print("done")\n    return')
+    assert told in small.prompts[1]
 
 
 async def test_a_docstring_that_a_part_made_false_is_mended(project, orbit, small):

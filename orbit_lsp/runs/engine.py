@@ -151,7 +151,7 @@ class Engine:
         index = self.index if (not holds_home(root) if asked else is_project(root)) else None
         budget = self.models[0].settings.context_budget
         if model.is_small and echoed and code.strip():  # It makes little of its surroundings.
-            budget = min(budget, _LEAST_SURROUNDINGS + estimate_tokens(code) // 8)
+            budget = min(budget, _LEAST_SURROUNDINGS + estimate_tokens(code) // 16)
         view = await view_of(self.draft, region, index, min(spare, budget))
         view.recall, view.brief = await self.recall(place_of(region)), self.brief
         view.recall.budget = min(view.recall.budget, max(0, spare - budget))

@@ -19,6 +19,7 @@ INSERTS = (
     r"|(add|insert|put)\b.{0,30}\b(log|print|assertion|check|guard|statement|line|call)\b)"
     r"|^(if|when)\b.*, (raise|throw|return|panic)\b"
 )
+ADDS = r"(^|[,:] )(add|insert|pass)\b"
 _OF_FUNCTION = r"\b(?! (of|in|inside) (?!(the|this) (function|method|body|code)))"
 AT_START = (
     rf"\b((at|to|near) the (very )?(start|top|beginning)|first (line|statement|thing))"

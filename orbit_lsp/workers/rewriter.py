@@ -17,10 +17,12 @@ from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.parts import LEAST_SAVED
 from orbit_lsp.workers.placing import place
 from orbit_lsp.workers.reply import code_in
+from orbit_lsp.workers.slips import refuse_slips
 from orbit_lsp.workspace.secrets import conceal, reveal
 from orbit_lsp.workspace.text import join_lines, plain_lines, words
 
 _RETRY_TEMPERATURES = (0.5, 0.8)
+_PART_TRIES = 2
 _PART_TOKENS = 16
 _UNCHANGED = "left the code unchanged"
 
@@ -83,11 +85,12 @@ class Rewriter:
                 seed=attempt + retry.number * self._attempts,
             )
             may_stop &= not 0 < attempt == self._attempts - 1  # The place may be the wrong one.
+            is_strict = is_small and bool(focus.place) and attempt + 1 < self._attempts
             title = f"Writing {region}" + (f", attempt {attempt + 1}" if attempt else "")
             try:
                 for request in [focus.brief(whole, region, may_stop=may_stop)] * may_skip + [whole]:
                     reply = await self._ask(request, title)
-                    new_text = await asyncio.to_thread(accept, reply, text, region, instruction)
+                    new_text = await _accepted(reply, text, region, instruction, is_strict)
                     if not (reply.usage.skipped_lines and focus.is_left_stale(new_text)):
                         break
                 return new_text
@@ -109,20 +112,26 @@ class Rewriter:
     ) -> str:
         """A capable model sees the whole region too, and may choose to rewrite all of it."""
         alone, new_text = self._session.model.is_small, text
+        may_pass = len(focus.parts) > 1 and not (focus.place and focus.place.is_certain)
         for part in focus.parts:
-            request = edit_request(view.of_part(code_of(text, part), alone=alone), instruction)
-            if alone:  # A reply that runs on is making up the code around the part.
-                room = estimate_tokens(request.draft + 2 * instruction) + _PART_TOKENS
-                request = replace(focus.brief(request, part, may_stop=True), max_tokens=room)
-            reply = await self._ask(request, f"Writing {part}")
+            shown, complaint = view.of_part(code_of(text, part), alone=alone), ""
             shift = len(plain_lines(new_text)) - len(plain_lines(text))
-            target = replace(part, start=part.start + shift, end=part.end + shift)
-            target = target if alone or not _is_whole(reply, view) else region
-            try:
-                new_text = await asyncio.to_thread(accept, reply, new_text, target, instruction)
-            except BadReply as fault:
-                if str(fault) != _UNCHANGED or (focus.place and focus.place.is_certain):
-                    raise
+            for attempt in range(_PART_TRIES if alone else 1):
+                request = varied(edit_request(shown, instruction, complaint), attempt)
+                if alone:  # A reply that runs on is making up the code around the part.
+                    room = estimate_tokens(request.draft + 2 * instruction) + _PART_TOKENS
+                    request = replace(focus.brief(request, part, may_stop=True), max_tokens=room)
+                reply = await self._ask(request, f"Writing {part}")
+                target = replace(part, start=part.start + shift, end=part.end + shift)
+                target = target if alone or not _is_whole(reply, view) else region
+                try:
+                    new_text = await _accepted(reply, new_text, target, instruction, alone)
+                    break
+                except BadReply as fault:
+                    if (complaint := str(fault)) == _UNCHANGED and may_pass:
+                        break
+            else:
+                raise BadReply(complaint)
         if new_text == text:
             raise BadReply(_UNCHANGED)
         return new_text
@@ -135,6 +144,15 @@ def varied(request: Request, attempt: int) -> Request:
     """The first attempt takes the likeliest reply, and later ones look further afield."""
     temperature = _RETRY_TEMPERATURES[min(attempt, 2) - 1] if attempt else 0.0
     return replace(request, temperature=temperature, seed=attempt)
+
+
+async def _accepted(
+    reply: Reply, text: str, region: Region, instruction: str, is_strict: bool
+) -> str:
+    new_text = await asyncio.to_thread(accept, reply, text, region, instruction)
+    if is_strict:
+        await asyncio.to_thread(refuse_slips, region.path, text, new_text, instruction)
+    return new_text
 
 
 def accept(reply: Reply, text: str, region: Region, instruction: str) -> str:

@@ -89,6 +89,7 @@ class Host:
         if not self._would_unload(job):
             thinking = params["thinking"]
             await self._unless_stopped(job, lambda d: d.prewarm(request, thinking=thinking))
+            await self._do_chore(Resident.settle)  # An edit may well start on another prompt.
 
     async def is_at_hand(self, params: Any, _: Send) -> Any:
         return not self._would_unload(_job(params))

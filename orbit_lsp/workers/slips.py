@@ -1,0 +1,25 @@
+"""A small model's usual slips, which are worth another try while there are tries left."""
+
+import re
+from collections import Counter
+
+from orbit_lsp.core.errors import BadReply
+from orbit_lsp.workers.clauses import ADDS, INSERTS, REPLACES, clauses
+from orbit_lsp.workspace.diff import hunks
+from orbit_lsp.workspace.syntax import outline
+
+
+def refuse_slips(path: str, text: str, new_text: str, instruction: str) -> None:
+    """Raises BadReply."""
+    old, new = outline(path, text), outline(path, new_text)
+    changes = hunks(old.lines, new.lines)
+    gone = [old.lines[n] for h in changes for n in range(h.start, h.end) if n not in old.prose]
+    came = [line for hunk in changes for line in new.lines[hunk.new_start : hunk.new_end]]
+    requests = clauses(instruction)
+    if requests and all(part.says(ADDS, INSERTS) and not part.says(REPLACES) for part in requests):
+        before, after = (Counter(re.findall(r"\w+", " ".join(lines))) for lines in (gone, came))
+        if lost := [word for word in before - after if word != "pass"]:
+            raise BadReply(f"took out `{lost[0]}`, though it was only to add code")
+    for quoted in re.findall(r'"([^"\\\n]+)"', instruction):
+        if quoted not in text and quoted not in new_text:
+            raise BadReply(f'left out the exact text "{quoted}"')
