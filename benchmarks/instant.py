@@ -30,12 +30,13 @@ def _text(prompt: str) -> str:
     if "Write only the new code" in prompt:
         return "```python\ndef test_filter():\n    assert filter(['a', 'b'], 'a') == ['a']\n```"
     lines = shown[-2 if "only this part" in prompt else -1].splitlines()
+    margin = lines[-1].removesuffix(lines[-1].lstrip())
     if "Add a docstring" in prompt:
         lines[1] = f'    """The {MARK} names that match."""'
     elif "logging" in prompt.rpartition("```")[2]:
-        lines = ["import logging", *lines[:-1], f'    logging.debug("{MARK}")', lines[-1]]
+        lines = ["import logging", *lines[:-1], f'{margin}logging.debug("{MARK}")', lines[-1]]
     else:
-        lines.insert(-1, f'    print("{MARK}", {len(lines)})')
+        lines.insert(-1, f'{margin}print("{MARK}", {len(lines)})')
     return "```python\n" + "\n".join(lines) + "\n```"
 
 
