@@ -1,8 +1,10 @@
 """The parsers that fuzz.py tries, each with some good inputs to start from."""
 
+import contextlib
 import json
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -11,8 +13,13 @@ from orbit_lsp.checks.cards import card
 from orbit_lsp.checks.reports import read_findings, read_probe, read_tests
 from orbit_lsp.context.citations import Citations
 from orbit_lsp.context.memory import rules_in
+from orbit_lsp.context.prompts import edit_request
+from orbit_lsp.context.view import View, code_of
 from orbit_lsp.core.change import Region
+from orbit_lsp.core.chat import Request
+from orbit_lsp.core.errors import BadReply
 from orbit_lsp.core.plan import Plan
+from orbit_lsp.core.shortcuts import Shortcuts
 from orbit_lsp.core.validation import describe
 from orbit_lsp.gateway.chat.anthropic_form import AnthropicForm
 from orbit_lsp.gateway.chat.openai_form import OpenAIForm
@@ -22,12 +29,15 @@ from orbit_lsp.index.query import Query
 from orbit_lsp.models.reasoning import strip_reasoning
 from orbit_lsp.runs.refactoring.aims import aims_of
 from orbit_lsp.server.comments import comments_in
+from orbit_lsp.workers.focus import Focus
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.placing import place
 from orbit_lsp.workers.proofs.promises import made_claims
 from orbit_lsp.workers.proofs.reading import read_own
 from orbit_lsp.workers.proofs.subjects import subjects_in
 from orbit_lsp.workers.reply import code_in
+from orbit_lsp.workers.slips import refuse_slips
+from orbit_lsp.workers.spelled import spelled_out
 from orbit_lsp.workspace.listing import IgnoreRules
 from orbit_lsp.workspace.secrets import STAND_IN, conceal, reveal
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
@@ -84,6 +94,56 @@ def replies(text: str) -> None:
 )
 def patches(text: str) -> None:
     edited(text)
+
+
+def focused(path: str, text: str, line: int, instruction: str) -> None:
+    """All that an edit works out without a model, at a cursor and for the whole file."""
+    snapshot = Snapshot(ROOT, {path: text})
+    for place_name in (path, f"{path}:{line}"):
+        region = find_region(snapshot, place_name)
+        new_text = spelled_out(Draft(snapshot), region, instruction) or text.replace("sum", "max")
+        for is_small in (True, False):
+            focus = Focus(text, region, instruction, is_small=is_small)
+            for part in (region, *focus.parts):
+                assert region.start <= part.start <= part.end <= region.end
+                request = edit_request(View(path, "", code_of(text, part)), instruction)
+                Shortcuts(focus.brief(request, part, may_stop=True)).expected()
+            focus.is_left_stale(new_text)
+            focus.removes_too_much(new_text)
+    if focus.place:
+        with contextlib.suppress(BadReply):
+            refuse_slips(path, text, new_text, instruction)
+
+
+@target(
+    "At the start, raise ValueError if `prices` is empty, and print 'a' before the last return.",
+    'Pass f(1, "x") in every call to sum(); add a parameter rate, and use it instead of 2',
+    "Rename the parameter `self` to cart",
+    "Remove the call to sum. Fix the misspelled variable name",
+    "Change the number 1 to 2",
+)
+def instructions(text: str) -> None:
+    focused("cart.py", CART, 8, text)
+
+
+@target(
+    "def f(a):\n    '''Sums.'''\n    n = 1\n    for b in a:\n\t# So.\n\tgo(sum(b))\n    go(2)\n",
+    "/** Sums. */\nfunction f(a) {\n  let n = 1\n  if (a) {\n    go(sum(a))\n  }\n  go(2)\n}\n",
+)
+def edited_files(text: str) -> None:
+    for path in ("a.py", "a.js", "a.go", "a.rb"):
+        for said in ("Pass 1 in every call to go", "Log `a` at the end", "Rename n to m"):
+            focused(path, text, 1, said)
+
+
+@target(f"```python\n{CART}```")
+def copied_replies(text: str) -> None:
+    draft = f"```python\n{CART}```"
+    request = Request([], draft=draft, quiet=[(6, 8), (9, 13)])
+    for shortcuts in (Shortcuts(request), Shortcuts(replace(request, owed=8))):
+        for line in text.split("\n"):
+            if jump := shortcuts.after(line):
+                assert "\n".join([line, *jump.passed, *jump.lead]) in draft
 
 
 @target("cart.py", "./cart.py:6", "cart.py:2-12", "cart.py::Cart.total", "a/../cart.py::empty")

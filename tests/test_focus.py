@@ -4,14 +4,17 @@ from pathlib import Path
 
 import pytest
 
+from orbit_lsp import Orbit
 from orbit_lsp.context.prompts import edit_request
 from orbit_lsp.context.view import View, code_of
+from orbit_lsp.core.errors import BadReply
 from orbit_lsp.models.http.model import HttpModel
 from orbit_lsp.workers.focus import Focus
+from orbit_lsp.workers.slips import refuse_slips
 from orbit_lsp.workers.spelled import spelled_out
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 from orbit_lsp.workspace.targets import find_region
-from tests.support.model_server import code
+from tests.support.model_server import Scripted, code
 
 SYNC = '''\
 def sync(store, names):
@@ -37,8 +40,8 @@ def sync(store, names):
 '''
 
 
-def focus_on(instruction, text=SYNC, is_small=True):
-    region = find_region(Snapshot(Path("/nowhere"), {"a.py": text}), "a.py:1")
+def focus_on(instruction, text=SYNC, is_small=True, target="a.py:1"):
+    region = find_region(Snapshot(Path("/nowhere"), {"a.py": text}), target)
     return Focus(text, region, instruction, is_small=is_small), region
 
 
@@ -56,6 +59,8 @@ def focus_on(instruction, text=SYNC, is_small=True):
         ("Skip empty names in the loop", [2, 10, 11, 12, 13]),
         ("Add a parameter `limit`, and use it instead of 60", [1, 14, 15]),
         ("Replace `notify` with `store`. Leave the rest alone.", [9]),
+        ("Give `summarise` a `base`64 flag", [17]),
+        ('The error should say "délai dépassé".', [15]),
     ],
 )
 def test_an_instruction_points_at_its_lines(instruction, lines):
@@ -76,11 +81,35 @@ def test_an_instruction_points_at_its_lines(instruction, lines):
         "Add a parameter that turns off the archive",
         "Update the comments",
         "Add a function that wraps `fetch`",
+        "Change `tries` to 5 and keep every failure",
+        "Setze `tries` auf 5 und fange Fehler ab",
+        "把`tries`改成5并处理错误",
     ],
 )
 def test_one_request_with_no_place_opens_the_whole_region(instruction):
     focus, _ = focus_on(instruction)
     assert (focus.place, focus.parts) == (None, [])
+
+
+def test_a_definition_that_is_named_is_open_to_its_end():
+    text = f"{SYNC}\n\ndef other():\n    pass\n"
+    focus, _ = focus_on("Make `sync` give None for no work", text, target="a.py")
+    assert focus.place.lines == set(range(20))
+
+
+@pytest.mark.parametrize(("label", "parts"), [("PRIVATE", 0), ("PUBLIC", 1)])
+def test_no_part_is_cut_out_of_a_key(label, parts):
+    written = [f"-----BEGIN {label} KEY-----", "Ab1" * 20, "Cd2" * 20, f"-----END {label} KEY-----"]
+    lines = [f'    out.write("{text}")\n' for text in written]
+    text = "".join(["def f(out):\n", *lines[:2], "    out.flush()\n", *lines[2:]])
+    assert len(focus_on("Pass 1 in the call to flush", text)[0].parts) == parts
+
+
+@pytest.mark.parametrize("instruction", ["Add a print", 'Set password = "zyxwvu987"'])
+def test_a_complaint_quotes_no_key(instruction):
+    with pytest.raises(BadReply) as fault:
+        refuse_slips("a.py", 'password = "abcdefg12"\n', 'password = ""\n', instruction)
+    assert "abcdefg12" not in str(fault.value) and "zyxwvu987" not in str(fault.value)
 
 
 def test_a_capable_model_decides_where_a_new_parameter_is_used():
@@ -96,6 +125,8 @@ def test_a_capable_model_decides_where_a_new_parameter_is_used():
         ("Make it faster", [(2, 6)], 0),
         ("Make it never give up", [(2, 4), (5, 6)], 0),
         ("Reword the docstring", [], 0),
+        ("Fix the typos", [], 0),
+        ("Corrige les fautes", [], 0),
     ],
 )
 def test_prose_and_all_after_the_place_are_quiet(instruction, quiet, owed):
@@ -168,6 +199,34 @@ async def test_a_slip_in_a_part_is_asked_for_again(project, orbit, small, slip, 
     assert told in small.prompts[1]
 
 
+async def test_a_removal_may_not_take_a_parts_other_lines(project, orbit, small):
+    wanted = SYNC.replace("    archive(fetch(report))\n", "")
+    small.say(code("report = summarise(done)\n"), code(wanted))
+    assert await applied(project, orbit, "Get rid of `archive`") == wanted
+
+
+async def test_an_import_that_goes_in_below_displaces_no_part(project, orbit, small):
+    project.write("a.py", f"{SYNC}\n\nimport sys\n")
+    wanted = SYNC.replace("name, tries", "name, os.sep, tries").replace(
+        "(report)", "(report, os.sep)"
+    )
+    small.say(
+        code("import os\n\npayload = fetch(name, os.sep, tries=3)\nstore.put(name, payload)\n"),
+        code(f"import os\n\n{wanted}"),
+    )
+    text = await applied(project, orbit, "Pass os.sep in every call to fetch")
+    assert text == f"{wanted}\n\nimport os\nimport sys\n"
+    assert len(small.prompts) == 2 and "def sync" in small.prompts[1]
+
+
+async def test_a_single_attempt_is_heard_to_its_end(project, model):
+    project.write("a.py", SYNC)
+    wanted = SYNC.replace("names):", "names: list):").replace("done = []", "done: list = []")
+    model.say(Scripted(code(wanted).splitlines(keepends=True)))
+    async with Orbit(project.root, attempts=1) as orbit:
+        assert await applied(project, orbit, "Add type hints") == wanted
+
+
 async def test_a_docstring_that_a_part_made_false_is_mended(project, orbit, small):
     wanted = SYNC.replace("TimeoutError", "RuntimeError")
     small.say(code('raise RuntimeError("too slow")\n'), code(wanted))
@@ -227,6 +286,26 @@ def test_what_is_spelled_out_takes_no_model(instruction, old, new, ending):
 )
 def test_anything_to_judge_is_left_to_the_model(instruction, text):
     assert spelled(instruction, text) is None
+
+
+@pytest.mark.parametrize(
+    ("instruction", "is_local"),
+    [
+        ("Rename the parameter size to n", True),
+        ("Call the local `size` `n` instead.", True),
+        ("Rename size to n", False),
+        ("Rename self.size to self.n", False),
+        ("Rename the attribute size to n", False),
+        ("Rename the variable size to n and update the help text", False),
+    ],
+)
+def test_a_local_is_not_renamed_in_the_place_of_a_namesake(instruction, is_local):
+    wanted = "def size(self, n):\n    self.size = n\n" if is_local else None
+    assert spelled(instruction, "def size(self, size):\n    self.size = size\n") == wanted
+
+
+def test_no_call_is_removed_from_a_language_that_is_not_parsed():
+    assert spelled("Remove the call to go", "a()\ngo()\n  .b()\n", "a.kt") is None
 
 
 def test_a_local_rename_keeps_keys_and_members():

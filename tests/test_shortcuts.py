@@ -64,6 +64,11 @@ def test_nothing_is_passed_over_while_a_statement_is_owed():
     assert (reply, own[-2:]) == (wanted, ["    print(b)", BODY[5]])
 
 
+def test_a_lead_of_too_many_bytes_is_not_offered():
+    lines = [*LINES[:5], "    " + "字" * 200, *LINES[6:]]
+    assert lines[3] in written(replace(REQUEST, draft="\n".join(lines)), lines)[1]
+
+
 @given(
     st.lists(st.sampled_from(["", "}", "  }", "  return x", "  a()", None, None]), max_size=30),
     st.lists(st.sampled_from(["", "}", "  }", "  new()", "  other()"]), max_size=4),
@@ -116,6 +121,18 @@ def test_the_model_never_reads_what_is_passed_over(tiny_model, drafts):
     assert (reply.text, "".join(pieces), reply.finish) == (wanted, wanted, "stop")
     assert '"""Sums up.\n    Three.\n    """\n    if a is None' in read
     assert reply.usage.skipped_lines == 12
+
+
+def test_a_tokenizer_that_alters_text_alters_no_line(tiny_model):
+    class Lossy(Puppet):
+        def tokenize(self, text, **how):
+            return super().tokenize(text.replace("Th", "") if how.get("bare") else text, **how)
+
+    wanted = "\n".join([*LINES[:7], *GUARD, *LINES[7:]])
+    with Lossy(LoadOptions(str(tiny_model), context_size=1024, threads=1)) as llama:
+        llama.follow(wanted)
+        request = replace(REQUEST, messages=[{"role": "user", "content": "Go"}])
+        assert Decoder(llama).generate(request, lambda _: None).text == wanted
 
 
 @pytest.mark.parametrize(

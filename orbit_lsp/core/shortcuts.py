@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from orbit_lsp.core.chat import Request
 
 _LONGEST_LEAD = 240
+"""In bytes, as each may be a token, and a lead is read in one batch."""
 _SLIPS = 2
 """Quiet lines that a reply may leave out, and still be placed by a single line."""
 _WORD = re.compile(r"\w")
@@ -96,6 +97,9 @@ class Shortcuts:
         start = next((n for n in worded[:-4:-1] if self._counts[self._lines[n]] == 1), None)
         if start is None and len(worded) > 3:
             start = worded[-3]
-        if not start or start == at + 1 or sum(map(len, self._lines[start:end])) > _LONGEST_LEAD:
+        if not start or start == at + 1:
             return None
-        return Jump(self._lines[at + 1 : start], self._lines[start:end])
+        lead = self._lines[start:end]
+        if len("\n".join(lead).encode(errors="replace")) > _LONGEST_LEAD:
+            return None
+        return Jump(self._lines[at + 1 : start], lead)

@@ -30,6 +30,8 @@ BESIDE = r"\b(before|after|above|below|inside|around)\b[^,]*"
 CALLS = r"\bcalls? (to|of) \S+$|\b(the|each|every|all) \S+ calls?$"
 SIGNATURE = r"\b(param(eter)?s?|arguments?|signature|hints?|annotat\w+|return type|decorat\w+)\b"
 ADDS_PARAMETER = r"\b(add|accept|take|give|introduce)\b.*\b(param(eter)?|arg(ument)?|signature)s?\b"
+NAMES = r"\b(variable|name|identifier)s?\b"
+WORDING = r"typo|spell|grammar|translat|wording|long lines|line length"
 PURPOSE = r"\b(that|which|so|controll?\w*|to (?!(the|this|it|true|false|none|nil|null)\b)[a-z]+)\b"
 
 _QUOTED = re.compile(r"`+([^`]+)`+|\"([^\"]+)\"|(?<!\w)'([^']+)'(?!\w)|“([^”]+)”")
@@ -48,7 +50,7 @@ _TRAILS = re.compile(
     re.I,
 )
 _ASKS_NOTHING = re.compile(
-    r"(keep|leave) (the rest|every|.*(alone|as it is|unchanged|untouched|unused)$)|thank"
+    r"(keep|leave) (the rest|everything|.*(alone|as it is|unchanged|untouched|unused)$)|thank"
     r"|(change )?nothing else"
     r"|(do not|don't) (change|touch|modify|use it)|(correct|fix|mend) (it|that|them)$",
     re.I,
@@ -72,6 +74,12 @@ _COMMON = words(
     "method code line lines type string error errors message call calls case bug loop return "
     "body default comment same other list number argument arguments parameter condition result "
     "self use true false none null nil "
+)
+_ENGLISH = words("the to of and with if when")
+# Articles and joining words of other languages, whose sentences may well be all ASCII.
+_FOREIGN = words(
+    "und der die das den mit durch auf et le la les des avec par y el los las con por para e os "
+    "com il gli di en het een met dan yang och og"
 )
 
 
@@ -112,13 +120,20 @@ class Clause:
         return self.text[:start] + self.text[end:]
 
 
+def is_foreign(instruction: str) -> bool:
+    """In another language than English, there is no telling how many requests it holds."""
+    said = words(_QUOTED.sub(" ", instruction).lower())
+    return not all(map(str.isascii, said)) or bool(said & _FOREIGN and not said & _ENGLISH)
+
+
 def clauses(instruction: str) -> list[Clause]:
     quotes: list[str] = []
 
     def slot(found: re.Match[str]) -> str:
         text = found[found.lastindex or 0]
         quotes.append(_SLOT.sub(lambda inner: f'"{quotes[int(inner[1])]}"', text))
-        return f"§{len(quotes) - 1}"
+        runs_on = found.string[found.end() : found.end() + 1].isdigit()
+        return f"§{len(quotes) - 1}" + " " * runs_on
 
     masked = _CODE.sub(slot, _QUOTED.sub(slot, instruction.replace("§", " ")))
     texts: list[str] = []

@@ -1,6 +1,7 @@
 """Decides how little of a region the model may be asked to write."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Set
 from dataclasses import replace
 from itertools import groupby
@@ -22,12 +23,17 @@ class Focus:
     def __init__(self, text: str, region: Region, instruction: str, *, is_small: bool) -> None:
         file = self._file = outline(region.path, text)
         intent, self._region = Intent(instruction), region
+        self._removes = intent.removes
         locator = Locator(file, region, intent, is_literal=is_small)
         self.place = place = locator.place() if file.language and not region.is_empty else None
         self.parts = parts_for(file, region, place, alone=is_small) if place else []
+        has_quotes = '"""' in instruction + " ".join(file.lines[region.start : region.end])
+        self.lacks_docstring = bool(place) and not (has_quotes or intent.concerns_prose)
+        """None is there, and none is asked for. A small model would spend its time on one."""
         self._prose: Set[int] = set()
         """The comments and docstrings that have nothing to do with the change."""
-        if not (intent.concerns_prose or intent.reformats or intent.rewrites):
+        is_broad = intent.reformats or intent.rewrites or locator.may_mean_any_prose
+        if not (intent.concerns_prose or is_broad):
             prose = {n for n in range(region.start, region.end) if n in file.prose}
             self._prose = prose - (place.lines if place else locator.told_of(instruction))
 
@@ -52,9 +58,7 @@ class Focus:
     def is_left_stale(self, new_text: str) -> bool:
         """Whether an edit took away a name or a value that the region still uses or tells of."""
         lines, start, end = self._file.lines, self._region.start, self._region.end
-        new = plain_lines(new_text)
-        # New imports push the region down, so this may start a few lines early.
-        now = {line.strip() for line in new[start : end + len(new) - len(lines)]}
+        now = set(self._region_in(new_text))
         written = _terms(now - {line.strip() for line in lines[start:end]})
         code = [lines[n] for n in range(start, end) if n not in self._file.prose]
         used = _terms(line for line in code if line.strip() in now)
@@ -65,6 +69,22 @@ class Focus:
             for term, line in first_use.items()
             if line.strip() not in now and term not in written
         )
+
+    def removes_too_much(self, new_text: str) -> bool:
+        """Whether a removal also took a line that a part held only to show the model its place."""
+        if not (self._removes and self.place):
+            return False
+        lines, region = self._file.lines, self._region
+        gone = Counter(map(str.strip, lines[region.start : region.end]))
+        gone -= Counter(self._region_in(new_text))
+        beside = {n for part in self.parts for n in range(part.start, part.end)} - self.place.lines
+        return any(words(lines[n]) and lines[n].strip() in gone for n in beside)
+
+    def _region_in(self, new_text: str) -> list[str]:
+        """Stripped. New imports push the region down, so this may start a few lines early."""
+        new = plain_lines(new_text)
+        end = self._region.end + len(new) - len(self._file.lines)
+        return [line.strip() for line in new[self._region.start : end]]
 
 
 def _terms(lines: Iterable[str]) -> set[str]:

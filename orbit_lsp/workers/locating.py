@@ -16,13 +16,16 @@ from orbit_lsp.workers.clauses import (
     BESIDE,
     CALLS,
     INSERTS,
+    NAMES,
     PURPOSE,
     REPLACES,
     RESHAPES,
     SEVERAL,
     SIGNATURE,
+    WORDING,
     Clause,
     clauses,
+    is_foreign,
 )
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workspace.syntax import Outline
@@ -78,12 +81,14 @@ class Locator:
         self._is_function = bool(
             region.symbol and any(d.is_function for d in self._definitions[:1])
         )
+        self._is_foreign = is_foreign(intent.instruction[:_LONGEST_INSTRUCTION])
         self._end = self._owed = 0
 
     def place(self) -> Place | None:
         """None, unless every request in the instruction points at some lines."""
         intent = self._intent
-        if intent.rewrites or intent.reformats or len(intent.instruction) > _LONGEST_INSTRUCTION:
+        is_long = len(intent.instruction) > _LONGEST_INSTRUCTION
+        if intent.rewrites or intent.reformats or is_long or self._is_foreign:
             return None
         own = rf"(?<=\bof )`?{re.escape(self._own_name or '`')}\b(\(\))?`?"
         requests = clauses(re.sub(own, "this function", intent.instruction))
@@ -105,6 +110,11 @@ class Locator:
             is_certain,
         )
 
+    @property
+    def may_mean_any_prose(self) -> bool:
+        whole = Clause(self._intent.instruction, [])
+        return self._is_foreign or (whole.says(WORDING) and not whole.says(NAMES))
+
     def told_of(self, text: str) -> set[int]:
         """The comments and docstrings that share a word with `text`, and may change with it."""
         stems, file = _stems(text), self._file
@@ -120,7 +130,7 @@ class Locator:
             return self._for_parameter(clause, has_more)
         if clause.says(INSERTS) and not clause.says(REPLACES, SEVERAL, BESIDE, _LOOPS):
             return self._for_insertion(clause)
-        if clause.says(r"typo|misspel") and clause.says(r"\b(variable|name|identifier)s?\b"):
+        if clause.says(r"typo|misspel") and clause.says(NAMES):
             return self._naming(clause.terms) or self._naming(self._misspelt())
         lines = self._pointed_at(clause)
         if lines and self._is_function and not self._naming(clause.terms):
@@ -189,12 +199,17 @@ class Locator:
         return [a for a in names if uses[a] == 1 and any(OSA.distance(a, b) == 1 for b in names)]
 
     def _naming(self, names: Iterable[str], among: Sequence[int] = ()) -> set[int]:
-        """The function's own name points at no part of it, unless that name is to change."""
+        """The function's own name points at no part of it, unless that name is to change.
+
+        The name of any other definition in the region points at all of that definition.
+        """
         found: set[int] = set()
         for name in set(names) - {"", "" if self._intent.renames else self._own_name}:
             edges = [r"\b" if re.match(r"\w", letter) else "" for letter in (name[0], name[-1])]
             pattern = re.compile(re.escape(name).join(edges))
             found |= {n for n in among or self._numbers if pattern.search(self._file.lines[n])}
+            for item in () if self._intent.plain_rename else self._definitions:
+                found.update(range(item.start, item.end) if name == item.name else ())
         in_code = [self._statement(n) for n in found if n not in self._file.prose]
         return found.union(*in_code) if in_code else set()
 

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from orbit_lsp.core.change import Region
 from orbit_lsp.workers.locating import Place
+from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.syntax import Outline, Span
 from orbit_lsp.workspace.text import indentation, words
 
@@ -14,7 +15,7 @@ _MOST_PARTS = 6
 
 
 def parts_for(file: Outline, region: Region, place: Place, *, alone: bool) -> list[Region]:
-    """In the file's order. None if the region is better rewritten as one."""
+    """In the file's order. Empty if the region is better rewritten as one."""
     lines = sorted(place.lines)
     own = [item.body for item in file.enclosing(region.start) if item.start == region.start]
     body = max([region.start + 1, *own])
@@ -36,7 +37,15 @@ def parts_for(file: Outline, region: Region, place: Place, *, alone: bool) -> li
     # The region may have been read ahead, and reading a line costs half as much as copying it.
     above, size = parts[0].start - region.start, parts[0].end - parts[0].start
     is_worth_it = size <= 2 * above + _LINES_AFTER and (alone or above >= LEAST_SAVED)
-    return parts if is_inside and is_worth_it and len(parts) <= _MOST_PARTS else []
+    if not (is_inside and is_worth_it and len(parts) <= _MOST_PARTS):
+        return []
+    return [] if any(_bares_a_key(file, region, part) for part in parts) else parts
+
+
+def _bares_a_key(file: Outline, region: Region, part: Region) -> bool:
+    """A key of several lines is known by its first, which may lie outside the part."""
+    whole, own = (conceal(file.text_of(Span(r.start, r.end))).split("\n") for r in (region, part))
+    return own != whole[part.start - region.start : part.end - region.start]
 
 
 def _around(file: Outline, region: Region, first: int, last: int, *, may_cut: bool) -> Region:

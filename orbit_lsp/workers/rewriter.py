@@ -22,6 +22,7 @@ from orbit_lsp.workspace.secrets import conceal, reveal
 from orbit_lsp.workspace.text import join_lines, plain_lines, words
 
 _RETRY_TEMPERATURES = (0.5, 0.8)
+_DOCSTRING = '"""'
 _PART_TRIES = 2
 _PART_TOKENS = 16
 _UNCHANGED = "left the code unchanged"
@@ -68,24 +69,28 @@ class Rewriter:
         focus = await asyncio.to_thread(Focus, text, region, instruction, is_small=is_small)
         # A contract, or a check that failed, may call for more than the instruction's words do.
         may_stop = not (retry.complaint or view.brief.done)
-        may_skip = True
+        may_skip, attempts = True, self._attempts
         if may_stop and focus.parts and not retry.number and self._request_for is edit_request:
-            with contextlib.suppress(BadReply):  # It was a cheap try, and counts as no attempt.
+            attempts = max(1, attempts - (_PART_TRIES if is_small else 1))
+            with contextlib.suppress(BadReply):
                 new_text = await self._by_parts(text, region, view, instruction, focus)
-                if may_skip := not focus.is_left_stale(new_text):
+                may_skip = not (focus.is_left_stale(new_text) or focus.removes_too_much(new_text))
+                if may_skip:
                     return new_text
+        may_stop &= self._attempts > 1  # No later attempt would make up for a wrong place.
         complaints: list[str] = []
         room = 1
-        for attempt in range(self._attempts):
+        for attempt in range(attempts):
             # Each retry keeps the cached prefix, and does not show the bad reply to be copied.
             whole = self._request_for(view, instruction, (complaints or [retry.complaint])[-1])
             whole = replace(
                 varied(whole, attempt + retry.number),
                 max_tokens=whole.max_tokens * room,
                 seed=attempt + retry.number * self._attempts,
+                unwanted=_DOCSTRING * (is_small and focus.lacks_docstring),
             )
-            may_stop &= not 0 < attempt == self._attempts - 1  # The place may be the wrong one.
-            is_strict = is_small and bool(focus.place) and attempt + 1 < self._attempts
+            may_stop &= not 0 < attempt == attempts - 1  # The place may be the wrong one.
+            is_strict = is_small and bool(focus.place) and attempt + 1 < attempts
             title = f"Writing {region}" + (f", attempt {attempt + 1}" if attempt else "")
             try:
                 for request in [focus.brief(whole, region, may_stop=may_stop)] * may_skip + [whole]:
@@ -116,14 +121,16 @@ class Rewriter:
         for part in focus.parts:
             shown, complaint = view.of_part(code_of(text, part), alone=alone), ""
             shift = len(plain_lines(new_text)) - len(plain_lines(text))
+            moved = replace(part, start=part.start + shift, end=part.end + shift)
+            if code_of(new_text, moved) != code_of(text, part):  # An import went in below it.
+                raise BadReply("changed more than its part")
             for attempt in range(_PART_TRIES if alone else 1):
                 request = varied(edit_request(shown, instruction, complaint), attempt)
                 if alone:  # A reply that runs on is making up the code around the part.
                     room = estimate_tokens(request.draft + 2 * instruction) + _PART_TOKENS
                     request = replace(focus.brief(request, part, may_stop=True), max_tokens=room)
                 reply = await self._ask(request, f"Writing {part}")
-                target = replace(part, start=part.start + shift, end=part.end + shift)
-                target = target if alone or not _is_whole(reply, view) else region
+                target = moved if alone or not _is_whole(reply, view) else region
                 try:
                     new_text = await _accepted(reply, new_text, target, instruction, alone)
                     break

@@ -16,6 +16,14 @@ from orbit_lsp.workspace.text import encode, indentation, whole_word
 _LITERAL = r"""`?(\d+(?:\.\d+)?|"[^"\\`]*"|'[^'\\`]*')`?"""
 _SWAP = re.compile(rf"(?:change|replace) (?:the \w+ )?{_LITERAL} (?:to|with) {_LITERAL}", re.I)
 _SWAP_BACKWARDS = re.compile(rf"use {_LITERAL} (?:instead of|rather than) {_LITERAL}", re.I)
+# Not "the field count", nor "self.count": a local of that name would be the wrong thing.
+_RENAMING = re.compile(
+    r"(?:rename|call|name) (?:the |this )?"
+    r"(?P<kind>(?:local|loop|variable|var|constant|parameter|param|argument) )*"
+    r"""[`'"]?\w+[`'"]? (?:(?:to|as|into) )?[`'"]?\w+[`'"]?"""
+    r"(?: instead|,? everywhere|,? throughout(?: (?:the|this) function)?)?",
+    re.I,
+)
 _REMOVAL = re.compile(
     r"(?:remove|delete|drop) the (?:call (?:to|of)|(?:line|statement) that calls) "
     r"`?([\w.]*\w)(?:\(\))?`?",
@@ -27,11 +35,16 @@ def spelled_out(draft: Draft, region: Region, instruction: str) -> str | None:
     """The file's new text. None if there is anything to judge, such as which place is meant."""
     intent, said = Intent(instruction), instruction.strip().removesuffix(".")
     text = draft.read(region.path) or ""
-    if intent.plain_rename:
+    file, lines = outline(region.path, text), None
+    if not file.root:
+        return None
+    if intent.plain_rename and (found := _RENAMING.fullmatch(said)):
         from orbit_lsp.workers.exact.local_names import rename_local
 
+        namesakes = file.by_name.get(intent.plain_rename[0], [])
+        if not found["kind"] and any(region.start <= d.start < region.end for d in namesakes):
+            return None
         return rename_local(draft, region, *intent.plain_rename)
-    file, lines = outline(region.path, text), None
     if found := _SWAP.fullmatch(said):
         lines = _swapped(file, region, found[1], found[2])
     elif found := _SWAP_BACKWARDS.fullmatch(said):
@@ -75,7 +88,7 @@ def _without_call(file: Outline, region: Region, name: str) -> list[str] | None:
     span = file.statement_at(number, start)
     statement = file.text_of(span).strip()
     call = re.fullmatch(rf"(?:await )?[\w.]*\b{re.escape(name)}\((.*)\);?", statement, re.S)
-    if not call or span.start != number or not _is_balanced(call[1]):
+    if not call or span.start != number or span.end > region.end or not _is_balanced(call[1]):
         return None
     # Without its only statement, a block is broken, or takes the next one for its body.
     sides = reversed(file.lines[:number]), file.lines[span.end :]

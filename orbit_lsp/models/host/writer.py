@@ -1,6 +1,7 @@
 """Turns rows of logits into a reply's text, and knows when it is over."""
 
 import codecs
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
@@ -46,6 +47,7 @@ class Writer:
         opening: str = "",
         on_text: OnText = lambda _: None,
         shortcuts: Shortcuts | None = None,
+        unwanted: str = "",
     ) -> None:
         self.text = opening
         self.room = room
@@ -56,6 +58,7 @@ class Writer:
         """Tokens that are in the text already, and that the model has yet to read."""
         self.skipped_lines = 0
         self._shortcuts = shortcuts
+        self._unwanted = unwanted
         self._llama = llama
         self._sampler = sampler
         self._end = end
@@ -69,6 +72,9 @@ class Writer:
         if self.constraint:
             self.constraint.restrict(logits)
         token = self._sampler.choose(logits)
+        while self._unwanted and self._unwanted in self._llama.text(token):
+            logits[token] = -math.inf
+            token = self._sampler.choose(logits)
         if 0 <= (gap := lead(logits, token)) < _CLOSE_CALL:
             self.close_calls[str(len(self.text))] = gap
         self.room -= 1
@@ -104,9 +110,12 @@ class Writer:
         self.skipped_lines += len(jump.passed) + len(jump.lead)
         if jump.lead:
             # The last token is left to the model, as it may run on into the next line.
-            tokens = self._llama.tokenize("\n".join([begun, *jump.lead, ""]), bare=True)[:-1]
+            lines = "\n".join([begun, *jump.lead, ""])
+            *tokens, last = self._llama.tokenize(lines, bare=True)
+            # Some tokenizers do not give back the very text that they were given.
+            written = lines.encode(errors="replace").removesuffix(self._llama.piece(last))
             self._utf8.reset()
-            self.text += self._utf8.decode(b"".join(map(self._llama.piece, tokens)))[len(begun) :]
+            self.text += self._utf8.decode(written)[len(begun) :]
             self.ahead.extend(tokens)
             self.room -= len(tokens) - 1
 
