@@ -1,6 +1,7 @@
 """What a user gets from the package. benchmarks/install.py installs it for real."""
 
 import ast
+import os
 import re
 import shutil
 import subprocess
@@ -68,7 +69,7 @@ def test_help_and_version_load_no_library(project, monkeypatch):
 
 @pytest.mark.parametrize("shell", COMPLETE)
 def test_a_shell_completes_commands_options_and_files(project, shell, monkeypatch):
-    if not shutil.which(shell):
+    if not shutil.which(shell) and not os.getenv("CI"):
         pytest.skip(f"{shell} is not installed")
     monkeypatch.setenv("PATH", str(Path(ORBIT).parent), prepend=":")
     monkeypatch.setenv("HOME", str(project.root))

@@ -3,6 +3,8 @@
 The path is a Unix socket. Python has none on Windows, so there it is a file that names a loopback
 port and two passwords. Any user can reach a port, or take it over once it is free, so each side
 says its password before anything else is sent.
+
+The system is asked twice: `sys.platform` is for the type checker, and tests set `IS_WINDOWS`.
 """
 
 import asyncio

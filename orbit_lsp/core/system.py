@@ -25,6 +25,8 @@ IS_WINDOWS = sys.platform == "win32"
 ENVIRONMENTS = [f"{name}/{'Scripts' if IS_WINDOWS else 'bin'}" for name in (".venv", "venv", "env")]
 """Where a project's virtual environment may have its programs."""
 
+_CPU_INFO = Path("/proc/cpuinfo")
+
 
 def user_id() -> int:
     """As `stat` gives an owner. Windows gives 0 for all, but shares no temporary folder."""
@@ -91,7 +93,7 @@ def c_library() -> ctypes.CDLL:
 
 def processor() -> list[str]:
     """What identifies the CPU's model. The last is the most readable."""
-    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open(encoding="utf-8") as about:
+    with contextlib.suppress(OSError), _CPU_INFO.open(encoding="utf-8") as about:
         return re.findall(r"^(?:model|model name|CPU part)\s*: (.*)", about.read(1024), re.M)
     return [platform.processor()]
 
@@ -102,10 +104,12 @@ def vector_instructions() -> set[str]:
         is_present = ctypes.windll.kernel32.IsProcessorFeaturePresent
         numbers = {"AVX2": 40, "AVX512": 41, "DOTPROD": 43}
         return {name for name, number in numbers.items() if is_present(number)}
-    listing = ["sysctl", "hw.optional"] if sys.platform == "darwin" else ["cat", "/proc/cpuinfo"]
     said = ""
     with contextlib.suppress(OSError):
-        said = subprocess.run(listing, capture_output=True, text=True).stdout
+        if sys.platform == "darwin":
+            said = subprocess.run(["sysctl", "hw.optional"], capture_output=True, text=True).stdout
+        else:
+            said = _CPU_INFO.read_text("utf-8")
     flags = {"AVX2": "avx2(_0)?", "AVX512": "avx512f", "DOTPROD": "(asimddp|FEAT_DotProd)"}
     return {name for name, flag in flags.items() if re.search(rf"\b{flag}\b(?!: 0)", said)}
 

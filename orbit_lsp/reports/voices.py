@@ -39,7 +39,7 @@ Voice = Callable[[list[str]], Awaitable[list[Clip]]]
 def find_voice(settings: SpeechSettings) -> Voice:
     if (name := settings.chosen) == "endpoint":
         return partial(_endpoint, settings)
-    if not (program := shutil.which(Path(settings.program or name).expanduser())):
+    if not (program := shutil.which(str(Path(settings.program or name).expanduser()))):
         raise OrbitError(
             f"{settings.program or name} is not installed. Install it, or name a voice in [speech]."
         )

@@ -9,7 +9,7 @@ import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 
 from orbit_lsp.context.servers import access
 from orbit_lsp.context.servers.health import Health, keep_health, last_health, log_file
@@ -163,7 +163,7 @@ class Link:
         # A server may print its keys, so what it says reaches the log only afterwards.
         with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as said:
             try:
-                async with mcp.stdio_client(start, errlog=said) as streams:
+                async with mcp.stdio_client(start, errlog=cast(TextIO, said)) as streams:
                     yield streams
             finally:
                 said.seek(start_at := max(0, os.fstat(said.fileno()).st_size - _LONGEST_LOG))
