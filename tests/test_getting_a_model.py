@@ -157,4 +157,6 @@ def test_doctor_notices_an_idle_gpu_and_unused_vector_instructions():
     assert "GGML_CUDA=on" in hints("AVX2 = 1", False, {"AVX2"}, ("H100", "CUDA"), -1)
     assert "gpu_layers" in hints("AVX2 = 1", True, {"AVX2"}, ("H100", "CUDA"), 0)
     assert "AVX2" in hints("SSE3 = 1", False, {"AVX2"}, None, -1)
+    assert hints("SSE3 = 1", False, {"AVX2"}, None, -1).endswith(" && orbit stop")
+    assert "GGML_CUDA=on" in hints("SSE3 = 1", True, {"AVX2"}, ("H100", "CUDA"), -1)
     assert not hints("AVX2 = 1", True, {"AVX2"}, ("H100", "CUDA"), -1)

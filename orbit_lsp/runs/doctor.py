@@ -172,14 +172,18 @@ async def _embedded(settings: Settings) -> list[Finding]:
     return [Finding("fault", "No model is downloaded. Run `orbit model pull`."), *found]
 
 
-def _rebuild() -> str:
-    """The command that compiles llama.cpp anew in Orbit's environment. One from uv has no pip."""
+def _rebuild(gpu: tuple[str, str] | None = None) -> str:
+    """The command that compiles llama.cpp anew in Orbit's environment. One from uv has no pip.
+
+    It ends by stopping the host, which would go on with the old build.
+    """
     (wanted,) = (line for line in metadata.requires("orbit-lsp") or () if line.startswith(_BINDING))
     python = shlex.quote(sys.executable)
     is_uv = (metadata.distribution("orbit-lsp").read_text("INSTALLER") or "").strip() == "uv"
     install = f"uv pip install --python {python}" if is_uv else f"{python} -m pip install"
     anew = f"--force-reinstall --no-deps --no-cache-dir --no-binary {_BINDING}"
-    return f"{install} {anew} {wanted}"
+    backend = f'CMAKE_ARGS="-DGGML_{gpu[1]}=on" ' if gpu else ""
+    return f"{backend}{install} {anew} {wanted} && orbit stop"
 
 
 def build_findings(
@@ -190,12 +194,10 @@ def build_findings(
     found = [Finding("ok", f"llama.cpp uses {', '.join(sorted(built)) or 'no CPU extension'}.")]
     if unused := ", ".join(sorted(vectors - built)):
         slow = f"llama.cpp is slow, as it does not use this CPU's {unused}."
-        found.append(Finding("hint", f"{slow} Run: {_rebuild()}"))
+        found.append(Finding("hint", f"{slow} Run: {_rebuild(gpu if can_offload else None)}"))
     if gpu and not can_offload:
-        cure = f'CMAKE_ARGS="-DGGML_{gpu[1]}=on" {_rebuild()}'
-        found.append(
-            Finding("hint", f"The GPU ({gpu[0]}) is idle, as llama.cpp cannot use it. Run: {cure}")
-        )
+        idle = f"The GPU ({gpu[0]}) is idle, as llama.cpp cannot use it."
+        found.append(Finding("hint", f"{idle} Run: {_rebuild(gpu)}"))
     elif gpu and layers == 0:
         found.append(
             Finding("hint", f"The GPU ({gpu[0]}) is idle. Remove gpu_layers = 0 from the settings.")
