@@ -2,6 +2,7 @@
 
 import asyncio
 import stat
+import time
 from dataclasses import replace
 
 import pytest
@@ -140,6 +141,23 @@ def test_the_newest_prompts_that_fit_the_budget_stay(load):
     assert [is_cached(ask(later, topic)) for topic in "ja"] == [True, False]
 
 
+def test_a_prompt_that_is_over_a_lowered_budget_is_not_loaded(load):
+    shelved(resident := load(), "a")
+    key, size = files()[0].name.partition("-")[0], files()[0].stat().st_size
+    found = [list(shelf.Shelf(resident.llama, key, most).labels) for most in (size, size // 2)]
+    assert found == [files(), []]
+
+
+def test_loading_a_prompt_is_not_taken_off_the_time_for_writing(load, monkeypatch):
+    shelved(load(), "a")
+    clock, take, delays = time.perf_counter, shelf.Shelf.take, []
+    monkeypatch.setattr(time, "perf_counter", lambda: clock() + sum(delays))
+    monkeypatch.setattr(shelf.Shelf, "take", lambda *given: delays.append(1e6) or take(*given))
+    usage = ask(load(), "a").usage
+    assert delays == [1e6]
+    assert usage.read_seconds < usage.decode_seconds < 1e6
+
+
 def test_a_longer_prompt_takes_the_place_of_its_start(load):
     shelved(load(), "a")
     later = load()
@@ -176,8 +194,10 @@ async def test_an_idle_host_settles_by_itself(tiny_model):
     assert not files()
 
 
-def test_forgetting_everything_takes_the_prompts_on_disk(load, project):
+@pytest.mark.parametrize("everything", [True, False])
+def test_forgetting_takes_the_prompts_on_disk(load, project, orbit, everything):
+    rule = orbit.memory.add("Use tabs.")
     shelved(load(), "a")
     assert files()
-    assert project.cli("memory", "forget", "--all").returncode == 0
+    assert project.cli("memory", "forget", "--all" if everything else rule.id).returncode == 0
     assert not files()

@@ -101,6 +101,7 @@ def test_all_that_belongs_to_a_run_goes_with_it(project, history, stored, home):
 def test_the_cache_loses_what_is_long_unused(history):
     cache = folders.cache()
     gone = [aged(cache / name, 31) for name in ("a.log", "index-a.sqlite", "index-a.sqlite-wal")]
+    gone += [aged(cache / "trial.gguf", 31)]
     kept = [aged(cache / "index-b.sqlite", 31), aged(cache / "index-b.sqlite-wal", 1)]
     kept += [aged(cache / "b.log", 29), aged(folders.data() / "models" / "m.gguf", 999)]
     prune(history.store)

@@ -20,8 +20,7 @@ async def memory(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
     elif arguments.all or arguments.text:
         forget = orbit.memory.forget
         count = orbit.memory.forget_all() if arguments.all else sum(map(forget, arguments.text))
-        if arguments.all:
-            await forget_prompts()
+        await forget_prompts()  # Any of them may quote a rule or a conversation.
         terminal.result({"forgotten": count}, f"Forgot {count}.")
     else:
         raise UsageError("Give an id from `orbit memory list`, or --all.")

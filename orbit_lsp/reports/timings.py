@@ -4,12 +4,11 @@ from orbit_lsp.core.events import Metrics
 
 
 def timings(metrics: Metrics) -> str:
+    skipped = f"; {metrics.skipped_lines} lines skipped" if metrics.skipped_lines else ""
     return (
         f"{metrics.seconds:.1f} s; {metrics.cached_tokens} of {metrics.prompt_tokens} prompt "
         f"tokens cached; {metrics.generated_tokens} generated; "
-        f"{metrics.accepted} of {metrics.drafted} drafted tokens accepted"
-        + f"; {metrics.skipped_lines} lines skipped"
-        * bool(metrics.skipped_lines)
+        f"{metrics.accepted} of {metrics.drafted} drafted tokens accepted{skipped}"
     )
 
 

@@ -16,7 +16,10 @@ APPLIED_KEPT_DAYS = 180
 MOST_RUNS = 1000
 """In one workspace, beside the applied ones and those of the last day."""
 
-_CACHED = "*.log", "mcp-*.json", "baselines/*", "shown/*", "prompts/*", "pacing/*", "index-*.sqlite"
+_CACHED = (
+    *("*.log", "mcp-*.json", "baselines/*", "shown/*", "prompts/*", "pacing/*", "index-*.sqlite"),
+    "trial.gguf",  # Left by a host that was stopped while it was tuning.
+)
 
 
 def prune_daily(store: RunStore) -> None:

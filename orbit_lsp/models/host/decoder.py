@@ -54,13 +54,10 @@ class Decoder:
         self._require_room(prompt)
         # Nobody is to wait while a completion's prompt is copied.
         keeps, self._was_completing = not self._was_completing, False
-        started = time.perf_counter()
         usage = Usage(len(prompt), self._memory.begin(prompt[:-1], keeps_current=keeps))
-        recalled = time.perf_counter()
+        started = time.perf_counter()
         pending = self._read_most_of(prompt, request, thinking)
-        usage.read_seconds, usage.decode_seconds = (
-            time.perf_counter() - since for since in (started, recalled)
-        )
+        usage.read_seconds = usage.decode_seconds = time.perf_counter() - started
         shortcuts = Shortcuts(request) if request.quiet and not thinking else None
         writer = Writer(
             self.llama,

@@ -62,7 +62,9 @@ class Shelf:
         self.labels: dict[Path, Label] = {}
         for file in self._folder.glob(f"{key}-*.zip") if budget else ():
             with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(file) as archive:
-                self.labels[file] = Label.model_validate_json(archive.read("label"))
+                label = Label.model_validate_json(archive.read("label"))
+                if label.size <= budget:  # The budget may have been lowered since.
+                    self.labels[file] = label
 
     def take(self, file: Path) -> Saved | None:
         """None if the file is damaged or gone."""
