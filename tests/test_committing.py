@@ -8,6 +8,7 @@ import pytest
 
 from orbit_lsp.core.change import FileChange
 from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.runs.history import History
 from tests.support.proposals import contents, propose
 
@@ -28,6 +29,10 @@ def history(project):
 
 def commit(history, *change):
     return history.apply(propose(history, *change), commit=True)
+
+
+def hook(project, name, script):
+    project.write(name, f"#!/bin/sh\n{script}\n").chmod(0o755)
 
 
 def git_state(project):
@@ -160,3 +165,60 @@ def test_commits_at_once_do_not_revert_each_other(project, history):
         "c.py",
     ]
     assert project.git("status", "--short") == ""
+
+
+def test_what_a_hook_stages_is_not_committed(project, history):
+    project.write("b.py", edited(1))
+    project.write("untracked.py", "")
+    for name in ("pre-commit", "prepare-commit-msg"):
+        hook(project, f".git/hooks/{name}", "git add -A")
+    commit(history, FileChange("a.py", LINES, edited(5)))
+    assert project.git("show", "--format=", "--name-only") == "a.py\n"
+    assert project.git("status", "--short") == " M b.py\n?? untracked.py\n"
+
+
+def test_hooks_see_the_change_and_may_word_the_message(project, tmp_path):
+    project.write("sub/a.py", LINES)
+    project.commit_all()
+    project.git("config", "core.hooksPath", ".hooks")
+    project.git("add", str(project.write("staged.py", "")))
+    hook(project, ".hooks/pre-commit", f"git diff --cached --name-only -- '*.py' >{tmp_path}/seen")
+    hook(project, ".hooks/commit-msg", 'printf "\\nSigned" >>"$1"')
+    hook(project, ".hooks/post-commit", f"git log -1 --format=%s/%b >>{tmp_path}/seen")
+    commit(History(project.root / "sub"), FileChange("a.py", LINES, edited(5)))
+    assert (tmp_path / "seen").read_text().strip() == "sub/a.py\nChange it/Signed"
+
+
+def test_a_change_is_committed_only_once(project, history):
+    run = commit(history, FileChange("a.py", LINES, edited(5))).result.id
+    before = git_state(project)
+    history.apply(run, commit=True)
+    assert git_state(project) == before
+
+
+@pytest.mark.parametrize("named", ["pre-commit hook", "filter.own.clean"])
+async def test_a_repositorys_programs_need_trust(project, history, orbit, tmp_path, named):
+    ran = tmp_path / "ran"
+    if "hook" in named:
+        hook(project, ".git/hooks/pre-commit", f"touch {ran}")
+    else:
+        project.write(".gitattributes", "*.py filter=own\n")
+        project.git("config", named, f"touch {ran}; cat")
+    run = propose(history, FileChange("a.py", LINES, edited(5)))
+    with pytest.raises(UsageError, match=f"{named}.*`orbit trust`"):
+        await orbit.apply(run, commit=True)
+    set_trusted(project.root, True)
+    orbit.configure(restricted=True)
+    with pytest.raises(UsageError, match="restricted mode"):
+        await orbit.apply(run, commit=True)
+    assert (ran.exists(), project.read("a.py")) == (False, LINES)
+    orbit.configure()
+    await orbit.apply(run, commit=True)
+    assert (ran.exists(), project.git("show", "HEAD:a.py")) == (True, edited(5))
+
+
+async def test_the_users_own_filter_needs_no_trust(project, history, orbit):
+    project.write(".gitattributes", "*.py filter=own\n")
+    project.git("config", "--global", "filter.own.clean", "tr a-z A-Z")
+    await orbit.apply(propose(history, FileChange("new.py", None, "made\n")), commit=True)
+    assert project.git("show", "HEAD:new.py") == "MADE\n"

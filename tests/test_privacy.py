@@ -8,6 +8,7 @@ import os
 import stat
 import sys
 
+import mcp
 import pytest
 import tomlkit
 
@@ -23,10 +24,11 @@ from orbit_lsp.workspace import git
 from orbit_lsp.workspace.masking import Mask, values_in
 from orbit_lsp.workspace.secrets import conceal, reveal
 from orbit_lsp.workspace.snapshot import Snapshot
+from tests.conftest import ORBIT
 from tests.support.agent import Script
 from tests.support.checking import PYTEST, needs_sandbox
-from tests.support.editing import editor_on
-from tests.support.gateway import Webhook
+from tests.support.editing import editor_on, span
+from tests.support.gateway import Webhook, serving, until
 from tests.support.leaks import files_holding
 from tests.support.model_server import code
 
@@ -123,12 +125,21 @@ def test_no_command_lets_a_secret_or_a_control_code_out(marked, model, home, tmp
         ["refactor", "Rename login.py::login to enter", "--no-check"],
         ["memory", "list"],
         ["status"],
+        ["doctor"],
     ):
         assert orbit(*arguments) == 0, screen.getvalue()
     for target in (".env", "private/plans.py", "linked/note.txt", f"gone{CODES}.py"):
         assert orbit("explain", target) == 2
     model.say(code(MENDED.replace("return user", f"return PASSWORD * 2  # {CODES}")))
     assert orbit("edit", "login.py::login", "Return the password", *check) == 1
+    greet = "def greet():\n    return PASSWORD\n"
+    marked.write("greet.py", f"from settings import PASSWORD\n\n\n{greet}")
+    model.say(code(greet := greet.replace(":\n", ':\n    """Greets."""\n')))
+    assert orbit("document", "greet.py::greet", "--no-check") == 0
+    model.say(code(greet.replace("PASSWORD", "PASSWORD * 2")))
+    assert orbit("refine", "Return it twice", "--no-check") == 0
+    model.say(code("def test_it():\n    assert greet() == ''\n"))
+    assert orbit("tests", "greet.py::greet", *check) == 1
     model.say(code(MENDED))
     assert orbit("fix", *check) == 0
     for action in (["list"], ["show"], ["evidence"], ["report", "--out", str(out)]):
@@ -148,6 +159,75 @@ def test_no_command_lets_a_secret_or_a_control_code_out(marked, model, home, tmp
     assert sockets
     for private in (folders.data(), folders.cache(), *sockets, *home.rglob("*.sqlite")):
         assert not stat.S_IMODE(private.stat().st_mode) & 0o077, private
+
+
+@pytest.fixture
+def unmarked(marked, model, home):
+    """Asserts that no secret is in what a front said, in a prompt or in Orbit's folders."""
+    marked.write("orbit.toml", tomlkit.dumps({"check": PYTEST, "linters": [], "formatters": {}}))
+
+    def check(*said):
+        assert model.requests
+        assert MARKER not in repr([said, model.requests, model.routings])
+        assert files_holding(MARKER, home) == files_holding(MARKER.lower(), home) == []
+
+    return check
+
+
+@needs_sandbox
+async def test_an_editor_lets_no_secret_out(marked, model, unmarked):
+    async with editor_on(marked) as editor:
+        secret, settings, login = map(editor.open, (".env", "settings.py", "login.py"))
+        editor.type(secret, f"DB_PASS={MARKER}unsaved\n")
+        editor.type(settings, f'PASSWORD = "{MARKER}typed"\n')
+        model.say("It is a password.")
+        refused, explained = [
+            await editor.command("explain", uri=uri, range=span(0), wait=True)
+            for uri in (secret, settings)
+        ]
+        found = await editor.command("search", instruction="password")
+        model.say(code(MENDED))
+        fixed = await editor.command("fix", uri=login, anywhere=True, wait=True)
+    assert "holds secrets" in refused["error"]
+    assert (explained["status"], fixed["verdict"]) == ("answered", "passed")
+    unmarked(refused, explained, found, fixed, editor.client.messages, editor.client.log_messages)
+
+
+@needs_sandbox
+def test_the_gateway_lets_no_secret_out(marked, model, unmarked):
+    with serving(marked.root) as gateway:
+
+        def run(kind, target):
+            begun = gateway.http.post("/api/runs", json={"kind": kind, "target": target}).json()
+            page = f"/api/runs/{begun['id']}"
+            until(lambda: gateway.http.get(page).json()["status"] != "running")
+            shown = gateway.http.get(page).json()
+            hashes = [item["hash"] for item in shown["evidence"]]
+            return shown, [gateway.http.get(f"{page}/evidence/{h}").json() for h in hashes]
+
+        model.say("It is a password.")
+        refused, explained = (run("explain", target)[0] for target in (".env", "settings.py"))
+        model.say(code(MENDED))
+        fixed, outputs = run("fix", "login.py::login")
+        log = gateway.log.read_text()
+    assert "holds secrets" in refused["error"] and "«hidden»" in str(outputs)
+    assert (explained["status"], fixed["verdict"]) == ("answered", "passed")
+    unmarked(refused, explained, fixed, outputs, log)
+
+
+@needs_sandbox
+async def test_the_mcp_server_lets_no_secret_out(marked, model, unmarked):
+    start = mcp.StdioServerParameters(
+        command=ORBIT, args=["mcp"], env=dict(os.environ), cwd=marked.root
+    )
+    model.say(code(MENDED))
+    async with mcp.Client(start) as client:
+        found = await client.call_tool("search", {"query": "login password"})
+        checked, fixed = [await client.call_tool(name) for name in ("check", "fix")]
+        refused = await client.call_tool("fix", {"target": ".env"})
+    assert found.structured_content["hits"] and refused.is_error
+    assert [r.structured_content["verdict"] for r in (checked, fixed)] == ["failed", "passed"]
+    unmarked(found, checked, fixed, refused)
 
 
 def test_a_carriage_return_cannot_hide_code_in_a_comment():

@@ -195,6 +195,22 @@ async def test_only_the_remotes_hooks_run(project, remote, opened, tmp_path):
     assert (tmp_path / "ran").read_text() == "hooks/pre-receive\n"
 
 
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("filter.own.clean", "cat"),
+        ("remote.origin.receivepack", "git-receive-pack"),
+        ("remote.origin.pushurl", "carried.git"),
+    ],
+)
+async def test_a_repositorys_programs_need_trust(project, remote, opened, key, value):
+    project.git("config", key, value)
+    store_hunt(project, finding())
+    with pytest.raises(OrbitError, match=f"{key}.*`orbit trust`"):
+        await open_all(project)
+    assert (opened(), remote.git("branch").split()) == ([], ["*", "main"])
+
+
 async def test_a_second_try_moves_orbits_branches_but_not_an_amended_one(
     project, remote, opened, monkeypatch
 ):

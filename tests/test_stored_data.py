@@ -12,8 +12,9 @@ import pytest
 from orbit_lsp import Orbit
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.core.keys import stored_key
-from orbit_lsp.core.trust import is_trusted
+from orbit_lsp.core.keys import key_file, store_key, stored_key
+from orbit_lsp.core.layering import load_settings
+from orbit_lsp.core.trust import is_trusted, set_trusted
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.hunting.standing import latest_findings
 from orbit_lsp.store.database import Database
@@ -131,6 +132,30 @@ def test_a_newer_store_is_refused_and_left_untouched(project, home):
     done = project.cli("runs", "list")
     assert (done.returncode, f"{file} was written by a newer Orbit" in done.stderr) == (2, True)
     assert (file.read_bytes(), file.stat().st_mtime_ns) == before
+
+
+def test_newer_keys_are_refused_and_left_untouched():
+    key_file().write_text(newer := '{"format": 2, "vault": []}')
+    with pytest.raises(UsageError, match="newer Orbit"):
+        store_key("SOME_KEY", "not-a-real-key")
+    assert key_file().read_text() == newer
+
+
+def test_settings_may_name_their_format(project):
+    project.write("orbit.toml", "format = 1\nrounds = 2\n")
+    settings, notices = load_settings(project.root)
+    assert (settings.rounds, notices) == (2, [])
+    project.write("orbit.toml", "format = 2\nlater = true\n")
+    with pytest.raises(UsageError, match=r"orbit\.toml was written by a newer Orbit"):
+        load_settings(project.root)
+
+
+@pytest.mark.parametrize("text", ['{"format": 2}', '{"form', "[]"])
+def test_a_newer_or_damaged_mark_grants_no_trust(project, text):
+    set_trusted(project.root, True)
+    (mark,) = folders.data().glob("trusted/*")
+    mark.write_text(text)
+    assert not is_trusted(project.root)
 
 
 async def test_a_store_that_fails_gives_a_result_with_the_cure(project, model, orbit, home):

@@ -6,18 +6,18 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from orbit_lsp.cli.proposals import conclude, report, watch
+from orbit_lsp.cli.proposals import check_commit, conclude, report, watch
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Finding, Phase
 from orbit_lsp.reports.folder import Folder
+from orbit_lsp.runs.consent import require_trust_for_git
 from orbit_lsp.runs.hunting.dismissing import dismiss
 from orbit_lsp.runs.hunting.pull_requests import hunt_of
 from orbit_lsp.runs.hunting.watching import Saves
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
-from orbit_lsp.workspace import committing
 from orbit_lsp.workspace.remote import Remote
 
 
@@ -94,8 +94,8 @@ def check_set_up(orbit: Orbit, arguments: Namespace) -> None:
         Folder(Path(arguments.out))
     if arguments.pr:
         Remote(orbit.root)
-    if arguments.commit:
-        committing.require_committable(orbit.root)
+        require_trust_for_git(orbit.root, orbit.settings, pr=True)
+    check_commit(orbit, arguments)
 
 
 async def _deliver(orbit: Orbit, result: Result, arguments: Namespace, terminal: Terminal) -> None:

@@ -14,12 +14,14 @@ from typing import Literal
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.formats import require_format
 from orbit_lsp.core.saving import save_whole
 
 Home = Literal["keyring", "file"]
 _Entries = dict[str, str | None]
 """None stands for a value that the keyring holds."""
 
+_FORMAT = 1
 _SHORTEST_KEY = 8
 
 
@@ -108,10 +110,12 @@ def _keyring_faults(name: str) -> Iterator[None]:
 
 def _read() -> _Entries:
     try:
-        return dict(json.loads(key_file().read_bytes()))
+        stored = json.loads(key_file().read_bytes())
+        require_format(key_file(), stored["format"], _FORMAT)
+        return dict(stored["keys"])
     except FileNotFoundError:
         return {}
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError):
         raise UsageError(f"{key_file()} is damaged. Delete it, and set the keys again.") from None
 
 
@@ -121,4 +125,4 @@ def _editing() -> Iterator[_Entries]:
 
     with FileLock(folders.cache() / "keys.lock"):
         yield (entries := _read())
-        save_whole(key_file(), json.dumps(entries))
+        save_whole(key_file(), json.dumps({"format": _FORMAT, "keys": entries}))

@@ -10,11 +10,15 @@ from pydantic import ValidationError
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.formats import require_format
 from orbit_lsp.core.saving import save_whole
 from orbit_lsp.core.settings import ModelSettings, Settings
 from orbit_lsp.core.tables.agents import PRESETS
 from orbit_lsp.core.trust import is_trusted
 from orbit_lsp.core.validation import describe, suggest
+
+_FORMAT = 1
+"""Also that of a file which names none."""
 
 # All that a repository may set before the user trusts it: none of it names a place or a program.
 _HARMLESS = frozenset({"attempts", "context_budget", "memory_budget", "rounds", "thinking"})
@@ -106,7 +110,10 @@ def _read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
-        return checked(tomllib.loads(path.read_text("utf-8-sig")), str(path))
+        layer = tomllib.loads(path.read_text("utf-8-sig"))
+        if type(layer.get("format")) is int:
+            require_format(path, layer.pop("format"), _FORMAT)
+        return checked(layer, str(path))
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
     except ValueError as error:

@@ -1,8 +1,8 @@
 """Background processes that fronts share: started on demand, gone when idle.
 
 A call is one connection to a user-only socket. The caller sends a line of JSON and reads lines
-back: an acknowledgement, any number of events, then a result or an error. Closing the connection
-cancels the call.
+back: whether other calls are ahead of it, any number of events, then a result or an error. Closing
+the connection cancels the call.
 """
 
 import asyncio
@@ -25,6 +25,7 @@ Send = Callable[[Any], None]
 
 _LONGEST_LINE = 256 << 20
 _START_SECONDS = 60
+_MOST_TRIES = 5
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +45,11 @@ class Service:
     async def call(self, method: str, params: Any = None, on_event: Send | None = None) -> Any:
         """Call the service, starting it if need be.
 
-        If it crashes before the call's first event, the call may only have been waiting for its
-        turn, so it is made once more. One that is stopped on purpose removes its socket.
+        If it crashes before the call's first event, the call is made again: once if it was first
+        in line, and more often if it was behind another, which is then the likelier cause. A
+        service that is stopped on purpose removes its socket.
         """
-        has_begun = False
+        has_begun, times_first = False, 0
 
         def hear(event: Any) -> None:
             nonlocal has_begun
@@ -55,19 +57,21 @@ class Service:
             if on_event:
                 on_event(event)
 
-        try:
-            return await self._call(method, params, hear)
-        except _CutOff:
-            if has_begun or not self._socket.exists():
-                raise
-        return await self._call(method, params, on_event)
+        for _ in range(_MOST_TRIES):
+            try:
+                return await self._call(method, params, hear)
+            except _CutOff as cut:
+                times_first += not cut.was_behind
+                if has_begun or times_first > 1 or not self._socket.exists():
+                    break
+        raise self._stopped()
 
     async def _call(self, method: str, params: Any, on_event: Send | None) -> Any:
         deadline = time.monotonic() + _START_SECONDS
         process = None
         while time.monotonic() < deadline:
             with contextlib.suppress(_NotRunning):
-                return await self._exchange(method, params, on_event)
+                return await _exchange(self._socket, method, params, on_event)
             # A process exits with 0 when it finds another one starting or just leaving.
             if process is None or process.poll() == 0:
                 process = self._spawn()
@@ -77,18 +81,19 @@ class Service:
         raise OrbitError(f"The {self._title} did not start. Its log is {self._log}.", "crash")
 
     async def call_if_running(self, method: str) -> Any:
-        with contextlib.suppress(_NotRunning):
-            return await self._exchange(method, None, None)
-
-    async def _exchange(self, method: str, params: Any, on_event: Send | None) -> Any:
         try:
-            return await _exchange(self._socket, method, params, on_event)
-        except ConnectionError:
-            raise _CutOff(
-                f"The {self._title} stopped during the request. It restarts on the next one; "
-                f"its log is {self._log}.",
-                "crash",
-            ) from None
+            return await _exchange(self._socket, method, None, None)
+        except _NotRunning:
+            return None
+        except _CutOff:
+            raise self._stopped() from None
+
+    def _stopped(self) -> OrbitError:
+        return OrbitError(
+            f"The {self._title} stopped during the request. It restarts on the next one; "
+            f"its log is {self._log}.",
+            "crash",
+        )
 
     def _spawn(self) -> subprocess.Popen[bytes]:
         with self._log.open("wb") as output:
@@ -123,7 +128,7 @@ async def stop_all() -> int:
     """Stop this user's services, and return how many there were."""
     stopped = 0
     for socket in folders.sockets().glob("*.sock"):
-        with contextlib.suppress(_NotRunning, ConnectionError):
+        with contextlib.suppress(_NotRunning, _CutOff):
             stopped += await _exchange(socket, "stop", None, None)
     return stopped
 
@@ -132,8 +137,9 @@ class _NotRunning(Exception):
     pass
 
 
-class _CutOff(OrbitError):
-    pass
+class _CutOff(Exception):
+    def __init__(self, was_behind: bool) -> None:
+        self.was_behind = was_behind
 
 
 def _absolute_home() -> dict[str, str]:
@@ -150,18 +156,19 @@ async def _exchange(socket: Path, method: str, params: Any, on_event: Send | Non
             reader, writer = await sockets.connect(socket, _LONGEST_LINE)
             stack.callback(writer.close)
             writer.write(_line([method, params]))
-            await reader.readuntil()
+            is_behind = json.loads(await reader.readuntil())
         except (FileNotFoundError, ConnectionError, asyncio.IncompleteReadError):
             raise _NotRunning from None
-        while (line := await reader.readline()).endswith(b"\n"):
-            match json.loads(line):
-                case {"result": result}:
-                    return result
-                case {"error": kind, "message": message}:
-                    raise getattr(errors, kind, OrbitError)(message)
-                case {"event": event} if on_event:
-                    on_event(event)
-        raise ConnectionResetError
+        with contextlib.suppress(ConnectionError):
+            while (line := await reader.readline()).endswith(b"\n"):
+                match json.loads(line):
+                    case {"result": result}:
+                        return result
+                    case {"error": kind, "message": message}:
+                        raise getattr(errors, kind, OrbitError)(message)
+                    case {"event": event} if on_event:
+                        on_event(event)
+        raise _CutOff(is_behind)
 
 
 class _Server:
@@ -203,7 +210,7 @@ class _Server:
         self._calls += 1
         try:
             method, params = json.loads(await reader.readline())
-            send({})
+            send(self._calls > 1)
             if method == "stop":
                 await self._stop(send)
             work = asyncio.create_task(self._answer(method, params, send))

@@ -1,13 +1,20 @@
 """Which workspaces the user trusts. The marks lie outside them."""
 
-import os
+import contextlib
+import json
 from pathlib import Path
 
 from orbit_lsp.core import folders
+from orbit_lsp.core.saving import save_whole
+
+_FORMAT = 1
 
 
 def is_trusted(root: Path) -> bool:
-    return _mark(root, True).exists()
+    """A mark that is damaged or newer grants nothing."""
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+        return bool(json.loads(_mark(root, True).read_bytes())["format"] <= _FORMAT)
+    return False
 
 
 def is_distrusted(root: Path) -> bool:
@@ -18,7 +25,7 @@ def is_distrusted(root: Path) -> bool:
 def set_trusted(root: Path, trusted: bool) -> None:
     mark = _mark(root, trusted)
     mark.parent.mkdir(exist_ok=True)
-    mark.write_bytes(os.fsencode(root.resolve()))
+    save_whole(mark, json.dumps({"format": _FORMAT, "workspace": str(root.resolve())}))
     _mark(root, not trusted).unlink(missing_ok=True)
 
 

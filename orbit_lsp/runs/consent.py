@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from orbit_lsp.checks.discovery import Commands, find_commands
 from orbit_lsp.checks.sandbox.sandbox import Sandbox
 from orbit_lsp.checks.sandbox.walls import find_kind
+from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.core.trust import is_distrusted, is_trusted, set_trusted
 from orbit_lsp.runs.engine import Engine
+from orbit_lsp.workspace.git_programs import commit_hooks, program_settings
 from orbit_lsp.workspace.listing import holds_home
 
 CheckOption = str | bool | None
@@ -53,6 +56,22 @@ async def obtain_sandbox(
         if not engine.choose or await engine.choose(question, ["Do not run it", "Run it"]) != 1:
             raise NotAllowed("no sandbox works here. `orbit doctor` says how to get one")
     return Sandbox(engine.snapshot, engine.settings.sandbox, kind), commands, refusal
+
+
+def require_trust_for_git(root: Path, read_settings: Callable[[], Settings], *, pr: bool) -> None:
+    """For --commit, or --pr. To skip a filter might commit in clear what it would encrypt."""
+    hooks = [] if pr else [f"its {name} hook" for name in commit_hooks(root)]
+    if not (programs := [*hooks, *program_settings(root)]):
+        return
+    said = f"git would start a program of this repository's choosing ({programs[0]})"
+    option = "--pr" if pr else "--commit"
+    if read_settings().restricted:
+        raise UsageError(f"Orbit is in restricted mode, and {said}. Leave out {option}.")
+    if not is_trusted(root):
+        raise UsageError(
+            f"This workspace is not trusted, and {said}. "
+            f"Run `orbit trust` in it if you know its authors, or leave out {option}."
+        )
 
 
 async def _allowed(

@@ -13,6 +13,7 @@ from typing import Any
 
 from orbit_lsp.core import folders
 from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.formats import require_format
 
 Migrations = Sequence[Sequence[str]]
 
@@ -45,7 +46,7 @@ class Database:
 
     def query(self, statement: str, *values: object) -> list[Any]:
         with self._lock, self._explaining():
-            _require_format(self._connection, self._path, self._format)
+            _known_format(self._connection, self._path, self._format)
             return self._connection.execute(statement, values).fetchall()
 
     @contextlib.contextmanager
@@ -58,7 +59,7 @@ class Database:
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
                 # A newer Orbit may have migrated it since it was opened.
-                _require_format(self._connection, self._path, self._format)
+                _known_format(self._connection, self._path, self._format)
                 yield
 
     def close(self) -> None:
@@ -82,7 +83,7 @@ def open_database(path: Path, migrations: Migrations) -> sqlite3.Connection:
     with contextlib.ExitStack() as on_error:
         database = sqlite3.connect(path, timeout=30, check_same_thread=False)
         on_error.callback(database.close)
-        if _require_format(database, path, len(migrations)) < len(migrations):
+        if _known_format(database, path, len(migrations)) < len(migrations):
             _migrate(database, path, migrations)
         database.execute("PRAGMA synchronous = NORMAL")
         database.execute("PRAGMA secure_delete = ON")
@@ -97,17 +98,13 @@ def _migrate(database: sqlite3.Connection, path: Path, migrations: Migrations) -
     with FileLock(folders.cache() / "migration.lock", mode=0o600, poll_interval=0.005), database:
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("BEGIN IMMEDIATE")
-        for migration in migrations[_require_format(database, path, len(migrations)) :]:
+        for migration in migrations[_known_format(database, path, len(migrations)) :]:
             for statement in migration:
                 database.execute(statement)
         database.execute(f"PRAGMA user_version = {len(migrations)}")
 
 
-def _require_format(database: sqlite3.Connection, path: Path, newest: int) -> int:
+def _known_format(database: sqlite3.Connection, path: Path, newest: int) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
-    if version > newest:
-        raise UsageError(
-            f"{path} was written by a newer Orbit: its format is {version}, and this one reads up "
-            f"to {newest}. It is left as it is. Upgrade Orbit and restart it, or set ORBIT_HOME."
-        )
+    require_format(path, version, newest)
     return version

@@ -11,7 +11,8 @@ from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.diff import merge, restyle
 from orbit_lsp.workspace.git import GitError
-from orbit_lsp.workspace.text import plain_lines
+from orbit_lsp.workspace.git_programs import commit_hooks
+from orbit_lsp.workspace.text import decode, encode, plain_lines
 
 _SEAL = "Orbit-Tree"
 # Any commit would end one of these, and drop what it has staged from its result.
@@ -38,8 +39,11 @@ def commit(root: Path, change: Change, message: str) -> None:
     # A commit that another process made between reading HEAD and committing would be reverted.
     name = folders.short_hash(Path(git.run(root, "rev-parse", "--absolute-git-dir")))
     with FileLock(folders.cache() / f"commit-{name}.lock", mode=0o600):
-        has_commits = git.run(root, "rev-list", "-1", "--ignore-missing", "HEAD")
-        with _index_with(root, change, "HEAD" if has_commits else "--empty") as index:
+        if hooks := commit_hooks(root):
+            message = _past_hooks(root, change, message, hooks)
+        with _index_with(root, change, head := _head_tree(root)) as index:
+            if git.output(root, "write-tree", index=index).strip() == head:
+                return
             paths = [path for file in change for path in (file.old_path, file.path)]
             as_it_was = "".join(_listed(root, path, None) for path in dict.fromkeys(paths))
             _update(root, entries := _entries(root, change, None), None)
@@ -49,6 +53,8 @@ def commit(root: Path, change: Change, message: str) -> None:
                 gone = "".join(map(_removal, entries.split("\0")[:-1]))
                 _update(root, gone + as_it_was, None)
                 raise
+    if "post-commit" in hooks:
+        git.ask(root, "hook", "run", "post-commit")
 
 
 def commit_aside(root: Path, change: Change, parent: str, message: str) -> str:
@@ -65,6 +71,30 @@ def is_as_made(root: Path, commit: str) -> bool:
     """It came from `commit_aside`. To amend or rebase it keeps its message, but not its tree."""
     lines = git.ask(root, "cat-file", "commit", commit).splitlines()
     return bool(lines) and lines[0].replace("tree", f"{_SEAL}:") in lines
+
+
+def _past_hooks(root: Path, change: Change, message: str, hooks: list[str]) -> str:
+    """The message as the hooks leave it. Their index is thrown away, with all that they stage."""
+    with _index_with(root, change, _head_tree(root)) as index:
+        (file := index.with_name("COMMIT_EDITMSG")).write_bytes(encode(f"{message}\n"))
+        for name, *given in (
+            ["pre-commit"],
+            ["prepare-commit-msg", str(file), "message"],
+            ["commit-msg", str(file)],
+        ):
+            if name in hooks:
+                command = "hook", "run", name, "--", *given
+                try:
+                    git.output(root, *command, index=index, extra={"GIT_EDITOR": ":"})
+                except GitError as error:
+                    raise GitError(f"the {name} hook failed. {error}".strip()) from None
+        return decode(file.read_bytes())
+
+
+def _head_tree(root: Path) -> str:
+    """As `read-tree` takes it, also before the first commit."""
+    has_commits = git.run(root, "rev-list", "-1", "--ignore-missing", "HEAD")
+    return git.run(root, "rev-parse", "HEAD^{tree}") if has_commits else "--empty"
 
 
 @contextlib.contextmanager

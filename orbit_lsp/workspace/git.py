@@ -9,7 +9,7 @@ from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.workspace.text import decode, encode
 
 # The user asks for these by name, with --commit or --pr.
-_MAY_CONNECT = ("commit", "ls-remote", "fetch", "push")
+_MAY_CONNECT = ("hook", "commit", "ls-remote", "fetch", "push")
 
 
 class GitError(OrbitError):
@@ -77,11 +77,13 @@ def output(
     extra: dict[str, str] | None = None,
 ) -> str:
     # An unpacked archive can bring its own .git/config, and core.fsmonitor names a program.
-    # Hooks may be the project's own files, so only the commit that the user asked for runs them.
-    no_hooks = ["-c", f"core.hooksPath={os.devnull}"] * (arguments[0] != "commit")
+    # Hooks may be the project's own files, so they run only when called by name. They would
+    # inherit these options, and their own patterns would then match nothing.
+    plain = ["-c", f"core.hooksPath={os.devnull}", "--literal-pathspecs"]
+    plain *= arguments[0] not in ("hook", "rev-parse")
     # Given another index, git would take what only the real one holds for garbage.
     no_sweep = ["-c", "gc.auto=0", "-c", "maintenance.auto=false"] * bool(index)
-    options = ["-c", "core.fsmonitor=false", *no_hooks, *no_sweep, "--literal-pathspecs"]
+    options = ["-c", "core.fsmonitor=false", *plain, *no_sweep]
     command = ["git", *options, *arguments]
     env = os.environ | (extra or {}) | ({"GIT_INDEX_FILE": str(index)} if index else {})
     if arguments[0] not in _MAY_CONNECT:

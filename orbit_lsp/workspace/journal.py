@@ -17,6 +17,7 @@ from typing import Any
 from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.errors import OrbitError, UsageError
+from orbit_lsp.core.formats import require_format
 from orbit_lsp.workspace.writing import Writing, missing_folders
 
 FORMAT = 1
@@ -122,8 +123,7 @@ class Journal:
                 f"{entry} is damaged, and a change may be half written. "
                 "Look through the workspace's files, then delete it."
             ) from None
-        if fields["format"] > FORMAT:
-            raise UsageError(f"{entry} was written by a newer Orbit. Upgrade this one.")
+        require_format(entry, fields["format"], FORMAT)
         change = tuple(FileChange(**file) for file in fields["change"])
         writing = Writing(self._root, change, fields["token"], fields["folders"])
         return Intent(fields["run"], fields["is_undo"], change), writing
