@@ -308,6 +308,13 @@ def test_no_call_is_removed_from_a_language_that_is_not_parsed():
     assert spelled("Remove the call to go", "a()\ngo()\n  .b()\n", "a.kt") is None
 
 
+def test_a_swap_works_on_a_file_that_was_parsed_long_ago(monkeypatch):
+    text = f"{SYNC}# Parsed once.\n"
+    assert spelled("Change 60 to 90", text)
+    monkeypatch.setattr("orbit_lsp.workspace.syntax.time.monotonic", lambda: float("inf"))
+    assert spelled("Change 60 to 90", text) == text.replace("60", "90")
+
+
 def test_a_local_rename_keeps_keys_and_members():
     text = "function f(o) {\n  const n = o.n\n  return { n, t: `${n}` }\n}\n"
     wanted = "function f(o) {\n  const size = o.n\n  return { n: size, t: `${size}` }\n}\n"

@@ -33,8 +33,6 @@ class Request:
     """Text after which nothing more is needed."""
     draft: str = ""
     """Text that the reply will mostly repeat."""
-    unwanted: str = ""
-    """Text that the reply should not hold."""
     quiet: Sequence[tuple[int, int]] = ()
     """Stretches of the draft's lines that are to stay, and that a backend may copy by itself."""
     owed: int = 0

@@ -52,7 +52,7 @@ class Canvas:
     def svg(self) -> str:
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
-            f'font-family="{_FONT}" xml:space="preserve">{"".join(self._parts)}</svg>'
+            f'font-family="{_FONT}, monospace" xml:space="preserve">{"".join(self._parts)}</svg>'
         )
 
 

@@ -27,9 +27,6 @@ class Focus:
         locator = Locator(file, region, intent, is_literal=is_small)
         self.place = place = locator.place() if file.language and not region.is_empty else None
         self.parts = parts_for(file, region, place, alone=is_small) if place else []
-        has_quotes = '"""' in instruction + " ".join(file.lines[region.start : region.end])
-        self.lacks_docstring = bool(place) and not (has_quotes or intent.concerns_prose)
-        """None is there, and none is asked for. A small model would spend its time on one."""
         self._prose: Set[int] = set()
         """The comments and docstrings that have nothing to do with the change."""
         is_broad = intent.reformats or intent.rewrites or locator.may_mean_any_prose

@@ -8,6 +8,7 @@ from rapidfuzz import fuzz, process
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workspace.diff import Hunk
+from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.syntax import Outline
 from orbit_lsp.workspace.text import join_lines, words
 
@@ -66,9 +67,10 @@ def require_statements(
         dropped = _unexplained(old, changed, written, intent)
         # A new line may do the work of several.
         if len(dropped) > (len(new) - len(changed)) * (6 if intent.replaces else 2):
+            shown = conceal("\n".join(before.lines))
+            start = f", from {dropped[0][:60]!r}" * (dropped[0] in shown)
             raise BadReply(
-                f"dropped code that the request did not mention ({len(dropped)} lines, from "
-                f"{dropped[0][:60]!r})"
+                f"dropped code that the request did not mention ({len(dropped)} lines{start})"
             )
 
 

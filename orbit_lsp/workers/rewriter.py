@@ -22,7 +22,6 @@ from orbit_lsp.workspace.secrets import conceal, reveal
 from orbit_lsp.workspace.text import join_lines, plain_lines, words
 
 _RETRY_TEMPERATURES = (0.5, 0.8)
-_DOCSTRING = '"""'
 _PART_TRIES = 2
 _PART_TOKENS = 16
 _UNCHANGED = "left the code unchanged"
@@ -77,7 +76,6 @@ class Rewriter:
                 may_skip = not (focus.is_left_stale(new_text) or focus.removes_too_much(new_text))
                 if may_skip:
                     return new_text
-        may_stop &= self._attempts > 1  # No later attempt would make up for a wrong place.
         complaints: list[str] = []
         room = 1
         for attempt in range(attempts):
@@ -87,10 +85,10 @@ class Rewriter:
                 varied(whole, attempt + retry.number),
                 max_tokens=whole.max_tokens * room,
                 seed=attempt + retry.number * self._attempts,
-                unwanted=_DOCSTRING * (is_small and focus.lacks_docstring),
             )
-            may_stop &= not 0 < attempt == attempts - 1  # The place may be the wrong one.
-            is_strict = is_small and bool(focus.place) and attempt + 1 < attempts
+            is_last = attempt + 1 == attempts  # Nothing would then make up for a wrong place.
+            may_stop &= not is_last
+            is_strict = is_small and bool(focus.place) and not is_last
             title = f"Writing {region}" + (f", attempt {attempt + 1}" if attempt else "")
             try:
                 for request in [focus.brief(whole, region, may_stop=may_stop)] * may_skip + [whole]:

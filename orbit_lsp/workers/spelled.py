@@ -72,7 +72,10 @@ def _swapped(file: Outline, region: Region, old: str, new: str) -> list[str] | N
     span = (number, column), (number, column + len(encode(old)))
     node = file.root and file.root.named_descendant_for_point_range(*span)
     is_literal = node and re.search("string|int|number|float", node.type)
-    if not (node and is_literal and encode(old) == (node.text or b"").strip(b"'\"")):
+    if not (node and is_literal and node.start_point.row == node.end_point.row):
+        return None
+    # `node.text` is empty once the parser's deadline has passed.
+    if encode(line)[node.start_point.column : node.end_point.column].strip(b"'\"") != encode(old):
         return None
     changed = line[:start] + new + line[start + len(old) :]
     return [*file.lines[:number], changed, *file.lines[number + 1 :]]

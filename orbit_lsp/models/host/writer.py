@@ -1,7 +1,6 @@
 """Turns rows of logits into a reply's text, and knows when it is over."""
 
 import codecs
-import math
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
@@ -47,7 +46,6 @@ class Writer:
         opening: str = "",
         on_text: OnText = lambda _: None,
         shortcuts: Shortcuts | None = None,
-        unwanted: str = "",
     ) -> None:
         self.text = opening
         self.room = room
@@ -58,7 +56,6 @@ class Writer:
         """Tokens that are in the text already, and that the model has yet to read."""
         self.skipped_lines = 0
         self._shortcuts = shortcuts
-        self._unwanted = unwanted
         self._llama = llama
         self._sampler = sampler
         self._end = end
@@ -72,9 +69,6 @@ class Writer:
         if self.constraint:
             self.constraint.restrict(logits)
         token = self._sampler.choose(logits)
-        while self._unwanted and self._unwanted in self._llama.text(token):
-            logits[token] = -math.inf
-            token = self._sampler.choose(logits)
         if 0 <= (gap := lead(logits, token)) < _CLOSE_CALL:
             self.close_calls[str(len(self.text))] = gap
         self.room -= 1
