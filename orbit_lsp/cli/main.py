@@ -11,11 +11,11 @@ from pathlib import Path
 
 from orbit_lsp.cli import proposals
 from orbit_lsp.cli.arguments import orbit_options
-from orbit_lsp.cli.logs import start_logging
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
 from orbit_lsp.runs.orbit import Orbit
+from orbit_lsp.workspace.logs import start_logging
 
 Command = Callable[[Orbit, Namespace, Terminal], Awaitable[int]]
 

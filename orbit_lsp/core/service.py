@@ -117,7 +117,6 @@ class Service:
         """
         from filelock import FileLock, Timeout
 
-        logging.basicConfig(level=logging.WARNING)
         os.umask(0o077)
         with contextlib.suppress(Timeout), FileLock(self._socket.with_suffix(".lock"), timeout=2):
             asyncio.run(_Server(self._socket, make()).run(idle_seconds))

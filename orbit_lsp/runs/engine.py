@@ -14,7 +14,6 @@ from orbit_lsp.context.memory import Recall, recall
 from orbit_lsp.context.prompts import edit_request, spare_tokens
 from orbit_lsp.context.view import View, view_of
 from orbit_lsp.core.change import Change, Region
-from orbit_lsp.core.chat import estimate_tokens
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit
 from orbit_lsp.core.plan import Brief
@@ -39,8 +38,6 @@ from orbit_lsp.workspace.targets import find_region, path_in
 from orbit_lsp.workspace.text import join_lines, plain_lines
 
 T = TypeVar("T")
-
-_LEAST_SURROUNDINGS = 24
 
 
 class Engine:
@@ -150,8 +147,6 @@ class Engine:
         root = self.snapshot.root
         index = self.index if (not holds_home(root) if asked else is_project(root)) else None
         budget = self.models[0].settings.context_budget
-        if model.is_small and echoed and code.strip():  # It makes little of its surroundings.
-            budget = min(budget, _LEAST_SURROUNDINGS + estimate_tokens(code) // 16)
         view = await view_of(self.draft, region, index, min(spare, budget))
         view.recall, view.brief = await self.recall(place_of(region)), self.brief
         view.recall.budget = min(view.recall.budget, max(0, spare - budget))

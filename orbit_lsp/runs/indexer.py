@@ -27,6 +27,7 @@ from orbit_lsp.index.index import Index
 from orbit_lsp.models.embedding import checked_vectors, embedder_name, open_embedder
 from orbit_lsp.models.host.client import busy_lock
 from orbit_lsp.runs.services import indexer_service
+from orbit_lsp.workspace.logs import start_logging
 from orbit_lsp.workspace.secrets import conceal
 
 T = TypeVar("T")
@@ -208,6 +209,7 @@ def _is_model_resting() -> bool:
 def main(root: Path) -> None:
     system.lower_priority()
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    start_logging()
     indexer_service(root).serve(lambda: Indexer(root), _IDLE_SECONDS)
 
 

@@ -18,6 +18,7 @@ from orbit_lsp.core import VERSION
 from orbit_lsp.core.messages import TOO_LARGE, BoundedFrames
 from orbit_lsp.server.actions import KINDS, State, code_actions
 from orbit_lsp.server.protocol import ForgetfulProtocol
+from orbit_lsp.workspace.logs import start_logging
 
 if TYPE_CHECKING:
     from orbit_lsp.server.session import Session
@@ -137,7 +138,7 @@ def serve(options: dict[str, Any]) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    logging.basicConfig(level=logging.WARNING)
+    logging.basicConfig(level=logging.WARNING, handlers=[start_logging()])
     logging.root.handlers[0].addFilter(_is_unexpected)
     # A request crosses threads several times, and each crossing can wait this long for the GIL.
     sys.setswitchinterval(0.0005)

@@ -24,6 +24,7 @@ from orbit_lsp.models.host.decoder import Decoder
 from orbit_lsp.models.host.llama import Interrupted, Llama, build_info
 from orbit_lsp.models.host.options import LoadOptions
 from orbit_lsp.models.host.resident import Resident
+from orbit_lsp.workspace.logs import start_logging
 
 _IDLE_SECONDS = 900
 _IN_USE_SECONDS = 300
@@ -256,4 +257,5 @@ def _job(params: Any, **fields: Any) -> _Job:
 
 
 if __name__ == "__main__":
+    start_logging()
     host_service().serve(Host, _IDLE_SECONDS)

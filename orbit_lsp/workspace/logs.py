@@ -1,4 +1,4 @@
-"""Warnings and tracebacks go to the terminal too, and may quote a project or a model."""
+"""Warnings and tracebacks go to the terminal or a log, and may quote a project or a model."""
 
 import logging
 
@@ -11,9 +11,10 @@ class _Formatter(logging.Formatter):
         return harmless(conceal(super().format(record)))
 
 
-def start_logging() -> None:
+def start_logging() -> logging.Handler:
     """In place of Python's last resort, so that a library which keeps quiet stays so."""
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
     handler.setFormatter(_Formatter())
     logging.lastResort = handler
+    return handler
