@@ -311,9 +311,9 @@ async def test_cancelling_leaves_no_process_and_no_copy(project, tmp_path, wall)
 
     async with with_agent(project, script) as orbit:
         run = orbit.edit("cart.py::total", "Improve it", check=False)
-        while not (script.met("hang") or run.done):
-            await asyncio.sleep(0.02)
-        assert ["sleep", seconds] in alive()
+        async with asyncio.timeout(60):  # The daemon may start after the agent has gone on.
+            while not (script.met("hang") and ["sleep", seconds] in alive()):
+                await asyncio.sleep(0.02)
         run.cancel()
         assert (await run).status == "cancelled"
     assert not alive() and not Path(script.met("cwd")[0]).exists()
