@@ -132,8 +132,10 @@ def _used_here(file: Outline, region: Region, code: str) -> list[Definition]:
         return nearest[:6]
     found = []
     for name in _called(code):
-        others = [d for d in file.by_name.get(name, ()) if not region.start <= d.start < region.end]
-        others = [item for item in others if not item.start < region.start < item.end]
+        namesakes = file.by_name.get(name, ())
+        others = [
+            item for item in namesakes if item.end <= region.start or item.start >= region.end
+        ]
         found += sorted(others, key=lambda item: abs(item.start - region.start))[:_NAMESAKES]
     return sorted(found, key=lambda item: item.start)
 

@@ -142,8 +142,8 @@ class Engine:
         code = join_lines(
             plain_lines(self.draft.read(region.path) or "")[region.start : region.end]
         )
-        model = (await self.session()).model
-        spare = spare_tokens(region, code, await model.context_size(), echoed=echoed)
+        context_size = await (await self.session()).model.context_size()
+        spare = spare_tokens(region, code, context_size, echoed=echoed)
         root = self.snapshot.root
         index = self.index if (not holds_home(root) if asked else is_project(root)) else None
         budget = self.models[0].settings.context_budget
