@@ -100,9 +100,9 @@ async def _resume(root: str, config: str) -> None:
     options = ["-C", root, "--config", config, "--check", SUITE, "--json"]
     start, go_on = [*orbit, "refactor", "--plan", str(PLAN)], [*orbit, "runs", "resume"]
     async with Orbit(root) as watcher:
-        watcher.memory.forget_all()
+        await watcher.memory.forget_all()
         whole = json.loads(subprocess.run([*start, *options], capture_output=True).stdout)
-        watcher.memory.forget_all()
+        await watcher.memory.forget_all()
         kills = 0
         while True:
             command = [*(go_on if kills else start), *options]

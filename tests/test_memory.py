@@ -105,5 +105,5 @@ async def test_forgetting_an_answer_forgets_its_whole_conversation(orbit, model)
     first = await orbit.ask("Why f?")
     await orbit.ask("Sure?", first)
     other = await orbit.ask("Who?")
-    assert orbit.memory.forget(first.id) == 2
+    assert await orbit.memory.forget(first.id) == 2
     assert [record.result.id for record in orbit.history.recent(9)] == [other.id]

@@ -11,7 +11,7 @@ from orbit_lsp.core import folders
 from orbit_lsp.core.service import stop_all
 from orbit_lsp.core.settings import ModelSettings
 from orbit_lsp.models.host import shelf
-from orbit_lsp.models.host.client import EmbeddedModel, host_service
+from orbit_lsp.models.host.client import EmbeddedModel
 from orbit_lsp.models.host.llama import Interrupted, Llama
 from orbit_lsp.models.host.options import LoadOptions
 from orbit_lsp.models.host.resident import Resident
@@ -175,13 +175,13 @@ def test_a_disk_slower_than_reading_is_left_alone(load, monkeypatch):
     assert len(files()) == 1
 
 
-async def test_stopping_the_host_keeps_its_prompts_until_it_is_told_to_forget(tiny_model):
+async def test_stopping_the_host_keeps_its_prompts_until_it_is_told_to_forget(tiny_model, orbit):
     model = EmbeddedModel(tiny_model, ModelSettings(threads=1))
     asked = request("long " * 500, max_tokens=5)
     await model.generate(asked, lambda _: None)
     await stop_all()
     assert is_cached(await model.generate(asked, lambda _: None))
-    await host_service().call("forget")
+    await orbit.memory.forget_all()
     assert not (await model.generate(asked, lambda _: None)).usage.cached_tokens
     assert not files()
 
@@ -195,9 +195,9 @@ async def test_an_idle_host_settles_by_itself(tiny_model):
 
 
 @pytest.mark.parametrize("everything", [True, False])
-def test_forgetting_takes_the_prompts_on_disk(load, project, orbit, everything):
+async def test_forgetting_takes_the_prompts_on_disk(load, orbit, everything):
     rule = orbit.memory.add("Use tabs.")
     shelved(load(), "a")
     assert files()
-    assert project.cli("memory", "forget", "--all" if everything else rule.id).returncode == 0
+    assert await (orbit.memory.forget_all() if everything else orbit.memory.forget(rule.id)) == 1
     assert not files()

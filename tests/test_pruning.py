@@ -118,7 +118,7 @@ async def test_the_first_run_of_a_day_prunes(project, model, orbit, history, sto
         assert history.store.holds("old") == is_kept
 
 
-def test_forgetting_a_run_deletes_its_reports(history):
+async def test_forgetting_a_run_deletes_its_reports(history):
     report = aged(folders.data() / "reports" / (run := propose(history)) / "report.md", 0)
-    history.memory.forget(run)
+    await history.memory.forget(run)
     assert not report.exists()

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.context.memory import RULES_FILE, account, rules_in
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.models.host.client import forget_prompts
 from orbit_lsp.runs.orbit import Orbit
 
 
@@ -18,9 +17,10 @@ async def memory(orbit: Orbit, arguments: Namespace, terminal: Terminal) -> int:
     elif arguments.action == "list":
         _list(orbit, terminal)
     elif arguments.all or arguments.text:
-        forget = orbit.memory.forget
-        count = orbit.memory.forget_all() if arguments.all else sum(map(forget, arguments.text))
-        await forget_prompts()  # Any of them may quote a rule or a conversation.
+        if arguments.all:
+            count = await orbit.memory.forget_all()
+        else:
+            count = sum([await orbit.memory.forget(name) for name in arguments.text])
         terminal.result({"forgotten": count}, f"Forgot {count}.")
     else:
         raise UsageError("Give an id from `orbit memory list`, or --all.")

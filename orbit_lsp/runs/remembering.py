@@ -7,6 +7,7 @@ from orbit_lsp.core import folders
 from orbit_lsp.core.change import Change, Region
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Check
+from orbit_lsp.models.host.client import forget_prompts
 from orbit_lsp.runs.images import images_folder
 from orbit_lsp.runs.pruning import drop_files_of
 from orbit_lsp.store.memory import Entry, Kind, MemoryStore
@@ -34,7 +35,7 @@ class Memory:
             raise UsageError(f"A rule is some text of up to {MAX_RULE:,} characters.")
         return self._store.add(Entry("rule", conceal(rule)))
 
-    def forget(self, name: str) -> int:
+    async def forget(self, name: str) -> int:
         """Delete an entry, or a run with all that was learned from it. Returns how many."""
         entries = [entry for entry in self.entries() if name and name in (entry.id, entry.run)]
         runs = [self._runs.get(name)] if self._runs.holds(name) else []
@@ -42,14 +43,14 @@ class Memory:
             runs = [record for record in self._runs.newest_first() if record.conversation == talk]
         if not entries and not runs:
             raise UsageError(f"Nothing is remembered as {name}. See `orbit memory list`.")
-        return self._delete(entries, runs)
+        return await self._delete(entries, runs)
 
-    def forget_all(self) -> int:
+    async def forget_all(self) -> int:
         """Conversations go too. Proposals stay, for undo, and no prompt is made from them."""
         self.prompt_history.unlink(missing_ok=True)
         shutil.rmtree(images_folder(self._root), ignore_errors=True)
         talks = [record for record in self._runs.newest_first() if record.conversation]
-        return self._delete(self.entries(), talks)
+        return await self._delete(self.entries(), talks)
 
     def learn(self, kind: Kind, record: Record, text: str | None = None) -> None:
         """The user's latest word on a run replaces what they said of it before."""
@@ -79,7 +80,7 @@ class Memory:
         """The last check that the user named and that passed."""
         return next((entry.text for entry in self.entries() if entry.kind == "recipe"), None)
 
-    def _delete(self, entries: list[Entry], runs: list[Record]) -> int:
+    async def _delete(self, entries: list[Entry], runs: list[Record]) -> int:
         if running := [record for record in runs if record.result.status == "running"]:
             raise UsageError(f"Run {running[0].result.id} is still going. Cancel it first.")
         self._store.forget(entries)
@@ -89,6 +90,7 @@ class Memory:
         if images := _images(runs):
             for image in images - _images(list(self._runs.newest_first())):
                 Path(image).unlink(missing_ok=True)
+        await forget_prompts()  # Any of them may quote a rule or a conversation.
         return len(entries) + len(runs)
 
 
