@@ -14,6 +14,7 @@ from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Step
+from orbit_lsp.core.trust import set_trusted
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.hunting import pull_requests
 from orbit_lsp.runs.hunting.dismissing import dismiss
@@ -59,10 +60,12 @@ def remote(project, tmp_path):
     project.git("branch", "-M", "main")
     project.git("remote", "add", "origin", str(bare.root))
     project.git("push", "-qu", "origin", "main")
+    set_trusted(project.root, True)
     return bare
 
 
 async def open_all(project):
+    set_trusted(project.root, True)
     async with Orbit(project.root) as orbit:
         return (await orbit.open_pull_requests()).pull_requests
 
@@ -195,19 +198,17 @@ async def test_only_the_remotes_hooks_run(project, remote, opened, tmp_path):
     assert (tmp_path / "ran").read_text() == "hooks/pre-receive\n"
 
 
-@pytest.mark.parametrize(
-    ("key", "value"),
-    [
-        ("filter.own.clean", "cat"),
-        ("remote.origin.receivepack", "git-receive-pack"),
-        ("remote.origin.pushurl", "carried.git"),
-    ],
-)
-async def test_a_repositorys_programs_need_trust(project, remote, opened, key, value):
-    project.git("config", key, value)
+async def test_nothing_is_sent_without_trust(project, remote, opened, orbit):
     store_hunt(project, finding())
-    with pytest.raises(OrbitError, match=f"{key}.*`orbit trust`"):
-        await open_all(project)
+    orbit.configure(restricted=True)
+    with pytest.raises(OrbitError, match="restricted mode"):
+        await orbit.open_pull_requests()
+    orbit.configure()
+    set_trusted(project.root, False)
+    with pytest.raises(OrbitError, match="`orbit trust`"):
+        await orbit.open_pull_requests()
+    done = project.cli("hunt", "--check", PYTEST, "--pr")
+    assert (done.returncode, "where a push goes" in done.stderr) == (2, True)
     assert (opened(), remote.git("branch").split()) == ([], ["*", "main"])
 
 

@@ -12,7 +12,7 @@ from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Finding, Phase
 from orbit_lsp.reports.folder import Folder
-from orbit_lsp.runs.consent import require_trust_for_git
+from orbit_lsp.runs.consent import require_trust_to_push
 from orbit_lsp.runs.hunting.dismissing import dismiss
 from orbit_lsp.runs.hunting.pull_requests import hunt_of
 from orbit_lsp.runs.hunting.watching import Saves
@@ -94,7 +94,7 @@ def check_set_up(orbit: Orbit, arguments: Namespace) -> None:
         Folder(Path(arguments.out))
     if arguments.pr:
         Remote(orbit.root)
-        require_trust_for_git(orbit.root, orbit.settings, pr=True)
+        require_trust_to_push(orbit.root, orbit.settings())
     check_commit(orbit, arguments)
 
 

@@ -13,7 +13,7 @@ from orbit_lsp.core.events import Proposed, Result
 from orbit_lsp.core.graph import draw
 from orbit_lsp.core.plan import listing
 from orbit_lsp.reports.timings import timings
-from orbit_lsp.runs.consent import require_trust_for_git
+from orbit_lsp.runs.consent import require_trust_to_commit
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workspace import committing
@@ -120,7 +120,7 @@ def check_commit(orbit: Orbit, arguments: Namespace) -> None:
     """Before the run, which may be long."""
     if arguments.commit:
         committing.require_committable(orbit.root)
-        require_trust_for_git(orbit.root, orbit.settings, pr=False)
+        require_trust_to_commit(orbit.root, orbit.settings)
 
 
 async def see_through(orbit: Orbit, run: Run, arguments: Namespace, terminal: Terminal) -> int:

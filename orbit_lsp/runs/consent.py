@@ -58,18 +58,24 @@ async def obtain_sandbox(
     return Sandbox(engine.snapshot, engine.settings.sandbox, kind), commands, refusal
 
 
-def require_trust_for_git(root: Path, read_settings: Callable[[], Settings], *, pr: bool) -> None:
-    """For --commit, or --pr. To skip a filter might commit in clear what it would encrypt."""
-    hooks = [] if pr else [f"its {name} hook" for name in commit_hooks(root)]
-    if not (programs := [*hooks, *program_settings(root)]):
-        return
-    said = f"git would start a program of this repository's choosing ({programs[0]})"
-    option = "--pr" if pr else "--commit"
-    if read_settings().restricted:
-        raise UsageError(f"Orbit is in restricted mode, and {said}. Leave out {option}.")
+def require_trust_to_commit(root: Path, read_settings: Callable[[], Settings]) -> None:
+    """To skip a filter instead might commit in clear what it would encrypt."""
+    if programs := [*(f"its {name} hook" for name in commit_hooks(root)), *program_settings(root)]:
+        danger = f"git would start a program of this repository's choosing ({programs[0]})"
+        _require_trust(root, read_settings(), danger, "--commit")
+
+
+def require_trust_to_push(root: Path, settings: Settings) -> None:
+    """Even a plain remote may be a folder with hooks, and a proxy could read the user's token."""
+    _require_trust(root, settings, "its git settings decide where a push goes, and how", "--pr")
+
+
+def _require_trust(root: Path, settings: Settings, danger: str, option: str) -> None:
+    if settings.restricted:
+        raise UsageError(f"This workspace is in restricted mode, and {danger}. Leave out {option}.")
     if not is_trusted(root):
         raise UsageError(
-            f"This workspace is not trusted, and {said}. "
+            f"This workspace is not trusted, and {danger}. "
             f"Run `orbit trust` in it if you know its authors, or leave out {option}."
         )
 

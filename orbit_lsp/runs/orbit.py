@@ -24,7 +24,7 @@ from orbit_lsp.core.settings import Settings
 from orbit_lsp.models.choice import Chooser, choose_model
 from orbit_lsp.runs import editing
 from orbit_lsp.runs.completing import Completer
-from orbit_lsp.runs.consent import CheckOption, require_trust_for_git
+from orbit_lsp.runs.consent import CheckOption, require_trust_to_commit, require_trust_to_push
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.history import History, can_resume
 from orbit_lsp.runs.images import keep_images
@@ -292,7 +292,7 @@ class Orbit:
     ) -> Result:
         """A proposal that failed its check takes `force`."""
         if commit:
-            await asyncio.to_thread(require_trust_for_git, self.root, self.settings, pr=False)
+            await asyncio.to_thread(require_trust_to_commit, self.root, self.settings)
         apply = partial(self.history.apply, _id_of(run), commit=commit, force=force)
         return (await asyncio.to_thread(apply)).result
 
@@ -317,7 +317,7 @@ class Orbit:
         """One for each fix of a hunt that has had none. The result's `pull_requests` names them."""
         from orbit_lsp.runs.hunting.pull_requests import open_all
 
-        await asyncio.to_thread(require_trust_for_git, self.root, self.settings, pr=True)
+        require_trust_to_push(self.root, self.settings())
         return await open_all(self.history, self.root, _id_of(run), emit)
 
     async def search(self, query: str, limit: int = 10) -> list[Hit]:

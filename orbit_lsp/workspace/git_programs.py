@@ -1,4 +1,4 @@
-"""The programs that a repository can have git start when Orbit commits or pushes.
+"""The programs that a repository can have git start when Orbit commits.
 
 A clone brings none, but an archive with a `.git` folder can.
 """
@@ -17,7 +17,6 @@ _NAMES_A_PROGRAM = re.compile(
     | remote\..*\.(uploadpack|receivepack|vcs) | protocol\..*allow | url\..*insteadof""",
     re.VERBOSE,
 )
-_NAMES_A_REMOTE = re.compile(r"remote\..*url")
 
 
 def commit_hooks(root: Path) -> list[str]:
@@ -26,21 +25,11 @@ def commit_hooks(root: Path) -> list[str]:
 
 
 def program_settings(root: Path) -> list[str]:
-    """Keys of the repository's own settings. A remote that lies inside it has hooks of its own."""
-    top = root / git.ask(root, "rev-parse", "--show-cdup")
-    fields = git.output(root, "config", "-z", "--show-scope", "--list").split("\0")[:-1]
-    found = []
-    for scope, entry in zip(fields[::2], fields[1::2], strict=True):
-        key, _, value = entry.partition("\n")
-        if scope in ("local", "worktree") and (
-            _NAMES_A_PROGRAM.fullmatch(key)
-            or (_NAMES_A_REMOTE.fullmatch(key) and _lies_in(top, value))
-        ):
-            found.append(key)
-    return found
-
-
-def _lies_in(folder: Path, url: str) -> bool:
-    path = url.removeprefix("file://")
-    is_local = ":" not in path.partition("/")[0]
-    return is_local and (folder / path).resolve().is_relative_to(folder.resolve())
+    """Keys of the repository's own settings. Transports count, as a partial clone may fetch."""
+    listed = git.output(root, "config", "-z", "--show-scope", "--name-only", "--list")
+    fields = listed.split("\0")[:-1]
+    return [
+        key
+        for scope, key in zip(fields[::2], fields[1::2], strict=True)
+        if scope in ("local", "worktree") and _NAMES_A_PROGRAM.fullmatch(key)
+    ]
