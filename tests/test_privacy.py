@@ -5,35 +5,42 @@ import io
 import json
 import logging
 import os
+import re
 import stat
 import sys
 
 import mcp
 import pytest
 import tomlkit
+from acp import schema
 
 from orbit_lsp import Orbit
 from orbit_lsp.cli import main
 from orbit_lsp.cli.arguments import parser
 from orbit_lsp.core import folders
+from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.layering import load_settings
 from orbit_lsp.core.printing import harmless
 from orbit_lsp.core.trust import set_trusted
+from orbit_lsp.models.host.client import host_service
 from orbit_lsp.models.hub import catalogue
+from orbit_lsp.runs.services import indexer_service
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.masking import Mask, values_in
 from orbit_lsp.workspace.secrets import conceal, reveal
 from orbit_lsp.workspace.snapshot import Snapshot
-from tests.conftest import ORBIT
+from tests.conftest import ORBIT, QUIET_SETTINGS
+from tests.support.acp_editor import Editor
 from tests.support.agent import Script
 from tests.support.checking import PYTEST, needs_sandbox
 from tests.support.editing import editor_on, span
 from tests.support.gateway import Webhook, serving, until
 from tests.support.leaks import files_holding
-from tests.support.model_server import code
+from tests.support.model_server import Scripted, code
 
 MARKER = "Zq7marker"
 CODES = "\x1b]0;title\x07\x9b2J"
+KEY_LINE = f'PASSWORD = "{MARKER}source"'
 LOGIN = '''\
 from settings import PASSWORD
 
@@ -81,7 +88,7 @@ def marked(project, monkeypatch):
     project.write("../outside/note.txt", f"login {MARKER}outside\n")
     (project.root / "linked").symlink_to("../outside")
     (project.root / "AGENTS.md").symlink_to("../outside/note.txt")
-    project.write("settings.py", f'PASSWORD = "{MARKER}source"\n')
+    project.write("settings.py", f"{KEY_LINE}\n")
     project.write("login.py", LOGIN)
     project.write("test_login.py", LOGIN_TESTS)
     project.write(f"odd{CODES}.py", f"from login import login\n\nlogin('a')  # {CODES}\n")
@@ -168,7 +175,7 @@ def unmarked(marked, model, home):
 
     def check(*said):
         assert model.requests
-        assert MARKER not in repr([said, model.requests, model.routings])
+        assert re.findall(f".{{0,200}}{MARKER}", repr([said, model.requests, model.routings])) == []
         assert files_holding(MARKER, home) == files_holding(MARKER.lower(), home) == []
 
     return check
@@ -209,10 +216,15 @@ def test_the_gateway_lets_no_secret_out(marked, model, unmarked):
         refused, explained = (run("explain", target)[0] for target in (".env", "settings.py"))
         model.say(code(MENDED))
         fixed, outputs = run("fix", "login.py::login")
+        chat = {"model": "orbit", "messages": [{"role": "user", "content": "The password?"}]}
+        chats = [gateway.http.post("/v1/chat/completions", json=chat | {KEY_LINE: 1})]
+        model.say(Scripted([], status=401, body={"error": f"Not {MARKER}key, for {KEY_LINE}"}))
+        chats += [gateway.http.post("/v1/messages", json=chat | {"max_tokens": 9})]
         log = gateway.log.read_text()
+    assert [reply.status_code for reply in chats] == [200, 502] and "have no effect" in log
     assert "holds secrets" in refused["error"] and "«hidden»" in str(outputs)
     assert (explained["status"], fixed["verdict"]) == ("answered", "passed")
-    unmarked(refused, explained, fixed, outputs, log)
+    unmarked(refused, explained, fixed, outputs, log, [reply.text for reply in chats])
 
 
 @needs_sandbox
@@ -228,6 +240,43 @@ async def test_the_mcp_server_lets_no_secret_out(marked, model, unmarked):
     assert found.structured_content["hits"] and refused.is_error
     assert [r.structured_content["verdict"] for r in (checked, fixed)] == ["failed", "passed"]
     unmarked(found, checked, fixed, refused)
+
+
+@needs_sandbox
+async def test_an_acp_session_lets_no_secret_out(marked, model, unmarked, capfd):
+    def attached(uri, text):
+        resource = schema.TextResourceContents(uri=uri, text=text)
+        return schema.EmbeddedResourceContentBlock(resource=resource)
+
+    async with Editor(marked).opened() as editor:
+        editor.buffers["settings.py"] = f'PASSWORD = "{MARKER}typed"\n'
+        mistaken = {"jsonrpc": "2.0", "method": "session/cancel", "params": {"text": KEY_LINE}}
+        editor.process.stdin.write(f"{json.dumps(mistaken)}\n".encode())
+        model.say("It is a password.")
+        secret = attached(marked.uri(".env"), marked.read(".env"))
+        refused = await editor.prompt("What is in", secret)
+        explained = await editor.prompt("/explain", editor.mention("settings.py"))
+        model.say(code(MENDED))
+        fixed = await editor.prompt("/fix", answers=["Apply"])
+    assert "holds secrets" in refused and "It is a password." in explained and "Applied" in fixed
+    unmarked(editor.updates, editor.asked, capfd.readouterr())
+
+
+async def test_the_services_log_no_secret_even_when_they_fail(marked, home, tiny_model):
+    (home / "config.toml").write_text(f'model = "{tiny_model}"\nattempts = 1\n{QUIET_SETTINGS}')
+    async with Orbit(marked.root) as orbit:
+        edit = await orbit.edit("settings.py", "Use the variable DB_PASS", check=False)
+        assert edit.metrics.generated_tokens and await orbit.search("login password")
+    for service, method, field in (
+        (host_service(), "generate", "request"),
+        (indexer_service(marked.root), "update", "embedding"),
+    ):
+        with pytest.raises(OrbitError, match="Its log is") as failure:
+            await service.call(method, {field: {KEY_LINE + CODES: 1}})
+        assert MARKER not in str(failure.value)
+    logs = [file.read_text() for file in folders.cache().glob("*.log")]
+    assert [('PASSWORD = "«' in log, "\x1b" in log) for log in logs] == [(True, False)] * 2
+    assert files_holding(MARKER, home) == files_holding(MARKER.lower(), home) == []
 
 
 def test_a_carriage_return_cannot_hide_code_in_a_comment():

@@ -119,7 +119,7 @@ class Service:
 
         os.umask(0o077)
         with contextlib.suppress(Timeout), FileLock(self._socket.with_suffix(".lock"), timeout=2):
-            asyncio.run(_Server(self._socket, make()).run(idle_seconds))
+            asyncio.run(_Server(self._socket, self._log, make()).run(idle_seconds))
         os._exit(0)
 
 
@@ -171,8 +171,9 @@ async def _exchange(socket: Path, method: str, params: Any, on_event: Send | Non
 
 
 class _Server:
-    def __init__(self, socket: Path, methods: object) -> None:
+    def __init__(self, socket: Path, log_file: Path, methods: object) -> None:
         self._socket = socket
+        self._log = log_file
         self._methods = methods
         self._calls = 0
         self._is_leaving = False
@@ -230,4 +231,6 @@ class _Server:
             send({"error": type(error).__name__, "message": str(error)})
         except Exception as error:
             log.exception("%s failed", method)
-            send({"error": "OrbitError", "message": f"Internal error in {method}: {error!r}"})
+            # Its text may quote a key, which the log conceals.
+            said = f"Internal {type(error).__name__} in {method}. Its log is {self._log}."
+            send({"error": "OrbitError", "message": said})

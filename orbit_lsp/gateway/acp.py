@@ -16,11 +16,13 @@ from orbit_lsp.core.messages import TOO_LARGE, bound_lines
 from orbit_lsp.gateway.acp_editor import Editor
 from orbit_lsp.gateway.acp_prompts import COMMANDS
 from orbit_lsp.gateway.acp_session import Session
+from orbit_lsp.workspace.logs import start_logging
 
 _TOO_LARGE = "orbit/tooLarge"
 
 
 def serve_acp(options: dict[str, Any]) -> None:
+    start_logging()
     bound_lines({"method": f"_{_TOO_LARGE}", "params": {}})
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(_Agent(options).serve())

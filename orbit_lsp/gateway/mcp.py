@@ -66,7 +66,7 @@ class Fixed(Checked):
 async def serve_mcp(orbit: Orbit) -> int:
     instructions = _INSTRUCTIONS.format(root=orbit.root)
     server = _Server(
-        "orbit", title="Orbit", version=VERSION, instructions=instructions, log_level="WARNING"
+        "orbit", title="Orbit", version=VERSION, instructions=instructions, log_level=None
     )
     tools, harmless = _Tools(orbit), ToolAnnotations(read_only_hint=True, open_world_hint=False)
     for tool, title in (

@@ -27,6 +27,7 @@ from orbit_lsp.gateway.chat.forms import Fault
 from orbit_lsp.gateway.chat.routing import Router
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.store.passes import DEFAULT_PORT, open_passes
+from orbit_lsp.workspace.secrets import conceal
 
 _EXPECTED = (OrbitError, HTTPException, ClientDisconnect)
 _HEADERS = {
@@ -48,7 +49,7 @@ async def serve_http(orbit: Orbit, port: int | None, say: Callable[[str], None])
 
     def emit(event: Event) -> None:
         if isinstance(event, Notice):
-            say(event.message)
+            say(conceal(event.message))
 
     async with contextlib.AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(DEFAULT_PORT if port is None else port))

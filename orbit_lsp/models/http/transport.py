@@ -16,6 +16,7 @@ import httpx2
 from orbit_lsp.core.chat import Finish
 from orbit_lsp.core.errors import Cause, OrbitError, Overflow, UsageError
 from orbit_lsp.core.settings import Endpoint
+from orbit_lsp.workspace.secrets import conceal
 
 T = TypeVar("T")
 
@@ -143,7 +144,7 @@ class Transport:
             with contextlib.suppress(ValueError):
                 words = json.loads(message[1])
         words = words.replace(self.key, "[key]") if self.key else words
-        return f"{self.name} said: {words[:300] or status}".rstrip(".") + "."
+        return f"{self.name} said: {conceal(words)[:300] or status}".rstrip(".") + "."
 
 
 def _object_in(response: httpx2.Response) -> dict[str, Any]:
