@@ -5,13 +5,13 @@ import gc
 import sys
 import threading
 
-from orbit_lsp.cli.arguments import orbit_options, parser
+from orbit_lsp.cli.arguments import orbit_options, parse
 
 _START_SECONDS = 2
 
 
 def main() -> None:
-    arguments = parser().parse_args()
+    arguments = parse(sys.argv[1:])
     _put_off_collecting()
     if arguments.command == "lsp":
         from orbit_lsp.server.main import serve

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from orbit_lsp.cli.arguments import parse
 from orbit_lsp.core.events import Progress
 from orbit_lsp.index import client
 from orbit_lsp.runs.services import indexer_service
@@ -158,6 +159,35 @@ def test_exit_statuses(project, model, arguments, status, message):
     done = project.cli(*arguments, "--json")
     assert (done.returncode, message in json.loads(done.stdout)["error"]) == (status, True)
     assert "Traceback" not in done.stderr
+
+
+def test_a_refusal_comes_last_and_spells_a_target_as_given(project):
+    hunt, explain = project.cli("hunt", "none.py"), project.cli("explain", "pkg/a.py:99")
+    assert hunt.stderr.splitlines()[-1].startswith("orbit: There is no file")
+    assert "orbit: pkg/a.py:99 is out of range" in explain.stderr
+
+
+def test_with_no_command_it_lists_them(project):
+    assert project.cli().stdout == project.cli("--help").stdout != ""
+
+
+def test_options_may_stand_between_arguments():
+    runs = parse(["runs", "apply", "--force", "7c0805eb"])
+    hunt = parse(["hunt", "a.py", "--check", "make", "b.py"])
+    assert (runs.command, runs.action, runs.id, runs.force) == ("runs", "apply", "7c0805eb", True)
+    assert (hunt.paths, hunt.check) == (["a.py", "b.py"], "make")
+    assert parse(["explain", "a.py", "--json", "Why?"]).question == "Why?"
+    assert parse(["search", "--", "--force"]).query == "--force"
+
+
+@pytest.mark.parametrize(
+    ("option", "said"), [("--froce", "arguments: --froce"), ("--budget=soon", "a number above 0")]
+)
+def test_a_bad_option_gets_its_commands_usage(capsys, option, said):
+    with pytest.raises(SystemExit):
+        parse(["fix", option])
+    error = capsys.readouterr().err
+    assert error.startswith("usage: orbit fix") and said in error
 
 
 def test_ctrl_c_cancels(project, model):

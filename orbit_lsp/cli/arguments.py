@@ -1,11 +1,22 @@
 """The commands and their options."""
 
 import argparse
+import contextlib
 from typing import Any
 
 from orbit_lsp.core import VERSION
 
 _TARGET = "FILE, FILE:LINE (the definition there), FILE:FIRST-LAST or FILE::Class.method"
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    arguments, rest = parser().parse_known_args(words or ["--help"])
+    if rest:  # In one pass, argparse finds no place for the ID in `runs apply --force ID`.
+        words = list(words)
+        words.remove(arguments.command)
+        own: argparse.ArgumentParser = arguments.parser
+        return own.parse_intermixed_args(words, argparse.Namespace(command=arguments.command))
+    return arguments
 
 
 def parser() -> argparse.ArgumentParser:
@@ -43,6 +54,7 @@ def parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(
             name, help=summary, description=summary, parents=[*parents, everywhere]
         )
+        sub.set_defaults(parser=sub)
         return sub.add_argument
 
     add = command("explain", "explain some code")
@@ -185,9 +197,10 @@ class _PrintCompletions(argparse.Action):
 
 
 def _positive(text: str) -> float:
-    if not float(text) > 0:
-        raise argparse.ArgumentTypeError("must be above 0")
-    return float(text)
+    with contextlib.suppress(ValueError):
+        if (number := float(text)) > 0:
+            return number
+    raise argparse.ArgumentTypeError("must be a number above 0")
 
 
 def _count(text: str) -> int:

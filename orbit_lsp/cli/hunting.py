@@ -68,7 +68,7 @@ async def finish_hunt(orbit: Orbit, run: Run, arguments: Namespace, terminal: Te
         terminal.note(result.answer)
     if fault:
         terminal.note(f"orbit: {fault}")
-    if result.phases and not terminal.as_json:
+    if result.phases and not (terminal.as_json or result.bad_input):
         terminal.note(_table(result.phases))
     return status or stopped
 

@@ -64,7 +64,7 @@ def _command(name: str) -> Command:
 async def _run(command: Command, arguments: Namespace, terminal: Terminal, asks: bool) -> int:
     root = Path(arguments.root) if arguments.root else _project_around(Path.cwd())
     if not arguments.root and getattr(arguments, "target", None):
-        arguments.target = os.path.join(Path.cwd().relative_to(root), arguments.target)  # noqa: PTH118
+        arguments.target = os.path.join(*Path.cwd().relative_to(root).parts, arguments.target)  # noqa: PTH118
     if not arguments.root and getattr(arguments, "paths", None):
         arguments.paths = [str(Path.cwd().relative_to(root) / path) for path in arguments.paths]
     choose = terminal.choose if asks and terminal.interactive else None
