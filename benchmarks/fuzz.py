@@ -41,6 +41,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=12, help="of CPU, for each target")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    if unknown := sorted(set(arguments.targets) - set(TARGETS)):
+        parser.error(f"there is no target {unknown[0]}. Choose from {', '.join(TARGETS)}")
     arguments.out.mkdir(parents=True, exist_ok=True)
     (file := arguments.out / "rows.jsonl").touch()
 

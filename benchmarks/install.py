@@ -1,8 +1,9 @@
 """Installs Orbit as users do, and edits with each: `python benchmarks/install.py GGUF ROWS.jsonl`.
 
-It installs the last commit as a wheel and as a git URL, with pip and with uv, which must be on the
-PATH. The installers' own variables, such as PIP_FIND_LINKS and UV_FIND_LINKS, can spare them
+It installs the last commit as a wheel and as a git URL, with pip, pipx and uv. The last two must be
+on the PATH. The installers' own variables, such as PIP_FIND_LINKS and UV_FIND_LINKS, can spare them
 compiling llama.cpp. Each edit runs under strace, in a network namespace with no way out.
+Installers named after ROWS.jsonl are the only ones tried.
 """
 
 import itertools
@@ -36,6 +37,9 @@ def install(installer: str, source: str, folder: Path) -> Path:
     if installer == "pip":
         run(sys.executable, "-m", "venv", folder / "env")
         run(programs / "pip", "install", "--quiet", source)
+    elif installer == "pipx":
+        places = {"PIPX_HOME": str(folder / "tools"), "PIPX_BIN_DIR": str(programs)}
+        run("pipx", "install", "-q", "--python", sys.executable, source, env=os.environ | places)
     else:
         places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(programs)}
         run("uv", "tool", "install", "-q", "-p", sys.executable, source, env=os.environ | places)
@@ -60,10 +64,10 @@ def edit(orbit: Path, model: Path, folder: Path) -> dict[str, object]:
     }
 
 
-def main(model: Path, rows: Path) -> None:
+def main(model: Path, rows: Path, installers: list[str]) -> None:
     rows.touch()
     done = {(row["installer"], row["source"]) for row in map(json.loads, rows.open())}
-    for installer, kind in itertools.product(("uv", "pip"), ("wheel", "git")):
+    for installer, kind in itertools.product(installers, ("wheel", "git")):
         if (installer, kind) not in done:
             with tempfile.TemporaryDirectory() as name:
                 folder = Path(name)
@@ -75,4 +79,4 @@ def main(model: Path, rows: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]))
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), sys.argv[3:] or ["uv", "pip", "pipx"])

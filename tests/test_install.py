@@ -83,7 +83,7 @@ def test_a_shell_completes_commands_options_and_files(project, shell, monkeypatc
     assert list(map(completed, lines)) == [["refactor"], ["--no-check"], ["cart.py"]]
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+@pytest.mark.skipif(not (shutil.which("strace") or os.getenv("CI")), reason="needs strace")
 def test_with_a_model_present_no_process_opens_a_network_socket(project, home, tiny_model):
     (home / "config.toml").write_text(f'model = "{tiny_model}"\nattempts = 1\n')
     project.write("a.py", "def f():\n    return 1\n")
