@@ -31,6 +31,7 @@ from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.core.events import Result
 from orbit_lsp.runs.history import History
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace.deltas import deltas_of
 from orbit_lsp.workspace.text import encode
 
 Kill = Callable[[Callable[[], None]], bool]
@@ -85,7 +86,7 @@ def trial(change: Change, is_undo: bool, kill: Kill, kill_again: Kill | None) ->
         states = {name: state_of(folder / name) for name in ("old", "new")}
         with history_of(root) as history:
             result = Result(id="change", status="completed", applied=is_undo)
-            history.store.save(Record("refactor", "Change it", result, change))
+            history.store.save(Record("refactor", "Change it", result, deltas_of(change)))
             history.memory.add("Keep this rule.")
 
         def work() -> None:

@@ -235,7 +235,7 @@ async def test_right_code_passes_the_tests_of_loose_examples(project, prover):
     findings = (await prover.hunt(check=PYTEST)).findings
     assert len(findings) == 4
     for finding in findings:
-        project.write(finding.test, prover.history.store.get(finding.run).change[0].after)
+        project.write(finding.test, prover.history.store.get(finding.run).change[0].swaps[0].new)
     project.write("loose-ends.py", LOOSE.replace("[start:]", ""))
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=project.root, check=True)
 

@@ -12,6 +12,7 @@ from orbit_lsp.reports.diagram import diagram
 from orbit_lsp.reports.facts import gather
 from orbit_lsp.reports.script import script
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace.deltas import proposal_of
 from tests.support import missions
 from tests.support.checking import needs_sandbox
 from tests.support.findings import FIXED, PASSED, SHIPPING, finding, store_hunt, write_shop
@@ -32,7 +33,7 @@ def told(orbit):
 
 def edit(before=SHIPPING, after=FIXED, check=PASSED, kind="edit"):
     record = Record(kind, "Mend it", Result(id="run", status="completed"))
-    record.propose((FileChange("shop.py", before, after),), "", check)
+    record.propose(proposal_of((FileChange("shop.py", before, after),)), check)
     return record
 
 
@@ -88,8 +89,9 @@ def test_each_definition_that_goes_is_named_and_none_that_stays(told):
     assert "difference" not in told(edit(TWO, f"{TWO}def c():\n    return 3\n"))
 
 
-def test_the_fault_is_where_the_fix_is(told):
+def test_the_fault_is_where_the_fix_is(told, project):
     before = f"{SHIPPING}\n\ndef limit():\n    return 51\n"
+    project.write("shop.py", before)
     said = told(finding(before=before, after=before.replace("51", "50"), line=11))
     assert "The fault is in `limit`, at line 11" in said
     assert "`shop.py:7` in `shipping`\n- `shop.py:11` in `limit`: `return 51`" in said

@@ -70,6 +70,50 @@ Change = tuple[FileChange, ...]
 
 
 @dataclass(frozen=True)
+class Swap:
+    """From line `start` of a file as it was, `old` becomes `new`. Both are whole lines."""
+
+    start: int
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Delta:
+    """A file's change as it is stored: the lines that it changes, and digests of the rest."""
+
+    path: str
+    old_digest: str | None
+    new_digest: str | None
+    swaps: tuple[Swap, ...]
+    fingerprint: str
+    """A checksum of each line of the file as it was."""
+    moved_from: str | None = None
+    mode: int | None = None
+
+    @property
+    def old_path(self) -> str:
+        return self.moved_from or self.path
+
+    @property
+    def is_edit(self) -> bool:
+        return not self.moved_from and None not in (self.old_digest, self.new_digest)
+
+
+Deltas = tuple[Delta, ...]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A change as a run holds it."""
+
+    change: Deltas = ()
+    diff: str | None = None
+    guarded_diff: str | None = None
+    """What is stored in the diff's place, if that shows a line with a key."""
+
+
+@dataclass(frozen=True)
 class OtherFiles:
     """The files that a change leaves alone, as they were when its check began."""
 

@@ -145,9 +145,11 @@ class Session:
         editor, history, result = self._editor, self.orbit.history, record.result
         lines = [result.check.summary, result.check.card] if result.check else []
         lines += [f"Moves {f.moved_from} to {f.path}." for f in record.change if f.moved_from]
-        lines += [f"Deletes {file.path}." for file in record.change if file.after is None]
+        lines += [f"Deletes {file.path}." for file in record.change if file.new_digest is None]
         title = f"{' '.join(record.request.split())[:80]} ({result.verdict})"
-        call = await editor.begin(title, "edit", "\n".join(filter(None, lines)), record.change)
+        call = await editor.begin(
+            title, "edit", "\n".join(filter(None, lines)), self._change_of(record)
+        )
         try:
             options = ["Reject", "Apply anyway" if result.verdict == "failed" else "Apply"]
             if (answer := await editor.ask(call, options)) == 1:
@@ -166,7 +168,7 @@ class Session:
     async def _apply(self, record: Record) -> None:
         history = self.orbit.history
         history.to_apply(record.result.id, force=True)
-        if written := await self._through_editor(record.change):
+        if written := await self._through_editor(self._change_of(record)):
             history.mark_applied(record, written, self.orbit.snapshot())
         else:
             record.result = await self.orbit.apply(record.result, force=True)
@@ -176,11 +178,14 @@ class Session:
         records = map(history.find, reversed(self._applied))
         if not (record := next((record for record in records if record.result.applied), None)):
             raise UsageError("Nothing has been applied here. See `orbit runs undo` for other runs.")
-        if await self._through_editor(inverse(record.change)):
+        if await self._through_editor(inverse(self._change_of(record))):
             history.mark_undone(record)
         else:
             await self.orbit.undo(record.result)
         await self._editor.say("Taken back.")
+
+    def _change_of(self, record: Record) -> Change:
+        return self.orbit.snapshot().restore(record.change)
 
     async def _through_editor(self, change: Change) -> Change:
         """What was written, merged with unsaved text. Nothing, if it is for Orbit to write."""

@@ -123,8 +123,9 @@ def _symbol_at(path: str, text: str, line: int) -> str:
 
 def gather(record: Record, store: RunStore, root: Path) -> Facts:
     evidence = store.evidence(record.result.id)
-    failure = _failure(record, evidence, store, root)
-    mask = _mask(record, failure, Snapshot(root))
+    change = (snapshot := Snapshot(root)).restore(record.change)
+    failure = _failure(record, change, evidence, store, root)
+    mask = _mask(record, change, failure, snapshot)
     # A plan that was not followed comes back as the answer, which its tasks tell better.
     result = record.result.model_dump(exclude={"answer"} if record.result.plan else None)
 
@@ -137,7 +138,7 @@ def gather(record: Record, store: RunStore, root: Path) -> Facts:
         Result(**tidy(result)),
         tuple(
             FileChange(**_each_text(vars(file), lambda text: _showable(text, mask)))
-            for file in record.change
+            for file in change
         ),
         [Evidence(**tidy(vars(item))) for item in evidence],
         failure
@@ -149,7 +150,7 @@ def gather(record: Record, store: RunStore, root: Path) -> Facts:
 
 
 def _failure(
-    record: Record, evidence: list[Evidence], store: RunStore, root: Path
+    record: Record, change: Change, evidence: list[Evidence], store: RunStore, root: Path
 ) -> Failure | None:
     step = {"finding": "proof", "fix": "before"}.get(record.kind)
     outputs = ((item.command, store.output(item)) for item in evidence if item.step == step)
@@ -158,7 +159,7 @@ def _failure(
         return None
     # The code that failed is the project as it was, with a finding's test in it.
     tests = {finding.test for finding in record.result.findings}
-    ran = {f.old_path: f.after if f.path in tests else f.before for f in record.change}
+    ran = {f.old_path: f.after if f.path in tests else f.before for f in change}
     draft = Draft(Snapshot(root, {path: text for path, text in ran.items() if text is not None}))
     (command, output), trace = failed, []
     for frame in frames_in(output, draft):
@@ -175,11 +176,11 @@ def _is_failure(output: str) -> bool:
     return bool(report.failed or not report.whole if report else _CRASH.search(output))
 
 
-def _mask(record: Record, failure: Failure | None, snapshot: Snapshot) -> Mask:
+def _mask(record: Record, change: Change, failure: Failure | None, snapshot: Snapshot) -> Mask:
     named = [step.path for step in failure.trace] if failure else []
     for found in record.result.findings:
         named += [found.path, *(step.path for step in found.trace)]
-    texts = [text for file in record.change for text in (file.before, file.after) if text]
+    texts = [text for file in change for text in (file.before, file.after) if text]
     mask = Mask(snapshot)
     mask.follow("\n".join([*named, *texts]))
     for text in texts:

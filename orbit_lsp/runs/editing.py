@@ -38,11 +38,12 @@ async def refine(trial: Trial, instruction: str, earlier: str | None) -> None:
     assert old.region and record.call
     record.call["earlier"] = old.result.id
     await asyncio.to_thread(history.memory.learn, "refined", old, instruction)
+    change = engine.snapshot.restore(old.change)
     if not old.result.applied:
-        engine.draft = Draft(engine.snapshot, engine.snapshot.rebase(old.change))
+        engine.draft = Draft(engine.snapshot, engine.snapshot.rebase(change))
         record.request = f"{old.request}; {instruction}"
     path = old.region.path
-    proposed = next(file.after for file in old.change if file.path == path)
+    proposed = next(file.after for file in change if file.path == path)
     if (now := engine.draft.read(path)) is None:
         raise UsageError(f"{path} is gone, so there is nothing to refine.")
     await _rewrite(trial, followed(old.region, proposed or "", now), instruction)

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self, TypeVar
 
@@ -31,6 +31,7 @@ from orbit_lsp.store.memory import Entry, MemoryStore
 from orbit_lsp.store.steps import StepStore
 from orbit_lsp.workers.rewriter import FIRST, Retry, Rewriter
 from orbit_lsp.workers.spelled import spelled_out
+from orbit_lsp.workspace.deltas import checksums, checksums_in, digest_of, fingerprint
 from orbit_lsp.workspace.diff import follow
 from orbit_lsp.workspace.listing import holds_home, is_project
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
@@ -38,6 +39,13 @@ from orbit_lsp.workspace.targets import find_region, path_in
 from orbit_lsp.workspace.text import join_lines, plain_lines
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Located:
+    region: Region
+    digest: str | None
+    """Of its file at the time."""
 
 
 class Engine:
@@ -63,7 +71,7 @@ class Engine:
         self.worker = self.crew.workers[0]
         """Whose turn it is."""
         self.brief = Brief()
-        self._first_texts: dict[str, str] = {}
+        self._digests: dict[str, str | None] = {}
 
     def reconfigure(self, settings: Settings) -> None:
         self.settings, self.ledger.budget = settings, settings.token_budget
@@ -123,13 +131,18 @@ class Engine:
         path = self.snapshot.resolve(path_in(target))
         if (now := self.snapshot.read(path)) is None:
             return find_region(self.snapshot, target)
-        if path not in self._first_texts:
-            self._first_texts[path] = self.ledger.first(str, now, "text of", path)
-        if (first := self._first_texts[path]) == now:
-            return find_region(self.snapshot, target)
-        return followed(
-            find_region(Snapshot(self.snapshot.root, {path: first}), target), first, now
-        )
+        now = now.replace("\r\n", "\n")
+        if not (first := self.ledger.get(_Located, "region of", target)):
+            if path not in self._digests:
+                self._digests[path] = digest_of(now)
+                self.ledger.put(str, fingerprint(now), "lines of", self._digests[path])
+            first = _Located(find_region(self.snapshot, target), self._digests[path])
+            self.ledger.put(_Located, first, "region of", target)
+        elif first.digest != digest_of(now):
+            then = checksums_in(self.ledger.get(str, "lines of", first.digest) or "")
+            start, end = follow(then, checksums(now), first.region.start, first.region.end)
+            return replace(first.region, start=start, end=end)
+        return first.region
 
     async def code_at(self, target: str) -> Region:
         """Like `region`, for a request that makes no sense on a blank line."""

@@ -138,7 +138,7 @@ class _Fixer:
             leads, tools, self._deadline - time.monotonic() if self._budget else SEARCH_SECONDS
         )
         await search.run()
-        engine.draft = Draft(engine.snapshot, trial.record.change)
+        engine.draft = Draft(engine.snapshot, trial.proposed)
         if search.is_doubtful:
             engine.emit(Notice("This fix passes, but may only fit the tests. Read it with care."))
         if trial.record.result.check == CUT_SHORT:

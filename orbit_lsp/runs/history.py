@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from orbit_lsp.core.change import Change, Region
+from orbit_lsp.core.change import Change, Deltas, Proposal, Region
 from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
 from orbit_lsp.core.events import Question
 from orbit_lsp.runs.engine import followed
@@ -16,7 +16,7 @@ from orbit_lsp.runs.remembering import Memory
 from orbit_lsp.runs.vouching import heed_drift, not_as_checked
 from orbit_lsp.store.runs import Evidence, Record, RunStore
 from orbit_lsp.workspace import committing, git
-from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.deltas import proposal_of, restored, unguarded
 from orbit_lsp.workspace.drift import changed_anywhere
 from orbit_lsp.workspace.journal import Intent, Journal, Recovery
 from orbit_lsp.workspace.snapshot import Snapshot
@@ -32,7 +32,9 @@ class History:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self.store = RunStore(root)
+        self.store = RunStore(
+            root, lambda diff, change: unguarded(diff, change, Snapshot(root).read)
+        )
         self.memory = Memory(root, self.store)
         self._journal = Journal(root)
         self.recover()
@@ -88,7 +90,9 @@ class History:
         if commit:
             subject = " ".join(record.request.split())[:_SUBJECT_LENGTH] or record.kind
             try:
-                committing.commit(self._root, record.change, subject)
+                committing.commit(
+                    self._root, restored_with(self._root, record.change, "HEAD"), subject
+                )
             except git.GitError as error:
                 raise OrbitError(f"The change is applied but not committed: {error}") from None
         return record
@@ -155,7 +159,8 @@ class History:
 
         def edit(stored: Record) -> None:
             if stored.applied_at and stored.change != record.change:
-                record.propose(stored.change, stored.result.diff, stored.result.check)
+                taken = Proposal(stored.change, stored.result.diff, stored.guarded_diff)
+                record.propose(taken, stored.result.check)
                 record.region, record.others = stored.region, stored.others
             record.result.applied, record.applied_at = stored.result.applied, stored.applied_at
             record.rejected = stored.rejected
@@ -188,8 +193,8 @@ class History:
 
     def _write(self, record: Record, *, is_undo: bool) -> None:
         """If the run cannot be stored as applied or undone, the files go back too."""
-        change = Snapshot(self._root).rebase(inverse(record.change) if is_undo else record.change)
-        if not change:
+        change = (snapshot := Snapshot(self._root)).restore(record.change)
+        if not (change := snapshot.rebase(inverse(change) if is_undo else change)):
             raise Conflict("The files already read that way, so nothing was written.")
         with self._journal.writing(intent := Intent(record.result.id, is_undo, change)):
             self._store_written(record, intent)
@@ -220,17 +225,16 @@ class History:
         The run may have gone on since `record` was read. Its later verdict holds only if it is
         for that very change.
         """
-        drift = None
-        if record.others and record.change == written:
+        drift, taken = None, proposal_of(written, lambda: git.prefix(self._root))
+        if record.others and record.change == taken.change:
             drift = changed_anywhere(record.others, written, snapshot)
 
         def edit(stored: Record) -> None:
-            if stored.change != written:
+            if stored.change != taken.change:
                 check = record.result.check
-                if record.change != written and record.result.verdict != "failed":
-                    check = not_as_checked(record.change, written)
-                diff = unified_diff(written, lambda: git.prefix(self._root))
-                stored.propose(written, diff, check)
+                if record.change != taken.change and record.result.verdict != "failed":
+                    check = not_as_checked(record.change, taken.change)
+                stored.propose(taken, check)
                 stored.region, stored.others = _region_in(written, record), record.others
             heed_drift(stored, drift)
             stored.result.applied, stored.applied_at, stored.rejected = True, time.time(), False
@@ -265,10 +269,18 @@ def can_resume(record: Record) -> bool:
 
 def _region_in(written: Change, record: Record) -> Region | None:
     """Where a proposal's region stands in what became of it."""
-    proposed, taken = ({f.path: f.after or "" for f in c} for c in (record.change, written))
+    taken = {file.path: file.after or "" for file in written}
+    proposed = {file.path: file.after or "" for file in restored(record.change, taken.get)}
     if not (region := record.region) or region.path not in proposed.keys() & taken.keys():
         return None
     return followed(region, proposed[region.path], taken[region.path])
+
+
+def restored_with(root: Path, deltas: Deltas, commit: str) -> Change:
+    """For making a change in a commit, which may still have the lines that the files have lost."""
+    return restored(
+        deltas, Snapshot(root).read, lambda path: git.committed_text(root, path, commit)
+    )
 
 
 def inverse(change: Change) -> Change:

@@ -383,9 +383,9 @@ class Orbit:
             record = self.history.store.take_over(former.result.id)
         else:
             record = Record(kind, request, Result(id=token_hex(4), status="running"))
-        # What will be refused for its size is not worth storing.
+        # What will be refused for its size is not worth storing, and a check may bring whole files.
         is_huge = any(isinstance(v, str) and len(v) > MAX_PLAN for v in (call or {}).values())
-        record.call, call = None if is_huge else call, call or {}
+        record.call, call = None if is_huge or kind == "check" else call, call or {}
         flags = self._flags | {"config": self._config and self._config.absolute()}
         record.flags = to_jsonable_python({key: flags[key] for key in _KEPT if flags.get(key)})
 
@@ -400,7 +400,12 @@ class Orbit:
             await work(trial)
 
         supervisor = Supervisor(
-            self.history, self.snapshot(), self.settings, self._groundwork, former
+            self.history,
+            self.snapshot(),
+            self.settings,
+            self._groundwork,
+            call.get("check", False),
+            former,
         )
         run = supervisor.start(record, admitted, self._choose, self._runs.discard)
         self._runs.add(run)

@@ -22,6 +22,7 @@ from orbit_lsp.runs.hunting.dismissing import dismissed
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.masking import holds_secret
+from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.text import encode
 
 _OPTIONAL = "pull-request.md", "report.md", "change.patch", "walkthrough.wav", "walkthrough.txt"
@@ -43,7 +44,7 @@ async def present(
     files = []
     for record, facts in zip(records, reports, strict=True):
         emit(Progress(f"Writing the report {_name(facts)}"))
-        files += await asyncio.to_thread(_write, folder, record, facts, emit)
+        files += await asyncio.to_thread(_write, folder, root, record, facts, emit)
     if run.kind in ("hunt", "finding"):
         is_whole = run.result.status in ("completed", "answered")
         log = sarif(reports, git.prefix(root), is_whole=is_whole)
@@ -75,13 +76,13 @@ def _can_be_told(record: Record, run_id: str | None) -> bool:
     return record.result.status != "running" and bool(run_id or not record.parent)
 
 
-def _write(folder: Folder, record: Record, facts: Facts, emit: Emit) -> list[Path]:
+def _write(folder: Folder, root: Path, record: Record, facts: Facts, emit: Emit) -> list[Path]:
     name, diff = _name(facts), record.result.diff or ""
     made = {
         "pull-request.md" if diff else "report.md": markdown.page(facts).encode(),
         "diagram.png": png(diagram(facts)),
     }
-    if holds_secret(record.change, diff):
+    if record.guarded_diff or holds_secret(Snapshot(root).restore(record.change), diff):
         way = f"`orbit runs apply {record.result.id}` makes the change."
         emit(Notice(f"{name} has no change.patch, as it would hold what looks like a key. {way}"))
     elif diff:

@@ -13,7 +13,8 @@ from orbit_lsp.runs.pruning import drop_files_of
 from orbit_lsp.store.memory import Entry, Kind, MemoryStore
 from orbit_lsp.store.runs import Record, RunStore
 from orbit_lsp.workspace.parts import parts_of
-from orbit_lsp.workspace.secrets import conceal
+from orbit_lsp.workspace.secrets import conceal, conceal_lines
+from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.text import plain_lines
 
 MAX_RULE = 400
@@ -60,7 +61,8 @@ class Memory:
             old = [e for e in self.entries() if e.run == record.result.id and e.kind in verdicts]
             self._store.forget(old)
         place = place_of(record.region) if record.region else record.change[0].path
-        text = _brief(text or _written(record.change), 2 * _BRIEF)
+        text = text or _written(Snapshot(self._root).restore(record.change[:1]))
+        text = _brief(text, 2 * _BRIEF)
         self._store.add(Entry(kind, text, _brief(record.request), place, record.result.id))
 
     def learn_from_check(
@@ -104,11 +106,8 @@ def _images(runs: list[Record]) -> set[str]:
 
 
 def _written(change: Change) -> str:
-    file = change[0]
-    lines = plain_lines(conceal(file.after or ""))
-    added = [
-        line.strip() for part in parts_of(file) for line in lines[part.new_start : part.new_end]
-    ]
+    lines, parts = plain_lines(change[0].after or ""), parts_of(change[0])[: _BRIEF // 2]
+    added = [line.strip() for p in parts for line in conceal_lines(lines, p.new_start, p.new_end)]
     return _brief("; ".join(filter(None, added)) or "a removal")
 
 

@@ -13,6 +13,7 @@ from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.models.choice import Chooser
+from orbit_lsp.runs.consent import CheckOption
 from orbit_lsp.runs.editing import warn_of_loose_ends
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.history import History
@@ -36,6 +37,7 @@ class Supervisor:
     snapshot: Snapshot
     read_settings: Callable[..., Settings]
     groundwork: Change
+    check: CheckOption
     former: Record | None
     """The run as it stood, if it is being resumed."""
 
@@ -72,8 +74,7 @@ class Supervisor:
         choose = run.desk.choose if can_ask else None
         engine = Engine(self.snapshot, settings, run.emit, choose, steps, run.desk)
         engine.crew.decisions = run.record.result.decisions
-        check = call["check"] if call else False
-        trial = Trial(engine, self.history, run, check, self.read_settings, self.groundwork)
+        trial = Trial(engine, self.history, run, self.check, self.read_settings, self.groundwork)
         async with contextlib.aclosing(engine), contextlib.aclosing(trial):
             with contextlib.suppress(Taken):
                 await work(trial)

@@ -9,7 +9,7 @@ from functools import partial
 from orbit_lsp.checks.formatting import formatted
 from orbit_lsp.checks.judge import Judge
 from orbit_lsp.checks.runner import Runner
-from orbit_lsp.core.change import Change, Region
+from orbit_lsp.core.change import Change, Proposal, Region
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Metrics, Proposed
 from orbit_lsp.core.settings import Settings
@@ -20,7 +20,7 @@ from orbit_lsp.runs.rounds import FailedChecks, in_rounds, retry_after
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workers.rewriter import FIRST, Retry
 from orbit_lsp.workspace import git
-from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.deltas import proposal_of
 from orbit_lsp.workspace.drift import Sighting
 from orbit_lsp.workspace.parts import stacked
 from orbit_lsp.workspace.snapshot import Draft
@@ -62,6 +62,8 @@ class Trial:
         self.judge: Judge | None = None
         self.sighting: Sighting | None = None
         """The files as they were before the first check."""
+        self.proposed: Change = ()
+        """The record's change, with the whole of its files."""
         self.refusal = ""
         """Why the project's commands may not run."""
 
@@ -144,7 +146,7 @@ class Trial:
         """A worker that takes over reads what the last one failed on."""
         result, engine = self.record.result, self.engine
         if result.check and result.verdict == "failed" and engine.crew.decisions:
-            return retry_after(result.check, engine.fork(self.record.change), 0)
+            return retry_after(result.check, engine.fork(self.proposed), 0)
         return FIRST
 
     async def weigh(self, change: Change, region: Region | None, weigh: Weigh) -> Check:
@@ -184,16 +186,16 @@ class Trial:
 
     def withdraw(self) -> None:
         """Leave no proposal: a search's misses are not worth showing."""
-        self.record.propose((), None, None)
-        self.record.region = None
+        self.record.propose(Proposal(), None)
+        self.record.region, self.proposed = None, ()
 
     async def _propose(self, change: Change, region: Region | None, check: Check) -> None:
         root, whole = self.engine.snapshot.root, stacked(self._groundwork, change)
-        diff = await asyncio.to_thread(unified_diff, whole, lambda: git.prefix(root))
+        proposal = await asyncio.to_thread(proposal_of, whole, lambda: git.prefix(root))
         if self.sighting:
             self.record.others = await asyncio.to_thread(self.sighting.apart_from, whole)
-        self.record.propose(whole, diff, check)
-        self.record.region = region
+        self.record.propose(proposal, check)
+        self.record.region, self.proposed = region, whole
         self.engine.draft = Draft(self.engine.snapshot, change)
 
     async def _show(self, *, pending: bool) -> None:

@@ -1,8 +1,6 @@
 """A check vouches for the files that it ran on, and not for a mixture with later work."""
 
-from dataclasses import replace
-
-from orbit_lsp.core.change import Change
+from orbit_lsp.core.change import Deltas
 from orbit_lsp.core.events import Check
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.drift import changed_anywhere, changed_in_hand
@@ -13,9 +11,9 @@ def expire(record: Record, snapshot: Snapshot, *, thoroughly: bool = False) -> N
     """For showing a proposal. Unless `thoroughly`, it is quick in a workspace of any size."""
     if record.result.verdict != "passed" or record.result.applied:
         return
-    now = tuple(replace(file, before=snapshot.read(file.old_path)) for file in record.change)
-    if now != record.change:
-        record.result.verdict, record.result.check = "unchecked", not_as_checked(record.change, now)
+    if changed := [file.old_path for file in record.change if not snapshot.is_base_of(file)]:
+        record.result.verdict = "unchecked"
+        record.result.check = _unchecked(f"{changed[0]} has changed meanwhile")
     elif record.others:
         find = changed_anywhere if thoroughly else changed_in_hand
         heed_drift(record, find(record.others, record.change, snapshot))
@@ -29,9 +27,9 @@ def heed_drift(record: Record, path: str | None) -> None:
         record.result.check = _unchecked(f"{path} has changed meanwhile")
 
 
-def not_as_checked(proposed: Change, written: Change) -> Check:
-    texts = {file.old_path: file.before for file in proposed}
-    changed = [file.old_path for file in written if file.before != texts.get(file.old_path)]
+def not_as_checked(proposed: Deltas, written: Deltas) -> Check:
+    digests = {file.old_path: file.old_digest for file in proposed}
+    changed = [file.old_path for file in written if file.old_digest != digests.get(file.old_path)]
     return _unchecked(
         f"{changed[0]} has changed meanwhile" if changed else "only part of it was accepted"
     )

@@ -78,7 +78,11 @@ class Delivery:
         for waiting in (self.state.proposals, self.state.plans):
             waiting.pop(run_id or "", None)
 
-    async def apply(self, project: Project, record: Record, part: Change, *, confirm: bool) -> None:
+    async def apply(
+        self, project: Project, record: Record, part: Change = (), *, confirm: bool
+    ) -> None:
+        """By default, the whole of its change."""
+        part = part or project.orbit.snapshot().restore(record.change)
         if written := await self._send(project, record, part, confirm):
             project.orbit.history.mark_applied(record, written, project.orbit.snapshot())
             self.forget(record.result.id)
@@ -87,7 +91,8 @@ class Delivery:
         self._publish(project, project.orbit.history.find(record.result.id))
 
     async def undo(self, project: Project, record: Record) -> None:
-        if await self._send(project, record, inverse(record.change), False):
+        change = project.orbit.snapshot().restore(record.change)
+        if await self._send(project, record, inverse(change), False):
             project.orbit.history.mark_undone(record)
             self.state.applied.pop(record.result.id, None)
             self._publish(project, record)
@@ -118,7 +123,7 @@ class Delivery:
             elif early:
                 await early
             elif result.status == "completed" and wait:
-                await self.apply(project, record, record.change, confirm=True)
+                await self.apply(project, record, confirm=True)
                 result = record.result
             elif result.status == "completed" and not editor.shows("diffs"):
                 await self._offer(project, run.id)
@@ -157,7 +162,7 @@ class Delivery:
         if editor.previews:
             async with self._preview:  # A second preview would throw the first away.
                 if (record := _still_wanted(project, run_id)) and record.result.verdict != "failed":
-                    await self.apply(project, record, record.change, confirm=True)
+                    await self.apply(project, record, confirm=True)
             return
         record = project.orbit.history.find(run_id)
         expire(record, project.orbit.snapshot())
@@ -177,7 +182,7 @@ class Delivery:
             editor.tell(f'"Apply" {_LATER} {verdict}')
         elif answer == 0:  # Its check may have failed since the question was put.
             latest = project.orbit.history.to_apply(run_id)
-            await self.apply(project, latest, latest.change, confirm=False)
+            await self.apply(project, latest, confirm=False)
         else:
             self.drop(project, latest)
 

@@ -1,13 +1,14 @@
 """Runs as editors get them: objects for a plugin, and Markdown pages for an editor without one."""
 
+import contextlib
 import hashlib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Any
 
-from orbit_lsp.core.change import FileChange
-from orbit_lsp.core.errors import UsageError
+from orbit_lsp.core.change import Delta, FileChange
+from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Place, Result
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.core.printing import printable
@@ -18,6 +19,7 @@ from orbit_lsp.server.actions import brief
 from orbit_lsp.server.projects import Project
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace.parts import parts_of
+from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.text import encode, plain_lines
 
 _TASKS_LISTED = 2000
@@ -51,7 +53,10 @@ def run_object(project: Project, record: Record, *, changes: bool = False) -> di
     if _is_pending(result):
         found |= {"verdict": None, "check": None}
     if changes:
-        found["changes"] = [_file_object(file, uri_of) for file in record.change]
+        snapshot = project.orbit.snapshot()
+        found["changes"] = [
+            _file_object(delta, _to_review(snapshot, delta), uri_of) for delta in record.change
+        ]
     return found
 
 
@@ -83,10 +88,10 @@ def _tasks(record: Record) -> Iterator[Place]:
         state = "fixed" if found.fixed else "not fixed"
         yield Place(text=printable(f"{state}: {found.title}"), path=found.path, line=found.line)
     for file in record.change:
-        parts = parts_of(file)
-        count = f", {len(parts)} places" * (len(parts) > 1)
+        places = file.swaps if file.is_edit else ()
+        count = f", {len(places)} places" * (len(places) > 1)
         text = f"{_action(file)} {file.path}{count}"
-        yield Place(text=text, path=file.path, line=parts[0].new_start + 1)
+        yield Place(text=text, path=file.path, line=places[0].start + 1 if places else 1)
     sites = record.result.sites
     for site in sorted(sites, key=lambda site: (site.state != "failed", site.state != "skipped")):
         text = printable(f"{site.state} {site.path}:{site.line} {site.reason}")
@@ -101,17 +106,27 @@ def _tasks(record: Record) -> Iterator[Place]:
         yield Place(text=str(task), path=path, line=int(line) if line.isdecimal() else 1)
 
 
-def _action(file: FileChange) -> str:
+def _to_review(snapshot: Snapshot, delta: Delta) -> FileChange:
+    """With what the user has typed since, where that leaves the hunks as they are numbered."""
+    (file,) = snapshot.restore((delta,))
+    with contextlib.suppress(OrbitError):
+        for merged in snapshot.rebase((file,)):
+            if len(parts_of(merged)) == len(parts_of(file)):
+                return merged
+    return file
+
+
+def _action(file: Delta) -> str:
     if file.is_edit:
         return "edit"
-    return "move" if file.moved_from else "create" if file.before is None else "delete"
+    return "move" if file.moved_from else "create" if file.old_digest is None else "delete"
 
 
-def _file_object(file: FileChange, uri_of: Callable[[str], str]) -> dict[str, Any]:
+def _file_object(delta: Delta, file: FileChange, uri_of: Callable[[str], str]) -> dict[str, Any]:
     return {
         "path": file.path,
         "uri": uri_of(file.path),
-        "action": _action(file),
+        "action": _action(delta),
         "before": plain_lines(printable(file.before or "")),
         "after": plain_lines(printable(file.after or "")),
         "hunks": list(map(asdict, parts_of(file))),

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from orbit_lsp.core import folders
-from orbit_lsp.core.change import Change, Excerpt, FileChange, OtherFiles, Region
+from orbit_lsp.core.change import Delta, Deltas, Excerpt, OtherFiles, Proposal, Region, Swap
 from orbit_lsp.core.chat import Message
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Check, Result
@@ -60,7 +60,9 @@ class Record:
     kind: str
     request: str
     result: Result
-    change: Change = ()
+    change: Deltas = ()
+    guarded_diff: str | None = None
+    """What is stored in the place of the result's diff."""
     region: Region | None = None
     """What a follow-up works on: where a single edit now stands, or what was explained."""
     conversation: str | None = None
@@ -86,9 +88,9 @@ class Record:
     owner_since: float | None = field(default_factory=lambda: _start_of(os.getpid()))
     """Tells that process from a later one of the same number."""
 
-    def propose(self, change: Change, diff: str | None, check: Check | None) -> None:
-        self.change = change
-        self.result.diff, self.result.files = diff, [file.path for file in change]
+    def propose(self, proposal: Proposal, check: Check | None) -> None:
+        self.change, self.guarded_diff = proposal.change, proposal.guarded_diff
+        self.result.diff, self.result.files = proposal.diff, [file.path for file in self.change]
         self.result.verdict, self.result.check = check.verdict if check else None, check
 
 
@@ -101,13 +103,18 @@ class Evidence:
 
 
 class RunStore:
-    def __init__(self, root: Path) -> None:
+    def __init__(
+        self, root: Path, unguard: Callable[[str, Deltas], str] = lambda diff, _: diff
+    ) -> None:
+        """`unguard` puts the lines back that a diff was stored without."""
+        self._unguard = unguard
         self._workspace = folders.short_hash(root)
         self._database = Database("runs", _MIGRATIONS)
 
     def save(self, record: Record) -> None:
+        result = record.result.model_dump() | {"diff": record.guarded_diff or record.result.diff}
         # json escapes the lone surrogates that stand for undecodable bytes; SQLite would not.
-        text = json.dumps(asdict(record) | {"result": record.result.model_dump()})
+        text = json.dumps(asdict(record) | {"result": result})
         self._database.execute(
             "INSERT INTO runs VALUES (?, ?, ?, ?, ?, 0, ?) ON CONFLICT (id) DO UPDATE "
             "SET used = excluded.used, applied = excluded.applied, record = excluded.record",
@@ -140,7 +147,8 @@ class RunStore:
             if old.status == "running":
                 raise UsageError(f"Run {run_id} is still running.")
             kept = old.model_dump(include={"id", "plan", "decisions", "metrics"})
-            record.result, record.change = Result(**kept, status="running"), ()
+            record.result = Result(**kept, status="running")
+            record.propose(Proposal(), None)
             record.owner, record.owner_since = os.getpid(), _start_of(os.getpid())
 
         record = self.amend(run_id, edit)
@@ -185,7 +193,9 @@ class RunStore:
         )
         if not rows:
             raise UsageError(f"This workspace has no run {run_id}. See `orbit runs list`.")
-        return _record(rows[0][0])
+        if (record := _record(rows[0][0])).guarded_diff:
+            record.result.diff = self._unguard(record.guarded_diff, record.change)
+        return record
 
     def newest_first(self, kind: str | None = None) -> Iterator[Record]:
         query = "SELECT id FROM runs WHERE workspace = ? AND record LIKE ? ORDER BY started DESC"
@@ -260,7 +270,10 @@ class RunStore:
 def _record(text: str) -> Record:
     fields = json.loads(text)
     fields["result"] = Result(**fields["result"])
-    fields["change"] = tuple(FileChange(**file) for file in fields["change"])
+    fields["change"] = tuple(
+        Delta(**file | {"swaps": tuple(Swap(**swap) for swap in file["swaps"])})
+        for file in fields["change"]
+    )
     fields["region"] = fields["region"] and Region(**fields["region"])
     fields["shown"] = [Excerpt(Region(**e["region"]), e["digest"]) for e in fields["shown"]]
     fields["others"] = fields["others"] and OtherFiles(**fields["others"])

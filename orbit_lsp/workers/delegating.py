@@ -3,7 +3,7 @@
 from functools import partial
 
 from orbit_lsp.context.briefs import Assignment
-from orbit_lsp.core.change import Change
+from orbit_lsp.core.change import Change, Deltas
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.core.events import Emit
 from orbit_lsp.core.plan import covers
@@ -12,6 +12,7 @@ from orbit_lsp.models.choice import Chooser
 from orbit_lsp.models.ledger import Ledger
 from orbit_lsp.workers.agents.visit import run_agent
 from orbit_lsp.workers.rewriter import Retry, Unchanged
+from orbit_lsp.workspace.deltas import deltas_of
 from orbit_lsp.workspace.snapshot import Draft
 
 _ATTEMPTS = 2
@@ -30,13 +31,16 @@ async def delegate(
     emit: Emit,
 ) -> Draft:
     """The draft with the agent's work in it."""
-    complaint, start = retry.complaint, draft.change
+
+    async def visit(prompt: str) -> Deltas:
+        return deltas_of(await run_agent(name, agent, draft, prompt, approve, emit, ledger))
+
+    complaint, start, snapshot = retry.complaint, draft.change, draft.snapshot
     for _ in range(_ATTEMPTS):
         ledger.require()
         prompt = task.prompt(complaint)
-        visit = partial(run_agent, name, agent, draft, prompt, approve, emit, ledger)
-        found = draft.snapshot.rebase(await ledger.once(Change, visit, name, prompt, start))
-        outcome = Draft(draft.snapshot, found)
+        found = await ledger.once(Deltas, partial(visit, prompt), name, prompt, start)
+        outcome = Draft(snapshot, snapshot.rebase(snapshot.restore(found)))
         if not (touched := outcome.since(start)):
             raise Unchanged(f"{name} changed nothing. Say more exactly what should change.")
         if not (complaint := _fault(touched, task.brief.scope, may_delete)):

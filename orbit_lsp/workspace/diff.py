@@ -1,6 +1,7 @@
 """Line diffs, and what is built on them: patches, merges and edits that keep untouched bytes."""
 
-from collections.abc import Callable, Iterator, Sequence
+import io
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, count
 from operator import ne
@@ -10,7 +11,7 @@ from rapidfuzz.distance import Indel
 from orbit_lsp.core.change import Change, FileChange
 from orbit_lsp.workspace.text import BOM, encode, ending, join_lines, split_lines
 
-_CONTEXT = 3
+CONTEXT = 3
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Hunk:
     new_end: int
 
 
-def extent(old: Sequence[str], new: Sequence[str]) -> Hunk:
+def extent(old: Sequence[Hashable], new: Sequence[Hashable]) -> Hunk:
     """All that lies between the lines that the two begin with and those that they end with."""
     most = min(len(old), len(new))
     head = next(compress(count(), map(ne, old, new)), most)
@@ -31,11 +32,11 @@ def extent(old: Sequence[str], new: Sequence[str]) -> Hunk:
     return Hunk(head, len(old) - tail, head, len(new) - tail)
 
 
-def hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+def hunks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
     outer = extent(old, new)
     top = outer.start
     # rapidfuzz compares lines by hash, and numbering them rules out a collision.
-    numbers: dict[str, int] = {}
+    numbers: dict[Hashable, int] = {}
     a, b = (
         [numbers.setdefault(line, len(numbers)) for line in lines]
         for lines in (old[top : outer.end], new[top : outer.new_end])
@@ -102,7 +103,9 @@ def _collide(a: Hunk, b: Hunk) -> bool:
     return _same(a, b) or (a.start < b.end and b.start < a.end)
 
 
-def follow(old: Sequence[str], new: Sequence[str], start: int, end: int) -> tuple[int, int]:
+def follow(
+    old: Sequence[Hashable], new: Sequence[Hashable], start: int, end: int
+) -> tuple[int, int]:
     """Where old lines `start:end` went. The span grows to hold what replaced its edges."""
     new_start, new_end = start, end
     for hunk in hunks(old, new):
@@ -143,7 +146,7 @@ def _file_diff(file: FileChange, extended: bool) -> Iterator[str]:
         yield _file_header("---", None if file.before is None else old_name)
         yield _file_header("+++", None if file.after is None else new_name)
     for group in _nearby(hunks(old, new)):
-        lead, trail = min(_CONTEXT, group[0].start), min(_CONTEXT, len(old) - group[-1].end)
+        lead, trail = min(CONTEXT, group[0].start), min(CONTEXT, len(old) - group[-1].end)
         at, end = group[0].start - lead, group[-1].end + trail
         new_span = _span(group[0].new_start - lead, group[-1].new_end + trail)
         yield f"@@ -{_span(at, end)} +{new_span} @@\n"
@@ -157,14 +160,13 @@ def _file_diff(file: FileChange, extended: bool) -> Iterator[str]:
 
 def _git_lines(text: str | None) -> list[str]:
     """Git breaks lines at LF alone."""
-    *whole, rest = (text or "").split("\n")
-    return [line + "\n" for line in whole] + ([rest] if rest else [])
+    return io.StringIO(text, newline="\n").readlines()
 
 
 def _nearby(found: list[Hunk]) -> list[list[Hunk]]:
     groups: list[list[Hunk]] = []
     for hunk in found:
-        if not groups or hunk.start - groups[-1][-1].end > 2 * _CONTEXT:
+        if not groups or hunk.start - groups[-1][-1].end > 2 * CONTEXT:
             groups.append([])
         groups[-1].append(hunk)
     return groups

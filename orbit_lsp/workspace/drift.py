@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Iterable
 
-from orbit_lsp.core.change import Change, OtherFiles
+from orbit_lsp.core.change import Change, Deltas, OtherFiles
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.workspace.snapshot import Snapshot, read_source
 from orbit_lsp.workspace.text import join_lines, plain_lines
@@ -33,13 +33,13 @@ class Sighting:
         paths = [*latest, *filter(_counts, now.buffers)]
         self._texts = {path: text for path in paths if (text := _text_digest(now, path))}
 
-    def apart_from(self, change: Change) -> OtherFiles:
+    def apart_from(self, change: Change | Deltas) -> OtherFiles:
         own = _paths(change)
         texts = {path: text for path, text in self._texts.items() if path not in own}
         return OtherFiles(self._at, texts, _digest_without(self._stamps, own | texts.keys()))
 
 
-def changed_in_hand(others: OtherFiles, change: Change, snapshot: Snapshot) -> str | None:
+def changed_in_hand(others: OtherFiles, change: Change | Deltas, snapshot: Snapshot) -> str | None:
     """A file that has changed, among those open or lately edited. It lists no folder."""
     for path, digest in others.texts.items():
         if _text_digest(snapshot, path) != digest:
@@ -52,7 +52,7 @@ def changed_in_hand(others: OtherFiles, change: Change, snapshot: Snapshot) -> s
     return None
 
 
-def changed_anywhere(others: OtherFiles, change: Change, snapshot: Snapshot) -> str | None:
+def changed_anywhere(others: OtherFiles, change: Change | Deltas, snapshot: Snapshot) -> str | None:
     if path := changed_in_hand(others, change, snapshot):
         return path
     stamps, known = _stamps(snapshot), _paths(change) | others.texts.keys()
@@ -81,7 +81,7 @@ def _is_newer(snapshot: Snapshot, path: str, others: OtherFiles) -> bool:
     return (snapshot.root / path).stat().st_mtime_ns > others.at
 
 
-def _paths(change: Change) -> set[str]:
+def _paths(change: Change | Deltas) -> set[str]:
     return {path for file in change for path in (file.path, file.old_path)}
 
 

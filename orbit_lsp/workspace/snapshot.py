@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from orbit_lsp.core.change import Change, FileChange, Patch
+from orbit_lsp.core.change import Change, Delta, Deltas, FileChange, Patch
 from orbit_lsp.core.errors import Conflict, UsageError
+from orbit_lsp.workspace.deltas import digest_of, restored
 from orbit_lsp.workspace.diff import merge, restyle
 from orbit_lsp.workspace.listing import IgnoreRules, list_files, refusal
 from orbit_lsp.workspace.text import BOM, decode, plain_lines
@@ -75,6 +76,13 @@ class Snapshot:
         lines = plain_lines(before)
         lines[patch.start : patch.end] = patch.lines
         return (FileChange(patch.path, before, restyle(before, lines)),)
+
+    def restore(self, deltas: Deltas) -> Change:
+        """A stored change, against the text that it was made on. `rebase` brings it up to date."""
+        return restored(deltas, self.read)
+
+    def is_base_of(self, delta: Delta) -> bool:
+        return digest_of(self.read(delta.old_path)) == delta.old_digest
 
     def rebase(self, change: Change) -> Change:
         """`change`, which was made against older text, relative to this snapshot."""

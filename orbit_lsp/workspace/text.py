@@ -1,12 +1,10 @@
 """Text as it is stored: line ends, the byte order mark and undecodable bytes all stay in it."""
 
 import codecs
+import io
 import re
 
 BOM = "\ufeff"
-
-# Unlike str.splitlines, this breaks only where editors do: not at a form feed or U+2028.
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 def decode(data: bytes) -> str:
@@ -34,7 +32,8 @@ def encode(text: str) -> bytes:
 
 def split_lines(text: str) -> list[str]:
     """The lines of `text`, each with its own ending."""
-    return _LINE.findall(text)
+    # Unlike str.splitlines, this breaks only where editors do: not at a form feed or U+2028.
+    return io.StringIO(text, newline="").readlines()
 
 
 def ending(line: str) -> str:

@@ -6,7 +6,7 @@ from orbit_lsp.core.findings import Finding, Step
 from orbit_lsp.runs.history import History
 from orbit_lsp.store.hunts import HuntStore, Visit
 from orbit_lsp.store.runs import Record
-from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.deltas import proposal_of
 from tests.support.model_server import code
 
 SHIPPING = '''\
@@ -53,7 +53,7 @@ def finding(name="f1", path="shop.py", before=SHIPPING, after=FIXED, **fields):
     record = Record("finding", found.title, result, parent="hunt")
     change = (*[FileChange(path, before, after)] * bool(after), FileChange(test, None, NEW_TEST))
     failed = Check(verdict="failed", summary="`pytest` fails on today's code.")
-    record.propose(change, unified_diff(change), PASSED if after else failed)
+    record.propose(proposal_of(change), PASSED if after else failed)
     return record
 
 

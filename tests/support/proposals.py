@@ -4,11 +4,12 @@ from secrets import token_hex
 
 from orbit_lsp.core.events import Result
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace.deltas import deltas_of
 
 
 def propose(history, *change, request="Change it"):
     result = Result(id=token_hex(4), status="completed", verdict="unchecked")
-    history.store.save(Record("edit", request, result, change))
+    history.store.save(Record("edit", request, result, deltas_of(change)))
     return result.id
 
 

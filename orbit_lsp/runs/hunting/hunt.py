@@ -99,8 +99,8 @@ class _Hunt:
         if self._again and visit.hunt != self._result.id:
             return False
         if visit.finding and visit.finding not in self._dismissed:
-            record, read = self._earlier(subject), self._engine.snapshot.read
-            if not record or any(read(file.path) != file.before for file in record.change):
+            record = self._earlier(subject)
+            if not record or not all(map(self._engine.snapshot.is_base_of, record.change)):
                 return False
             self._add(Proof(self._grounds[subject.is_python], record))
         self._gaps.unchanged += visit.hunt != self._result.id

@@ -30,7 +30,7 @@ async def propose_fixes(trial: Trial, fixed: list[Proof]) -> None:
     """The first fix stands as the proposal until all of them have passed together."""
     if not fixed:
         return
-    await _propose(trial, fixed[0].record.change, fixed[0].record.result.check)
+    await _propose(trial, fixed[0].change, fixed[0].record.result.check)
     trial.record.others = fixed[0].record.others  # An earlier hunt may have checked it.
     if len(fixed) == 1:
         for item in trial.history.store.evidence(fixed[0].finding.run):

@@ -20,7 +20,7 @@ from orbit_lsp.workers.proofs.claims import Claim, Subject
 from orbit_lsp.workers.proofs.faults import Fault
 from orbit_lsp.workers.proofs.regression import place_for, regression_test, title_of
 from orbit_lsp.workspace import git
-from orbit_lsp.workspace.diff import unified_diff
+from orbit_lsp.workspace.deltas import proposal_of
 from orbit_lsp.workspace.masking import Mask
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Draft
@@ -45,12 +45,16 @@ class Proof:
         return self.record.result.findings[0]
 
     @property
+    def change(self) -> Change:
+        return self.ground.snapshot.restore(self.record.change)
+
+    @property
     def test(self) -> Change:
-        return tuple(file for file in self.record.change if file.path == self.finding.test)
+        return tuple(file for file in self.change if file.path == self.finding.test)
 
     @property
     def patch(self) -> Change:
-        return tuple(file for file in self.record.change if file.path != self.finding.test)
+        return tuple(file for file in self.change if file.path != self.finding.test)
 
     @property
     def command(self) -> str:
@@ -60,7 +64,7 @@ class Proof:
     def propose(self, change: Change, check: Check) -> None:
         root, trial = self.ground.snapshot.root, self.ground.trial
         self.record.others = trial.sighting.apart_from(change) if trial.sighting else None
-        self.record.propose(change, unified_diff(change, lambda: git.prefix(root)), check)
+        self.record.propose(proposal_of(change, lambda: git.prefix(root)), check)
         trial.history.update(self.record)
 
 

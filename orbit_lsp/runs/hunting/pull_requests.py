@@ -3,11 +3,12 @@
 import asyncio
 from pathlib import Path
 
+from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Emit, Notice, Progress, Result
 from orbit_lsp.reports import markdown, story
 from orbit_lsp.reports.facts import edits_of, gather
-from orbit_lsp.runs.history import History
+from orbit_lsp.runs.history import History, restored_with
 from orbit_lsp.runs.presenting import findings_of
 from orbit_lsp.store.runs import Record
 from orbit_lsp.workspace import committing, git
@@ -56,8 +57,9 @@ def _open(remote: Remote, history: History, root: Path, record: Record, emit: Em
     title = markdown.headline(f"Fix: {story.title(facts)}")
     message = f"{title}\n\nOrbit-Finding: {finding.id}\n"
     try:
-        commit = committing.commit_aside(root, record.change, tip, message)
-        _require_published(record, root, tip)
+        change = restored_with(root, record.change, tip)
+        commit = committing.commit_aside(root, change, tip, message)
+        _require_published(record, change, root, tip)
     except git.GitError as error:
         raise OrbitError(
             f"it does not fit {remote.name}/{base}, as {error}. Pull and push, and hunt again."
@@ -72,13 +74,13 @@ def _holds_a_fix(record: Record) -> bool:
     return finding.fixed and any(file.path != finding.test for file in record.change)
 
 
-def _require_published(record: Record, root: Path, tip: str) -> None:
+def _require_published(record: Record, change: Change, root: Path, tip: str) -> None:
     """The test and the text quote the project, so they too could give unpushed lines away."""
     finding, region = record.result.findings[0], record.region
     quoted: dict[str, list[str]] = {}
     for step in (*finding.trace, finding.basis_at):
         quoted.setdefault(step.path, []).append(step.code.removesuffix("…"))
-    for file in record.change:
+    for file in change:
         if file.before is None:
             quoted.pop(file.path, None)
             continue

@@ -27,7 +27,7 @@ def latest_findings(history: History, root: Path) -> list[Record]:
 def line_of(record: Record, snapshot: Snapshot) -> int | None:
     """Counted from 0. None once the fix is in, or the faulty code or its basis has changed."""
     finding = record.result.findings[0]
-    patch = tuple(file for file in record.change if file.path != finding.test)
+    patch = snapshot.restore(tuple(file for file in record.change if file.path != finding.test))
     try:
         now, basis = (snapshot.read(at.path) or "" for at in (finding, finding.basis_at))
         is_mended = bool(patch) and not snapshot.rebase(patch)

@@ -170,7 +170,7 @@ class _Mission:
 
 async def _failing_lines(trial: Trial) -> set[tuple[str, int]]:
     """Where each of the proposal's failures was raised."""
-    check, judge, change = trial.record.result.check, trial.judge, trial.record.change
+    check, judge, change = trial.record.result.check, trial.judge, trial.proposed
     if not (check and judge and check.command) or trial.record.result.verdict != "failed":
         return set()
     texts = [check.card]

@@ -8,7 +8,7 @@ a refactor is a break.
 import time
 from dataclasses import dataclass, field, replace
 
-from orbit_lsp.core.change import Change
+from orbit_lsp.core.change import Change, Deltas
 from orbit_lsp.core.errors import OrbitError, OverBudget
 from orbit_lsp.core.events import Check, Notice, Site, SiteState, TaskState
 from orbit_lsp.core.plan import Brief, Plan, covers
@@ -22,6 +22,7 @@ from orbit_lsp.runs.refactoring.tally import Tally
 from orbit_lsp.runs.refactoring.writing import write
 from orbit_lsp.runs.rounds import FailedChecks, in_rounds, retry_after
 from orbit_lsp.workers.rewriter import Retry, Unchanged
+from orbit_lsp.workspace.deltas import deltas_of
 from orbit_lsp.workspace.snapshot import Draft
 
 _NO_CHECK = Check(verdict="unchecked", summary="")
@@ -40,6 +41,15 @@ class Outcome:
     """Those that the task touched, against the snapshot."""
     worker: str | None
     checks: list[Check] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """An outcome, as a resumed run takes it from the store."""
+
+    files: Deltas
+    worker: str | None
+    checks: list[Check]
 
 
 class Steps:
@@ -113,7 +123,8 @@ class Steps:
                 raise outcome
             if not outcome:
                 outcome = await self._perform(engine, contract, pace)
-                engine.ledger.put(Outcome, outcome, key)
+                kept = _Kept(deltas_of(outcome.files), outcome.worker, outcome.checks)
+                engine.ledger.put(_Kept, kept, key)
         except OrbitError as error:
             self._known[key] = self._errors[contract] = error
             self._tally.set(contract, "failed", str(error))
@@ -167,9 +178,10 @@ class Steps:
         return digest(key)
 
     def _stored(self, key: str) -> Outcome | None:
-        outcome, read = self._engine.ledger.get(Outcome, key), self._engine.snapshot.read
-        is_current = outcome and all(read(f.old_path) == f.before for f in outcome.files)
-        return outcome if is_current else None
+        kept, snapshot = self._engine.ledger.get(_Kept, key), self._engine.snapshot
+        if kept and all(map(snapshot.is_base_of, kept.files)):
+            return Outcome(snapshot.restore(kept.files), kept.worker, kept.checks)
+        return None
 
     async def _perform(self, engine: Engine, contract: Contract, pace: Pace) -> Outcome:
         task, start, retry = contract.task, engine.draft.change, self._retries[contract][-1]

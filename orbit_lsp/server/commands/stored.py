@@ -19,14 +19,16 @@ async def apply(session: Session, argument: Argument) -> Any:
         # The editor's own undo brings a finding back, and then its quick fix must work again.
         record = history.find(argument.id) if argument.id else None
         is_taken = record and record.kind == "finding" and record.result.applied
-        if record and is_taken and project.orbit.snapshot().rebase(record.change):
+        snapshot = project.orbit.snapshot()
+        if record and is_taken and snapshot.rebase(snapshot.restore(record.change)):
             history.mark_undone(record)
         return history.to_apply(argument.id, force=argument.force)
 
     project, record = session.latest(argument, find)
     if argument.revision not in (None, revision_of(record)):
         raise Conflict("The proposal has changed since it was shown. Review it again.")
-    part = record.change if argument.hunks is None else selected(record.change, argument.hunks)
+    whole = project.orbit.snapshot().restore(record.change)
+    part = whole if argument.hunks is None else selected(whole, argument.hunks)
     if not part:
         raise UsageError("No hunk was chosen, so there is nothing to apply.")
     is_seen = session.editor.shows("diffs") or record.result.id in session.state.proposals
