@@ -1,14 +1,12 @@
 """Chat and embeddings in OpenAI's form, with the few fields in which servers differ."""
 
-import contextlib
 import json
 import mimetypes
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import httpx2
-import openai
 
 from orbit_lsp.core.chat import Message, OnText, Reply, Request, Usage
 from orbit_lsp.core.errors import OrbitError
@@ -23,33 +21,37 @@ _OPTIONAL = ("response_format", "stream_options", "temperature", "reasoning_effo
 async def chat(
     transport: Transport, settings: ModelSettings, kind: Kind, request: Request, on_text: OnText
 ) -> Reply:
-    fields = _fields(transport, settings, kind, request)
-    messages: Any = list(map(_with_parts, request.conversation))
-    with _translated(transport):
+    url, fields = (
+        f"{transport.base_url}/chat/completions",
+        _fields(transport, settings, kind, request),
+    )
+    messages = list(map(_with_parts, request.conversation))
+    body = {"model": settings.model or "", "messages": messages, "stream": True}
+    try:
         while True:
-            try:
-                stream = await _client(transport).chat.completions.create(
-                    model=settings.model or "", messages=messages, stream=True, extra_body=fields
-                )
-                break
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                # "reasoning_effort" is refused in many words: as thinking, or for a bad value.
-                said = re.sub("(?i)reasoning|thinking", "reasoning_effort", error.response.text)
-                refused = next(
-                    (name for name in _OPTIONAL if name in fields and name in said), None
-                )
-                if not refused:
-                    raise
-                value = fields.pop(refused)
-                if refused == "max_tokens":
-                    if "max_completion_tokens" not in error.response.text:
-                        raise
-                    fields["max_completion_tokens"] = value
-        async with stream:
-            if "json" in stream.response.headers.get("content-type", ""):
-                await stream.response.aread()
-                return _whole(transport, stream.response, on_text)
-            return await _streamed(transport, stream, on_text)
+            async with transport.client.stream("POST", url, json=body | fields) as response:
+                if response.is_success and "json" not in response.headers.get("content-type", ""):
+                    return await _streamed(transport, response, on_text)
+                await response.aread()
+            if response.is_success:
+                return _whole(transport, response, on_text)
+            if response.status_code not in (400, 422) or not _drop_refused(fields, response.text):
+                raise transport.refused(response)
+    except httpx2.RequestError:
+        raise transport.unreachable() from None
+
+
+def _drop_refused(fields: dict[str, Any], refusal: str) -> bool:
+    """Whether the request is worth sending again."""
+    # "reasoning_effort" is refused in many words: as thinking, or for a bad value.
+    said = re.sub("(?i)reasoning|thinking", "reasoning_effort", refusal)
+    if not (refused := next((name for name in _OPTIONAL if name in fields and name in said), None)):
+        return False
+    value = fields.pop(refused)
+    if refused == "max_tokens":
+        fields["max_completion_tokens"] = value
+        return "max_completion_tokens" in refusal
+    return True
 
 
 def _with_parts(turn: Message) -> object:
@@ -83,15 +85,17 @@ def _fields(
     return fields | {limit: request.max_tokens} | settings.options
 
 
-async def _streamed(transport: Transport, stream: Any, on_text: OnText) -> Reply:
+async def _streamed(transport: Transport, response: httpx2.Response, on_text: OnText) -> Reply:
     text, reason, usage = "", None, Usage()
+    response.headers["content-type"] = "text/event-stream"  # Not every server says so.
     try:
-        async for chunk in stream:
-            if isinstance(chunk, list):  # Only errors come so.
-                said = json.dumps(chunk, default=lambda item: item.to_dict(warnings=False))
-                raise transport.failure(200, said)
+        async for sent in httpx2.EventSource(response):
+            if not sent.data or sent.data.startswith("[DONE]"):
+                continue  # Only a connection that is read to its end can be used again.
+            event = json.loads(sent.data)
+            if not isinstance(event, dict) or event.get("error"):
+                raise transport.failure(200, sent.data)
             on_text("")
-            event = chunk.to_dict(warnings=False)
             usage = _usage(event) or usage
             for choice in event.get("choices") or []:
                 reason = choice.get("finish_reason") or reason
@@ -99,7 +103,7 @@ async def _streamed(transport: Transport, stream: Any, on_text: OnText) -> Reply
                 if piece := _text((choice.get("delta") or {}).get("content")):
                     text += piece
                     on_text(piece)
-    except (httpx2.TransportError, openai.APIConnectionError, json.JSONDecodeError):
+    except (httpx2.RequestError, json.JSONDecodeError):
         reason = None
     return Reply(text, finish_of(reason), usage)
 
@@ -146,40 +150,20 @@ class HttpEmbedder:
         self._transport = Transport(settings, key)
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
-        async def call() -> Any:
-            with _translated(self._transport):
-                return await _client(self._transport).embeddings.create(
-                    model=self._model,
-                    input=list(texts),
-                    encoding_format="float",
-                    timeout=self._timeout,
-                )
+        transport = self._transport
+        body = {"model": self._model, "input": list(texts), "encoding_format": "float"}
 
-        rows = getattr(await self._transport.retrying(call), "data", None) or []
-        if len(rows) != len(texts):
-            raise OrbitError(f"{self._model} gave {len(rows)} vectors for {len(texts)} texts.")
-        return [row.embedding for row in sorted(rows, key=lambda row: row.index or 0)]
+        async def call() -> list[Sequence[float]]:
+            url = f"{transport.base_url}/embeddings"
+            try:
+                response = await transport.client.post(url, json=body, timeout=self._timeout)
+                rows = response.raise_for_status().json().get("data") or []
+                return [row["embedding"] for row in sorted(rows, key=lambda r: r.get("index") or 0)]
+            except httpx2.RequestError:
+                raise transport.unreachable() from None
+            except (httpx2.HTTPStatusError, ValueError, LookupError, TypeError, AttributeError):
+                raise transport.refused(response) from None
 
-
-def _client(transport: Transport) -> openai.AsyncOpenAI:
-    # Left unset, the key and account would come from OPENAI_* variables meant for another server.
-    unset: Any = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-    return openai.AsyncOpenAI(
-        base_url=transport.base_url,
-        api_key=transport.key or "none",
-        http_client=transport.client,
-        default_headers=unset,
-        max_retries=0,
-    )
-
-
-@contextlib.contextmanager
-def _translated(transport: Transport) -> Iterator[None]:
-    try:
-        yield
-    except openai.APIStatusError as error:
-        raise transport.refused(error.response) from None
-    except (openai.APIConnectionError, httpx2.TransportError):
-        raise transport.unreachable() from None
-    except openai.APIError as error:
-        raise transport.failure(200, json.dumps({"error": error.body})) from None
+        if len(found := await transport.retrying(call)) != len(texts):
+            raise OrbitError(f"{self._model} gave {len(found)} vectors for {len(texts)} texts.")
+        return found

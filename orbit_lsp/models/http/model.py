@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import re
 import time
 from dataclasses import replace
@@ -10,7 +9,7 @@ from dataclasses import replace
 from orbit_lsp.core.chat import Gap, OnText, Reply, Request, estimate_tokens
 from orbit_lsp.core.errors import Overflow, UsageError
 from orbit_lsp.core.settings import ModelSettings
-from orbit_lsp.models.http import ollama
+from orbit_lsp.models.http import compatible, ollama
 from orbit_lsp.models.http.gaps import Gaps
 from orbit_lsp.models.http.servers import Server, identify
 from orbit_lsp.models.http.stopping import until_certain
@@ -109,10 +108,6 @@ class HttpModel:
                 raise UsageError(f"{settings.model} takes no images. {WITHOUT_IMAGES}")
             size = await self.context_size()
             return await ollama.chat(self._transport, settings, size, request, on_text)
-        # The import takes a third of a second, which the editor must not wait for.
-        await asyncio.to_thread(importlib.import_module, "orbit_lsp.models.http.compatible")
-        from orbit_lsp.models.http import compatible
-
         return await compatible.chat(self._transport, settings, server.kind, request, on_text)
 
     async def _identify(self) -> Server:
