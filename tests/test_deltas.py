@@ -97,3 +97,11 @@ async def test_a_check_does_not_store_the_files_that_it_is_given(project, orbit,
     result = await orbit.check(files={"a.py": FAR + NEW}, check="true")
     assert result.check.command == "true"
     assert files_holding(MARKER, home / "data") == []
+
+
+async def test_a_key_that_is_pasted_into_a_question_is_not_stored(project, model, orbit, home):
+    project.write("a.py", OLD)
+    model.say("So.")
+    results = [await orbit.ask(f"Is {NEAR} safe?"), await orbit.explain("a.py", f"Or {NEAR}?")]
+    assert [result.answer for result in results] == ["So.", "So."]
+    assert files_holding(MARKER, home / "data") == []

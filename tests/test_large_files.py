@@ -129,8 +129,17 @@ def test_a_file_that_the_index_put_off_is_read_the_next_time(project):
     assert [hit.path for hit in search.definitions(index, ["newer"])] == ["a.py"]
 
 
-def test_the_command_line_loads_no_other_kind_of_run_beforehand():
+def test_the_command_line_loads_no_engine_and_no_kind_of_run_beforehand():
     code = "import sys, orbit_lsp.cli.main; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     kinds = {f"orbit_lsp.runs.{name}" for name in ("answering", "fixing", "hunting", "refactoring")}
-    assert not loaded & {*kinds, "openai", "httpx2", "yaml", "numpy", "mcp"}
+    assert not loaded & {
+        *kinds,
+        "orbit_lsp.runs.engine",
+        "jinja2",
+        "tree_sitter",
+        "httpx2",
+        "yaml",
+        "numpy",
+        "mcp",
+    }

@@ -14,7 +14,8 @@ from orbit_lsp.cli.keyboard import line_editing, read_past
 from orbit_lsp.cli.proposals import report, watch
 from orbit_lsp.cli.terminal import Terminal
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.runs.orbit import MAX_INSTRUCTION, Orbit
+from orbit_lsp.runs.admitting import MAX_INSTRUCTION
+from orbit_lsp.runs.orbit import Orbit
 
 _HELP = (
     "/continue takes up the last conversation, or has the answer go on. /reset starts anew. "

@@ -12,7 +12,7 @@ from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.findings import Finding, Phase
 from orbit_lsp.reports.folder import Folder
-from orbit_lsp.runs.consent import require_trust_to_push
+from orbit_lsp.runs.git_consent import require_trust_to_push
 from orbit_lsp.runs.hunting.dismissing import dismiss
 from orbit_lsp.runs.hunting.pull_requests import hunt_of
 from orbit_lsp.runs.hunting.watching import Saves

@@ -6,7 +6,8 @@ from argparse import Namespace
 from orbit_lsp.cli.keyboard import read_past
 from orbit_lsp.cli.runs import row
 from orbit_lsp.cli.terminal import Terminal
-from orbit_lsp.runs.orbit import MAX_INSTRUCTION, Orbit
+from orbit_lsp.runs.admitting import MAX_INSTRUCTION
+from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.status import current_status, time_lines, tuning_lines
 
 

@@ -13,7 +13,7 @@ from orbit_lsp.core.events import Proposed, Result
 from orbit_lsp.core.graph import draw
 from orbit_lsp.core.plan import listing
 from orbit_lsp.reports.timings import timings
-from orbit_lsp.runs.consent import require_trust_to_commit
+from orbit_lsp.runs.git_consent import require_trust_to_commit
 from orbit_lsp.runs.orbit import Orbit
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workspace import committing

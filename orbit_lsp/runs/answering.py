@@ -34,7 +34,7 @@ _STRAY_CHOICE = re.compile(r'(\A\s*```\w*\s*|^ *)\{"tool":( "[\w.-]+".*| *\Z)', 
 
 async def explain(engine: Engine, record: Record, target: str, question: str) -> None:
     record.region = region = await engine.code_at(target)
-    record.request = f"{region} {question}".strip()
+    record.request = f"{region} {conceal(question)}".strip()
     record.shown = [excerpt(engine.snapshot, region)]
     engine.emit(Progress(f"Reading {region}"))
     request = explain_request(await engine.view(region, echoed=False), question)

@@ -3,20 +3,15 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from orbit_lsp.checks.discovery import Commands, find_commands
 from orbit_lsp.checks.sandbox.sandbox import Sandbox
 from orbit_lsp.checks.sandbox.walls import find_kind
-from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.core.trust import is_distrusted, is_trusted, set_trusted
+from orbit_lsp.runs.admitting import CheckOption
 from orbit_lsp.runs.engine import Engine
-from orbit_lsp.workspace.git_programs import commit_hooks, program_settings
 from orbit_lsp.workspace.listing import holds_home
-
-CheckOption = str | bool | None
-"""A command, which is consent to run it; False for no check; otherwise the project's own."""
 
 
 class NotAllowed(Exception):
@@ -56,28 +51,6 @@ async def obtain_sandbox(
         if not engine.choose or await engine.choose(question, ["Do not run it", "Run it"]) != 1:
             raise NotAllowed("no sandbox works here. `orbit doctor` says how to get one")
     return Sandbox(engine.snapshot, engine.settings.sandbox, kind), commands, refusal
-
-
-def require_trust_to_commit(root: Path, read_settings: Callable[[], Settings]) -> None:
-    """To skip a filter instead might commit in clear what it would encrypt."""
-    if programs := [*(f"its {name} hook" for name in commit_hooks(root)), *program_settings(root)]:
-        danger = f"git would start a program of this repository's choosing ({programs[0]})"
-        _require_trust(root, read_settings(), danger, "--commit")
-
-
-def require_trust_to_push(root: Path, settings: Settings) -> None:
-    """Even a plain remote may be a folder with hooks, and a proxy could read the user's token."""
-    _require_trust(root, settings, "its git settings decide where a push goes, and how", "--pr")
-
-
-def _require_trust(root: Path, settings: Settings, danger: str, option: str) -> None:
-    if settings.restricted:
-        raise UsageError(f"This workspace is in restricted mode, and {danger}. Leave out {option}.")
-    if not is_trusted(root):
-        raise UsageError(
-            f"This workspace is not trusted, and {danger}. "
-            f"Run `orbit trust` in it if you know its authors, or leave out {option}."
-        )
 
 
 async def _allowed(

@@ -6,10 +6,9 @@ from functools import partial
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Notice
-from orbit_lsp.runs.engine import followed
 from orbit_lsp.runs.loose_ends import loose_ends
-from orbit_lsp.runs.new_tests import write_tests
 from orbit_lsp.runs.trial import Trial
+from orbit_lsp.workspace.diff import followed
 from orbit_lsp.workspace.languages import PYTHON, language_of
 from orbit_lsp.workspace.listing import holds_home
 from orbit_lsp.workspace.snapshot import Draft
@@ -27,6 +26,8 @@ async def document(trial: Trial, target: str, wish: str) -> None:
 
 
 async def tests(trial: Trial, target: str, wish: str) -> None:
+    from orbit_lsp.runs.new_tests import write_tests
+
     region = await trial.engine.code_at(target)
     trial.record.request = f"Write tests for {region}"
     await trial.relay(partial(write_tests, trial, region, wish), region.path)

@@ -32,7 +32,7 @@ from orbit_lsp.store.steps import StepStore
 from orbit_lsp.workers.rewriter import FIRST, Retry, Rewriter
 from orbit_lsp.workers.spelled import spelled_out
 from orbit_lsp.workspace.deltas import checksums, checksums_in, digest_of, fingerprint
-from orbit_lsp.workspace.diff import follow
+from orbit_lsp.workspace.diff import follow, followed
 from orbit_lsp.workspace.listing import holds_home, is_project
 from orbit_lsp.workspace.snapshot import Draft, Snapshot
 from orbit_lsp.workspace.targets import find_region, path_in
@@ -245,13 +245,6 @@ class Engine:
 def _is_on_battery() -> bool:
     battery = getattr(psutil, "sensors_battery", lambda: None)()
     return bool(battery and battery.power_plugged is False)
-
-
-def followed(region: Region, old_text: str, new_text: str) -> Region:
-    if old_text == new_text:
-        return region
-    start, end = follow(plain_lines(old_text), plain_lines(new_text), region.start, region.end)
-    return replace(region, start=start, end=end)
 
 
 def _rewritten(region: Region, old_text: str, new_text: str) -> Region:

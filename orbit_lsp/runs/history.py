@@ -10,13 +10,13 @@ from pathlib import Path
 from orbit_lsp.core.change import Change, Deltas, Proposal, Region
 from orbit_lsp.core.errors import Conflict, OrbitError, UsageError
 from orbit_lsp.core.events import Question
-from orbit_lsp.runs.engine import followed
 from orbit_lsp.runs.pruning import prune_daily
 from orbit_lsp.runs.remembering import Memory
 from orbit_lsp.runs.vouching import heed_drift, not_as_checked
 from orbit_lsp.store.runs import Evidence, Record, RunStore
 from orbit_lsp.workspace import committing, git
 from orbit_lsp.workspace.deltas import proposal_of, restored, unguarded
+from orbit_lsp.workspace.diff import followed
 from orbit_lsp.workspace.drift import changed_anywhere
 from orbit_lsp.workspace.journal import Intent, Journal, Recovery
 from orbit_lsp.workspace.snapshot import Snapshot

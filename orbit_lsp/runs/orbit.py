@@ -1,6 +1,6 @@
 """The Python API. The command line and the language server are thin layers over it.
 
-Each kind of run but the edit is imported when it starts, so that a command loads only its own.
+The engine and each kind of run are imported when first used, so that a command loads only its own.
 """
 
 import asyncio
@@ -13,35 +13,39 @@ from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic_core import to_jsonable_python
-
 from orbit_lsp.core.change import Change
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.core.events import Emit, Hit, Notice, Result, Suggestion
 from orbit_lsp.core.layering import load_settings, save_user_settings
-from orbit_lsp.core.plan import MAX_PLAN
 from orbit_lsp.core.settings import Settings
+from orbit_lsp.index.client import IndexClient
 from orbit_lsp.models.choice import Chooser, choose_model
-from orbit_lsp.runs import editing
-from orbit_lsp.runs.completing import Completer
-from orbit_lsp.runs.consent import CheckOption, require_trust_to_commit, require_trust_to_push
-from orbit_lsp.runs.engine import Engine
+from orbit_lsp.runs.admitting import (
+    MAX_INSTRUCTION,
+    Arguments,
+    CheckOption,
+    bounded,
+    call_to_keep,
+    flags_to_keep,
+    flags_to_resume_with,
+    require,
+)
+from orbit_lsp.runs.git_consent import require_trust_to_commit, require_trust_to_push
 from orbit_lsp.runs.history import History, can_resume
 from orbit_lsp.runs.images import keep_images
-from orbit_lsp.runs.problems import Diagnostic
 from orbit_lsp.runs.run import Run
-from orbit_lsp.runs.supervising import Supervisor, Work
-from orbit_lsp.runs.trial import Trial
+from orbit_lsp.runs.services import indexer_service
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    from orbit_lsp.runs.completing import Completer
+    from orbit_lsp.runs.engine import Engine
+    from orbit_lsp.runs.problems import Diagnostic
     from orbit_lsp.runs.refactoring.refactor import Review
-
-MAX_INSTRUCTION = 20_000
-_CHOICE_OF_MODEL = ("model", "profile", "workers")
-_KEPT = (*_CHOICE_OF_MODEL, "planner", "config", "allow_delete", "token_budget")
-"""The options that a run is resumed with. Others may hold secrets, and are not stored."""
+    from orbit_lsp.runs.supervising import Work
+    from orbit_lsp.runs.trial import Trial
 
 
 class Orbit:
@@ -71,7 +75,7 @@ class Orbit:
         self._resumed: Record | None = None
         self._runs: set[Run] = set()
         self._noticed: set[str] = set()
-        self._completer = Completer()
+        self._completer: Completer | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -83,7 +87,8 @@ class Orbit:
         for run in self._runs:
             run.cancel()
         await asyncio.gather(*self._runs)
-        await self._completer.close()
+        if self._completer:
+            await self._completer.close()
         self.history.store.close()
 
     def configure(self, **settings: Any) -> None:
@@ -105,10 +110,10 @@ class Orbit:
     # Runs. None of these raises: a failure is in the result.
 
     def explain(self, target: str, question: str = "") -> Run:
-        async def work(trial: Trial) -> None:
+        async def work(trial: "Trial") -> None:
             from orbit_lsp.runs import answering
 
-            engine, asked = trial.engine, _bounded(question)
+            engine, asked = trial.engine, bounded(question)
             await engine.relay(partial(answering.explain, engine, trial.record, target, asked))
 
         run = self._start("explain", f"{target} {question}".strip(), work)
@@ -124,11 +129,11 @@ class Orbit:
     ) -> Run:
         """A question about the workspace. With `earlier`, it goes on from that answer."""
 
-        async def work(trial: Trial) -> None:
+        async def work(trial: "Trial") -> None:
             from orbit_lsp.runs import answering
 
             record, old = trial.record, None
-            _require(question, "a question")
+            require(question, "a question")
             if earlier:
                 old = self.history.find(_id_of(earlier), lambda run: run.messages, "follow up on")
             kept = await asyncio.to_thread(keep_images, list(map(Path, images)), self.root)
@@ -152,6 +157,8 @@ class Orbit:
         check: CheckOption = None,
         budget: float | None = None,
     ) -> Run:
+        from orbit_lsp.runs import editing
+
         call = {"target": target, "instruction": instruction, "check": check, "budget": budget}
         work = partial(editing.edit, target=target, instruction=instruction)
         return self._start("edit", instruction, work, call)
@@ -159,6 +166,8 @@ class Orbit:
     def document(
         self, target: str, wish: str = "", *, check: CheckOption = None, budget: float | None = None
     ) -> Run:
+        from orbit_lsp.runs import editing
+
         call = {"target": target, "wish": wish, "check": check, "budget": budget}
         work = partial(editing.document, target=target, wish=wish)
         return self._start("document", f"Document {target}", work, call)
@@ -167,6 +176,8 @@ class Orbit:
         self, target: str, wish: str = "", *, check: CheckOption = None, budget: float | None = None
     ) -> Run:
         """Write tests for the target, in the file where the project would keep them."""
+        from orbit_lsp.runs import editing
+
         call = {"target": target, "wish": wish, "check": check, "budget": budget}
         work = partial(editing.tests, target=target, wish=wish)
         return self._start("tests", f"Write tests for {target}", work, call)
@@ -176,17 +187,17 @@ class Orbit:
         target: str | None = None,
         problem: str = "",
         *,
-        diagnostics: Sequence[Diagnostic] = (),
+        diagnostics: Sequence["Diagnostic"] = (),
         check: CheckOption = None,
         budget: float | None = None,
     ) -> Run:
         """With no target, the check's failure shows the way."""
 
-        async def work(trial: Trial) -> None:
+        async def work(trial: "Trial") -> None:
             from orbit_lsp.runs.fixing import fix
 
-            region = await trial.engine.code_at(_require(target, "a target")) if target else None
-            said = problem and _require(problem, "a problem")
+            region = await trial.engine.code_at(require(target, "a target")) if target else None
+            said = problem and require(problem, "a problem")
             trial.record.request = f"Fix {region or 'the failing check'}" + f": {said}" * bool(said)
             await fix(trial, region, said, diagnostics, budget)
 
@@ -203,6 +214,8 @@ class Orbit:
         budget: float | None = None,
     ) -> Run:
         """Take an edit further. If it is not applied yet, the new proposal holds both steps."""
+        from orbit_lsp.runs import editing
+
         before = _id_of(earlier)
         call = {"instruction": instruction, "earlier": before, "check": check, "budget": budget}
         work = partial(editing.refine, instruction=instruction, earlier=before)
@@ -220,11 +233,11 @@ class Orbit:
     ) -> Run:
         """`plan` is a plan in TOML, to be followed in place of making one."""
 
-        async def work(trial: Trial) -> None:
+        async def work(trial: "Trial") -> None:
             from orbit_lsp.runs.refactoring.refactor import refactor
 
             if plan is None:
-                _require(goal, "a goal")
+                require(goal, "a goal")
             await refactor(trial, goal, plan, plan_only, review, budget)
 
         call = {"goal": goal, "plan": plan, "plan_only": plan_only}
@@ -240,7 +253,7 @@ class Orbit:
     ) -> Run:
         """Find bugs, prove each with a test, and repair it. `again` skips nothing as unchanged."""
 
-        async def work(trial: Trial) -> None:
+        async def work(trial: "Trial") -> None:
             from orbit_lsp.runs.hunting.hunt import hunt
 
             await hunt(trial, list(paths), again, budget)
@@ -258,7 +271,7 @@ class Orbit:
     ) -> Run:
         """Check the workspace as it is, or with a diff or some files' new texts on top."""
 
-        async def work(trial: Trial) -> None:
+        async def work(trial: "Trial") -> None:
             from orbit_lsp.runs.checking import run_check
 
             await run_check(trial, diff, files or {})
@@ -270,6 +283,8 @@ class Orbit:
 
     def resume(self, run: Result | str | None = None, **changes: Any) -> Run:
         """Go on with a run that stopped short. `changes` replace arguments, such as `budget`."""
+        from orbit_lsp.runs.problems import Diagnostic
+
         other = copy.copy(self)
         other._resumed = record = self.history.find(_id_of(run), can_resume, "resume")
         method = getattr(other, record.kind)
@@ -278,9 +293,7 @@ class Orbit:
         kept = dict(record.flags)
         if config := kept.pop("config", None):
             other._config = self._config or Path(config)
-        if self._flags.keys() & {"base_url", *_CHOICE_OF_MODEL}:
-            kept = {key: value for key, value in kept.items() if key not in _CHOICE_OF_MODEL}
-        other._flags = kept | self._flags
+        other._flags = flags_to_resume_with(kept, self._flags)
         call = (record.call or {}) | {key: v for key, v in changes.items() if v is not None}
         if "diagnostics" in call:
             call["diagnostics"] = [Diagnostic(**fields) for fields in call["diagnostics"]]
@@ -321,14 +334,12 @@ class Orbit:
         return await open_all(self.history, self.root, _id_of(run), emit)
 
     async def search(self, query: str, limit: int = 10) -> list[Hit]:
-        engine = self.engine()
-        _require(query, "a query")
-        return await engine.index.search(query, limit, engine.settings.embedding)
+        embedding = self.settings().embedding
+        return await self._index(lambda _: None).search(require(query, "a query"), limit, embedding)
 
     async def index(self, emit: Emit = lambda _: None, *, asked: bool = True) -> dict[str, int]:
         """Bring the index fully up to date. Unless `asked`, nothing leaves the machine."""
-        engine = self.engine(emit)
-        return await engine.index.update(engine.settings.embedding, emit, asked=asked)
+        return await self._index(emit).update(self.settings(emit).embedding, emit, asked=asked)
 
     async def choose_model(self, emit: Emit = lambda _: None) -> None:
         """Ask the user which model to use, download it if need be, and save the choice."""
@@ -341,7 +352,9 @@ class Orbit:
 
     async def complete(self, path: str, line: int, column: int) -> Suggestion:
         """What may come next at a cursor. Lines count from 1, and columns from 0."""
-        engine = self.engine()
+        from orbit_lsp.runs.completing import Completer
+
+        engine, self._completer = self.engine(), self._completer or Completer()
         if self._runs or not engine.settings.completes:
             return Suggestion()
         return await self._completer.complete(engine, path, line - 1, column)
@@ -369,59 +382,36 @@ class Orbit:
         edited = {file.path: file.after or "" for file in self._groundwork}
         return Snapshot(self.root, {**self._buffers(), **edited})
 
-    def engine(self, emit: Emit | None = None, snapshot: Snapshot | None = None) -> Engine:
+    def engine(self, emit: Emit | None = None, snapshot: Snapshot | None = None) -> "Engine":
         """For work that is no run: nothing of it is stored."""
+        from orbit_lsp.runs.engine import Engine
+
         settings = self.settings(emit)
         return Engine(snapshot or self.snapshot(), settings, emit or (lambda _: None), self._choose)
 
-    def _start(
-        self, kind: str, request: str, work: Work, call: dict[str, Any] | None = None
-    ) -> Run:
+    def _index(self, emit: Emit) -> IndexClient:
+        return IndexClient(indexer_service(self.root), self.snapshot(), emit)
+
+    def _start(self, kind: str, request: str, work: "Work", call: Arguments | None = None) -> Run:
         """`call` holds the arguments of the method `kind`. Without them, it cannot be resumed."""
-        request = request[:MAX_INSTRUCTION].replace(f"{self.root}/", "")
+        from orbit_lsp.runs.supervising import Supervisor
+
+        request, call = request[:MAX_INSTRUCTION].replace(f"{self.root}/", ""), call or {}
         if former := self._resumed:
             record = self.history.store.take_over(former.result.id)
         else:
-            record = Record(kind, request, Result(id=token_hex(4), status="running"))
-        # What will be refused for its size is not worth storing, and a check may bring whole files.
-        is_huge = any(isinstance(v, str) and len(v) > MAX_PLAN for v in (call or {}).values())
-        record.call, call = None if is_huge or kind == "check" else call, call or {}
-        flags = self._flags | {"config": self._config and self._config.absolute()}
-        record.flags = to_jsonable_python({key: flags[key] for key in _KEPT if flags.get(key)})
-
-        async def admitted(trial: Trial) -> None:
-            for name, what in (
-                ("instruction", "an instruction"),
-                ("check", "a command to check with"),
-            ):
-                if isinstance(call.get(name), str):
-                    _require(call[name], what)
-            _bounded(call.get("wish", ""))
-            await work(trial)
-
-        supervisor = Supervisor(
-            self.history,
-            self.snapshot(),
-            self.settings,
-            self._groundwork,
-            call.get("check", False),
-            former,
+            result = Result(id=token_hex(4), status="running")
+            record = Record(kind, request if call else conceal(request), result)
+        record.call = call_to_keep(kind, call)
+        record.flags = flags_to_keep(
+            self._flags | {"config": self._config and self._config.absolute()}
         )
-        run = supervisor.start(record, admitted, self._choose, self._runs.discard)
+        supervisor = Supervisor(
+            self.history, self.snapshot(), self.settings, self._groundwork, call, former
+        )
+        run = supervisor.start(record, work, self._choose, self._runs.discard)
         self._runs.add(run)
         return run
-
-
-def _require(text: str | None, what: str) -> str:
-    if not text or not text.strip():
-        raise UsageError(f"This needs {what}.")
-    return _bounded(text)
-
-
-def _bounded(text: str) -> str:
-    if len(text) > MAX_INSTRUCTION:
-        raise UsageError(f"The text is over {MAX_INSTRUCTION:,} characters. Give a shorter one.")
-    return text
 
 
 def _id_of(run: Result | str | None) -> str | None:

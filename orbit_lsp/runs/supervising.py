@@ -13,7 +13,7 @@ from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.events import Result
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.models.choice import Chooser
-from orbit_lsp.runs.consent import CheckOption
+from orbit_lsp.runs.admitting import Arguments, admit
 from orbit_lsp.runs.editing import warn_of_loose_ends
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.history import History
@@ -37,7 +37,7 @@ class Supervisor:
     snapshot: Snapshot
     read_settings: Callable[..., Settings]
     groundwork: Change
-    check: CheckOption
+    call: Arguments
     former: Record | None
     """The run as it stood, if it is being resumed."""
 
@@ -68,14 +68,16 @@ class Supervisor:
 
     async def _carry_out(self, run: Run, work: Work, can_ask: bool) -> None:
         self.history.recover()
-        settings, call = self.read_settings(run.emit), run.record.call
+        settings = self.read_settings(run.emit)
         run.desk.patience = settings.approval_timeout
-        steps = self.history.store.steps(run.id) if call else None
+        steps = self.history.store.steps(run.id) if run.record.call else None
         choose = run.desk.choose if can_ask else None
         engine = Engine(self.snapshot, settings, run.emit, choose, steps, run.desk)
         engine.crew.decisions = run.record.result.decisions
-        trial = Trial(engine, self.history, run, self.check, self.read_settings, self.groundwork)
+        check = self.call.get("check", False)
+        trial = Trial(engine, self.history, run, check, self.read_settings, self.groundwork)
         async with contextlib.aclosing(engine), contextlib.aclosing(trial):
+            admit(self.call)
             with contextlib.suppress(Taken):
                 await work(trial)
             await warn_of_loose_ends(trial)

@@ -13,14 +13,16 @@ from orbit_lsp.core.change import Change, Proposal, Region
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Metrics, Proposed
 from orbit_lsp.core.settings import Settings
-from orbit_lsp.runs.consent import CheckOption, NotAllowed, obtain_sandbox
-from orbit_lsp.runs.engine import Engine, followed
+from orbit_lsp.runs.admitting import CheckOption
+from orbit_lsp.runs.consent import NotAllowed, obtain_sandbox
+from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.history import History
 from orbit_lsp.runs.rounds import FailedChecks, in_rounds, retry_after
 from orbit_lsp.runs.run import Run
 from orbit_lsp.workers.rewriter import FIRST, Retry
 from orbit_lsp.workspace import git
 from orbit_lsp.workspace.deltas import proposal_of
+from orbit_lsp.workspace.diff import followed
 from orbit_lsp.workspace.drift import Sighting
 from orbit_lsp.workspace.parts import stacked
 from orbit_lsp.workspace.snapshot import Draft

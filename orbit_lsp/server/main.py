@@ -52,7 +52,9 @@ class OrbitServer(LanguageServer):
         return self._loading.result() if self._loading and self._loading.done() else None
 
     async def _load(self) -> "Session":
-        await asyncio.to_thread(importlib.import_module, "orbit_lsp.server.commands.dispatch")
+        # The editor must not wait for these imports, now or at its first command.
+        for name in ("server.commands.dispatch", "runs.supervising", "runs.completing"):
+            await asyncio.to_thread(importlib.import_module, f"orbit_lsp.{name}")
         from orbit_lsp.server.session import Session
 
         return Session(self, self._options, self._initialization)

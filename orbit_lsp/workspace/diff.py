@@ -8,8 +8,8 @@ from operator import ne
 
 from rapidfuzz.distance import Indel
 
-from orbit_lsp.core.change import Change, FileChange
-from orbit_lsp.workspace.text import BOM, encode, ending, join_lines, split_lines
+from orbit_lsp.core.change import Change, FileChange, Region
+from orbit_lsp.workspace.text import BOM, encode, ending, join_lines, plain_lines, split_lines
 
 CONTEXT = 3
 
@@ -116,6 +116,13 @@ def follow(
             new_start = hunk.new_start if hunk.start <= start else new_start
             new_end = max(end, hunk.end) + shift
     return new_start, new_end
+
+
+def followed(region: Region, old_text: str, new_text: str) -> Region:
+    if old_text == new_text:
+        return region
+    start, end = follow(plain_lines(old_text), plain_lines(new_text), region.start, region.end)
+    return replace(region, start=start, end=end)
 
 
 def unified_diff(change: Change, place_in_repository: Callable[[], str] = str) -> str:

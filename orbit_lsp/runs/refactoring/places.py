@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import OrbitError, UsageError
 from orbit_lsp.core.plan import Task, covers
-from orbit_lsp.runs.engine import Engine, followed
+from orbit_lsp.runs.engine import Engine
+from orbit_lsp.workspace.diff import followed
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.targets import find_region, path_in
 from orbit_lsp.workspace.text import whole_word

@@ -8,7 +8,7 @@ from orbit_lsp.context.view import View
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.events import Emit
 from orbit_lsp.core.plan import Task
-from orbit_lsp.runs.engine import Engine, followed
+from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.refactoring.sweeps import needless
 from orbit_lsp.workers.comments import document
 from orbit_lsp.workers.exact.codebase import Codebase, Finding
@@ -16,7 +16,7 @@ from orbit_lsp.workers.exact.python_resolver import PythonResolver
 from orbit_lsp.workers.exact.source import Source, Splice
 from orbit_lsp.workers.hints import annotate, function_of
 from orbit_lsp.workers.rewriter import Rewriter
-from orbit_lsp.workspace.diff import hunks
+from orbit_lsp.workspace.diff import followed, hunks
 from orbit_lsp.workspace.text import dedent, join_lines, plain_lines
 
 MOST_LINES = 40
