@@ -24,7 +24,7 @@ from orbit_lsp.core.service import stop_all
 from orbit_lsp.core.settings import EmbeddingSettings
 from orbit_lsp.index import terms
 from orbit_lsp.index.index import Index
-from orbit_lsp.workspace import syntax
+from orbit_lsp.workspace import parsing, syntax
 from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.listing import list_files
 
@@ -51,7 +51,7 @@ class Steps:
         for _ in range(3 if self._copies == 1 else 1):
             started = time.perf_counter()
             for path in self._code:
-                parser = tree_sitter.Parser(syntax._grammar(language_of(path)))
+                parser = tree_sitter.Parser(parsing._grammar(language_of(path)))
                 parser.parse((self._root / path).read_bytes())
             parse.append(time.perf_counter() - started)
             self._delete_index()

@@ -1,6 +1,7 @@
 """Seeded property tests for lines, diffs, merges and positions."""
 
 import subprocess
+from dataclasses import astuple
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from orbit_lsp.core.change import FileChange
 from orbit_lsp.models.reasoning import strip_reasoning
 from orbit_lsp.server.positions import index_of, text_edits, units
 from orbit_lsp.workers.reply import code_in
-from orbit_lsp.workspace.diff import follow, merge, restyle, unified_diff
+from orbit_lsp.workspace.diff import around_change, follow, hunks, merge, restyle, unified_diff
 from orbit_lsp.workspace.secrets import conceal, reveal
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.text import BOM, decode, encode, join_lines, plain_lines, split_lines
@@ -34,6 +35,15 @@ def test_any_bytes_survive_decoding_and_concealing(data):
 @given(texts, texts, st.sampled_from(ENCODINGS))
 def test_text_edits_turn_one_text_into_the_other(before, after, encoding):
     assert apply_text_edits(before, text_edits(before, after, encoding), encoding) == after
+
+
+@given(texts, texts, texts, texts, st.integers(0, 3))
+def test_a_change_is_the_same_without_the_text_far_from_it(top, before, after, bottom, margin):
+    before, after = top + before + bottom, top + after + bottom
+    above, old, new = around_change(before, after, margin)
+    shift = len(split_lines(above))
+    found = [[n + shift for n in astuple(h)] for h in hunks(split_lines(old), split_lines(new))]
+    assert found == [list(astuple(h)) for h in hunks(split_lines(before), split_lines(after))]
 
 
 def test_no_edit_lies_after_the_final_newline():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from orbit_lsp.core.errors import UsageError
-from orbit_lsp.workspace import syntax
+from orbit_lsp.workspace import parsing
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.targets import find_region
@@ -67,7 +67,7 @@ def test_definitions_in_each_language(path):
 
 
 def test_a_parse_past_its_deadline_gives_no_definitions(monkeypatch):
-    monkeypatch.setattr(syntax, "PARSE_SECONDS", 0)
+    monkeypatch.setattr(parsing, "PARSE_SECONDS", 0)
     assert outline("late.py", "def f(): pass\n").definitions == []
 
 

@@ -19,8 +19,8 @@ from orbit_lsp.index.entries import Chunker, Entry, entry_of, split_all
 from orbit_lsp.index.shelf import Shelf
 from orbit_lsp.index.vectors import Vectors
 from orbit_lsp.index.watcher import open_watcher
+from orbit_lsp.workspace.parsing import PARSE_SECONDS
 from orbit_lsp.workspace.snapshot import MAX_FILE_BYTES, read_source
-from orbit_lsp.workspace.syntax import PARSE_SECONDS
 from orbit_lsp.workspace.text import encode
 
 _FILES_AT_ONCE = 200

@@ -78,6 +78,7 @@ class _Comparison:
         self._parts = [] if before.faults or after.faults else _parts(before)
         self._shifts: dict[_Part, int] = {}
         """How far each part moves, of those that stay as they are."""
+        self._last: tuple[list[_Part], tuple[list[str], list[str]]] = [], (self._old, self._new)
         remaining = set(_parts(after)) if self._parts else set()
         for stretch, shift in _untouched(changes, len(self._old)):
             first, last = (bisect_left(self._parts, (n,)) for n in (stretch.start, stretch.end))
@@ -113,7 +114,9 @@ class _Comparison:
                 passed = part.end
             elif part.is_function:
                 passed = part.end
-        return self._without(left_out)
+        if left_out != self._last[0]:  # Most questions about a change leave the same parts out.
+            self._last = left_out, self._without(left_out)
+        return self._last[1]
 
     def _without(self, parts: list[_Part]) -> tuple[list[str], list[str]]:
         """Of neighbours that are left out, one line tells the indentation, and others the names."""

@@ -12,12 +12,13 @@ import hashlib
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from zlib import crc32
 
 from orbit_lsp.core.change import Change, Delta, Deltas, FileChange, Proposal, Swap
 from orbit_lsp.core.errors import OrbitError
-from orbit_lsp.workspace.diff import CONTEXT, hunks, unified_diff
-from orbit_lsp.workspace.secrets import lines_with_keys
+from orbit_lsp.workspace.diff import around_change, hunks, unified_diff
+from orbit_lsp.workspace.secrets import LONGEST_KEY, lines_with_keys
 from orbit_lsp.workspace.text import BOM, encode, split_lines
 
 Read = Callable[[str], str | None]
@@ -28,17 +29,18 @@ _STAND_IN = re.compile(r"«changed since ([0-9a-f]{8})»")
 
 def proposal_of(change: Change, place_in_repository: Callable[[], str] = str) -> Proposal:
     deltas, diff = deltas_of(change), unified_diff(change, place_in_repository)
-    keyed: set[str] = set()
-    for file, delta in zip(change, deltas, strict=True):
-        if file.before and delta.swaps:
-            first, last = delta.swaps[0], delta.swaps[-1]
-            end = last.start + len(split_lines(last.old)) + CONTEXT
-            keyed |= lines_with_keys(split_lines(file.before), first.start - CONTEXT, end)
+    keyed = {line for file in change for line in _keyed_lines(file)}
     guarded = "\n".join(
         line[0] + _stand_in(_checksum(line[1:])) if line[1:] in keyed else line
         for line in diff.split("\n")
     )
     return Proposal(deltas, diff, None if guarded == diff else guarded)
+
+
+def _keyed_lines(file: FileChange) -> set[str]:
+    """A diff may show only the middle of a key, so keys are looked for well beyond it."""
+    _, near, _ = around_change(file.before or "", file.after or "", LONGEST_KEY)
+    return lines_with_keys(near)
 
 
 def unguarded(diff: str, deltas: Deltas, read: Read) -> str:
@@ -53,9 +55,11 @@ def deltas_of(change: Change) -> Deltas:
 
 
 def _delta(file: FileChange) -> Delta:
-    old, new = split_lines(file.before or ""), split_lines(file.after or "")
+    above, before, after = around_change(file.before or "", file.after or "", 0)
+    top = above.count("\n") + (above.count("\r") - above.count("\r\n") if "\r" in above else 0)
+    old, new = split_lines(before), split_lines(after)
     swaps = tuple(
-        Swap(h.start, "".join(old[h.start : h.end]), "".join(new[h.new_start : h.new_end]))
+        Swap(top + h.start, "".join(old[h.start : h.end]), "".join(new[h.new_start : h.new_end]))
         for h in hunks(old, new)
     )
     digests = digest_of(file.before), digest_of(file.after)
@@ -122,6 +126,7 @@ def digest_of(text: str | None) -> str | None:
     return None if text is None else hashlib.sha256(encode(text)).hexdigest()[:32]
 
 
+@lru_cache(maxsize=1)
 def fingerprint(text: str) -> str:
     numbers = checksums(text)
     return base64.b64encode(struct.pack(f"<{len(numbers)}I", *numbers)).decode()

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import compress, count
 from operator import ne
 
-from rapidfuzz.distance import Indel
+from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from orbit_lsp.core.change import Change, FileChange, Region
 from orbit_lsp.workspace.text import BOM, encode, ending, join_lines, plain_lines, split_lines
 
 CONTEXT = 3
+_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,31 @@ class Hunk:
 def extent(old: Sequence[Hashable], new: Sequence[Hashable]) -> Hunk:
     """All that lies between the lines that the two begin with and those that they end with."""
     most = min(len(old), len(new))
-    head = next(compress(count(), map(ne, old, new)), most)
-    tail = min(next(compress(count(), map(ne, reversed(old), reversed(new))), most), most - head)
+    head = _shared_start(old, new)
+    tail = min(_shared_start(old[::-1], new[::-1]), most - head)
     return Hunk(head, len(old) - tail, head, len(new) - tail)
+
+
+def _shared_start(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
+    """Comparing a block at a time is several times faster than comparing each line."""
+    at, most = 0, min(len(old), len(new))
+    while at + _BLOCK <= most and old[at : at + _BLOCK] == new[at : at + _BLOCK]:
+        at += _BLOCK
+    return next(compress(count(at), map(ne, old[at:], new[at:])), most)
+
+
+def around_change(before: str, after: str, margin: int) -> tuple[str, str, str]:
+    """What two texts share above, and then each from there to the shared text below.
+
+    Each keeps `margin` lines on either side of what differs, so a long file need not be split.
+    """
+    start = Prefix.similarity(before, after)
+    end = len(before) - Postfix.similarity(before[start:], after[start:])
+    for _ in range(margin + 1):
+        start = max(before.rfind("\n", 0, start), 0)
+        end = before.find("\n", end) + 1 or len(before)
+    start += start > 0
+    return before[:start], before[start:end], after[start : end + len(after) - len(before)]
 
 
 def hunks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
@@ -148,15 +171,16 @@ def _file_diff(file: FileChange, extended: bool) -> Iterator[str]:
             yield f"rename from {_quoted(file.old_path)}\nrename to {_quoted(file.path)}\n"
         elif file.before is None or file.after is None:
             yield f"{'new' if file.before is None else 'deleted'} file mode 100644\n"
-    old, new = _git_lines(file.before), _git_lines(file.after)
+    above, before, after = around_change(file.before or "", file.after or "", CONTEXT)
+    top, old, new = above.count("\n"), _git_lines(before), _git_lines(after)
     if old != new:
         yield _file_header("---", None if file.before is None else old_name)
         yield _file_header("+++", None if file.after is None else new_name)
     for group in _nearby(hunks(old, new)):
         lead, trail = min(CONTEXT, group[0].start), min(CONTEXT, len(old) - group[-1].end)
         at, end = group[0].start - lead, group[-1].end + trail
-        new_span = _span(group[0].new_start - lead, group[-1].new_end + trail)
-        yield f"@@ -{_span(at, end)} +{new_span} @@\n"
+        new_span = _span(top + group[0].new_start - lead, top + group[-1].new_end + trail)
+        yield f"@@ -{_span(top + at, top + end)} +{new_span} @@\n"
         for hunk in group:
             yield from _marked(" ", old[at : hunk.start])
             yield from _marked("-", old[hunk.start : hunk.end])
@@ -165,7 +189,7 @@ def _file_diff(file: FileChange, extended: bool) -> Iterator[str]:
         yield from _marked(" ", old[at:end])
 
 
-def _git_lines(text: str | None) -> list[str]:
+def _git_lines(text: str) -> list[str]:
     """Git breaks lines at LF alone."""
     return io.StringIO(text, newline="\n").readlines()
 

@@ -68,7 +68,7 @@ _OPENINGS = [
     )
 ]
 _UNDECODABLE = re.compile("[\udc80-\udcff]+")
-_LONGEST_KEY = 400
+LONGEST_KEY = 400
 """In lines."""
 STAND_IN = re.compile(r"«[0-9a-f]{6}»")
 
@@ -106,17 +106,18 @@ def conceal(text: str, found: dict[str, str] | None = None) -> str:
 
 def conceal_lines(lines: list[str], start: int, end: int) -> list[str]:
     """Only `lines[start:end]` of a file, so it takes no longer in a long one. They have no ends."""
-    top = max(0, start - _LONGEST_KEY)
-    return conceal("\n".join(lines[top : end + _LONGEST_KEY])).split("\n")[start - top : end - top]
+    top = max(0, start - LONGEST_KEY)
+    return conceal("\n".join(lines[top : end + LONGEST_KEY])).split("\n")[start - top : end - top]
 
 
-def lines_with_keys(lines: list[str], start: int, end: int) -> set[str]:
-    """Those among `lines[start:end]` of a file, without their LF."""
-    start, found = max(0, start), dict[str, str]()
-    conceal("".join(lines[max(0, start - _LONGEST_KEY) : end + _LONGEST_KEY]), found)
+def lines_with_keys(text: str) -> set[str]:
+    """Without their LF."""
+    found: dict[str, str] = {}
+    conceal(text, found)
     keys = [key for key in found.values() if not _UNDECODABLE.fullmatch(key)]
-    shown = "".join(lines[start:end]).split("\n")
-    return {line for line in shown if any(key in line for key in keys)}
+    return (
+        {line for line in text.split("\n") if any(key in line for key in keys)} if keys else set()
+    )
 
 
 def _openings(text: str) -> list[int]:

@@ -1,23 +1,18 @@
 """An outline of a file from tree-sitter: its definitions, statements, imports and comments."""
 
-import importlib
 import re
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
-import tree_sitter
-from tree_sitter import Node, Tree
+from tree_sitter import Node
 
-from orbit_lsp.workspace.diff import Hunk, extent
+from orbit_lsp.workspace.diff import Hunk
 from orbit_lsp.workspace.languages import PYTHON, Language, language_of
-from orbit_lsp.workspace.text import join_lines, plain_lines, words
+from orbit_lsp.workspace.parsing import Parse, likest
+from orbit_lsp.workspace.text import plain_lines, words
 
-PARSE_SECONDS = 5.0
-
-_CHUNK = 4096
 _BLOCK_LINES = 256
 _FUNCTION_VALUES = frozenset(
     {"arrow_function", "function_expression", "generator_function", "function_definition", "class"}
@@ -37,6 +32,7 @@ _BLOCKS = re.compile(
     r"(^module|program|source_file|_unit|chunk|block|body|body_statement|compound_statement"
     r"|statement_list|declaration_list)$"
 )
+_DOCSTRING = "(expression_statement . (string) @it .)"
 _CONTAINERS = re.compile("class|module|mod_|impl|trait|interface|struct|enum|record|union|type_")
 
 
@@ -81,13 +77,8 @@ def _by_way_of(
     known = [file for file in dict.fromkeys(known) if file.language is language]
     if same := next((f for f in known if len(f.lines) == len(lines) and f.lines == lines), None):
         return same
-    earlier, least = None, len(lines) // 2 + 1
-    for file in known:
-        change = extent(file.lines, lines)
-        if change.new_end - change.start < least:
-            earlier, least = file, change.new_end - change.start
-        if least < _BLOCK_LINES:
-            break
+    index = likest([file.lines for file in known], lines)
+    earlier = None if index is None else known[index]
     _recent.appendleft(file := Outline(language, lines, earlier=earlier))
     return file
 
@@ -102,8 +93,8 @@ def fragment(language: Language | None, lines: list[str]) -> "Outline":
 class Outline:
     """Empty for a language with no grammar, and for a file that takes too long to parse.
 
-    With `at_once`, other threads run all through the parse, but it cannot be cut short.
     `earlier` is another version of the file. It saves time, and changes nothing else.
+    `Parse` explains `at_once`.
     """
 
     def __init__(
@@ -116,32 +107,11 @@ class Outline:
     ) -> None:
         self.language = language
         self.lines = lines
-        self._source = _encoded(lines)
-        self._tree: Tree | None = None
+        self._parse = Parse(language, lines, at_once, earlier._parse if earlier else None)
+        self._source = self._parse.source
         self._prose_blocks: dict[int, frozenset[int]] = {}
-        if language and not (earlier and self._grow_from(earlier, language)):
-            self._tree = _parse(language, self._source, at_once)
-
-    def _grow_from(self, earlier: "Outline", language: Language) -> bool:
-        """Not with a syntax error, from which the parser would recover by the file's past."""
-        if not earlier._tree or earlier._tree.root_node.has_error:
-            return False
-        change, old = extent(earlier.lines, self.lines), earlier._tree.copy()
-        start = len(_encoded(self.lines[: change.start]))
-        end = start + len(_encoded(earlier.lines[change.start : change.end]))
-        new_end = end + len(self._source) - len(earlier._source)
-        old.edit(start, end, new_end, (change.start, 0), (change.end, 0), (change.new_end, 0))
-        tree = self._tree = _parse(language, self._source, False, old)
-        if not tree or tree.root_node.has_error:
-            return False
-        if "definitions" in vars(earlier):
-            # An edit can change the meaning of lines beyond it, and what a comment belongs to.
-            more = old.changed_ranges(tree)
-            first = min([change.start, *(span.start_point.row for span in more)]) - 1
-            last = max([change.new_end, *(span.end_point.row for span in more)]) + 1
-            shift = change.new_end - change.end
-            self._carry_over(earlier.definitions, Hunk(first, last - shift, first, last))
-        return True
+        if earlier and self._parse.redone and "definitions" in vars(earlier):
+            self._carry_over(earlier.definitions, self._parse.redone)
 
     def _carry_over(self, old: list[Definition], change: Hunk) -> None:
         """The definitions outside `change` stay, provided that those around it hold the same."""
@@ -160,7 +130,7 @@ class Outline:
     @property
     def root(self) -> Node | None:
         """The tree. Its offsets count the bytes of the joined lines."""
-        return self._tree.root_node if self._tree else None
+        return self._parse.root
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -220,7 +190,7 @@ class Outline:
     def _prose_in(self, within: Span) -> frozenset[int]:
         nodes = self._find("comment line_comment block_comment", within)
         if self.language is PYTHON:
-            nodes += self._query("(expression_statement . (string) @it .)", within)
+            nodes += self._parse.query(_DOCSTRING, (within.start, within.end))
         alone = [
             _span(node)
             for node in nodes
@@ -234,7 +204,8 @@ class Outline:
         """The lines on which the parser lost its way."""
         if not self.root or not self.root.has_error:
             return []
-        return [node.start_point.row for node in self._query("[(ERROR) (MISSING)] @it")] or [0]
+        lost = self._parse.query("[(ERROR) (MISSING)] @it")
+        return [node.start_point.row for node in lost] or [0]
 
     def replaced(self, start: int, end: int, lines: list[str]) -> "Outline":
         return self.changed_to([*self.lines[:start], *lines, *self.lines[end:]])
@@ -271,18 +242,8 @@ class Outline:
             around.append((node.end_byte, symbol))
             yield node, symbol
 
-    def _find(self, kinds: str, within: Span | None = None) -> list[Node]:
-        return self._query(_any_of(self.language, kinds), within) if self.language else []
-
-    def _query(self, pattern: str, within: Span | None = None) -> list[Node]:
-        """The nodes that match, of those that reach into `within`."""
-        if not self.language or not self.root:
-            return []
-        cursor = tree_sitter.QueryCursor(_compiled(self.language, pattern))
-        if within:
-            cursor.set_point_range((within.start, 0), (within.end, 0))
-        nodes = cursor.captures(self.root).get("it", [])
-        return sorted(nodes, key=lambda node: (node.start_byte, -node.end_byte))
+    def _find(self, kinds: str, within: Span | None) -> list[Node]:
+        return self._parse.find(kinds, within and (within.start, within.end))
 
     def _text(self, start: int, end: int) -> str:
         return self._source[start:end].decode(errors="replace")
@@ -362,10 +323,6 @@ def _overhang(items: list[Definition], start: int, end: int) -> list[tuple[str, 
     return [(symbol, above, below) for symbol, above, below in reach if above or below]
 
 
-def _encoded(lines: list[str]) -> bytes:
-    return join_lines(lines).encode(errors="replace")
-
-
 def _field(node: Node, *names: str) -> Node | None:
     return next(filter(None, map(node.child_by_field_name, names)), None)
 
@@ -382,37 +339,3 @@ def _end(node: Node) -> int:
 @cache
 def _is_function(kind: str) -> bool:
     return not _CONTAINERS.search(kind)
-
-
-@cache
-def _any_of(language: Language, kinds: str) -> str:
-    grammar = _grammar(language)
-    known = [f"({kind})" for kind in kinds.split() if grammar.id_for_node_kind(kind, True)]
-    return f"[{' '.join(known)}] @it"
-
-
-def _parse(
-    language: Language, source: bytes, at_once: bool, old: Tree | None = None
-) -> Tree | None:
-    parser = tree_sitter.Parser(_grammar(language))
-    if at_once:
-        return parser.parse(source)
-    # Feeding small pieces lets other threads run meanwhile, and lets the deadline end the input.
-    deadline = time.monotonic() + PARSE_SECONDS
-
-    def read(offset: int, _: object) -> bytes:
-        return source[offset : offset + _CHUNK] if time.monotonic() < deadline else b""
-
-    tree = parser.parse(read, old) if old else parser.parse(read)
-    return tree if time.monotonic() < deadline else None
-
-
-@cache
-def _grammar(language: Language) -> tree_sitter.Language:
-    module = importlib.import_module(f"tree_sitter_{language.package or language.name}")
-    return tree_sitter.Language(getattr(module, language.loader)())
-
-
-@cache
-def _compiled(language: Language, pattern: str) -> tree_sitter.Query:
-    return tree_sitter.Query(_grammar(language), pattern)

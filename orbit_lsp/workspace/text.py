@@ -3,8 +3,10 @@
 import codecs
 import io
 import re
+from functools import lru_cache
 
 BOM = "\ufeff"
+_LONG = 20_000
 
 
 def decode(data: bytes) -> str:
@@ -46,10 +48,18 @@ def indentation(line: str) -> str:
 
 def plain_lines(text: str) -> list[str]:
     """The lines of `text` as parsers and models see them: no mark and no endings."""
+    return (_long_lines if len(text) > _LONG else _lines)(text).copy()
+
+
+def _lines(text: str) -> list[str]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.removeprefix(BOM).split("\n")
     return lines if lines[-1] else lines[:-1]
+
+
+# An edit asks for the same lines many times. Shared ones are also quicker to compare.
+_long_lines = lru_cache(maxsize=3)(_lines)
 
 
 def join_lines(lines: list[str]) -> str:
