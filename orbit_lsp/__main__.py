@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import threading
 
@@ -13,6 +14,8 @@ _START_SECONDS = 2
 def main() -> None:
     arguments = parse(sys.argv[1:])
     _put_off_collecting()
+    # pydantic would search every installed package for plugins, and show them all that it reads.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if arguments.command == "lsp":
         from orbit_lsp.server.main import serve
 

@@ -147,6 +147,8 @@ def test_no_command_lets_a_secret_or_a_control_code_out(marked, model, home, tmp
     assert orbit("refine", "Return it twice", "--no-check") == 0
     model.say(code("def test_it():\n    assert greet() == ''\n"))
     assert orbit("tests", "greet.py::greet", *check) == 1
+    model.say(code("def test_it():\n    assert PASSWORD == ''\n"))
+    assert orbit("tests", "settings.py", *check) == 1
     model.say(code(MENDED))
     assert orbit("fix", *check) == 0
     for action in (["list"], ["show"], ["evidence"], ["report", "--out", str(out)]):
