@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from orbit_lsp.checks.discovery import Commands, find_commands
-from orbit_lsp.checks.sandbox.sandbox import Sandbox
-from orbit_lsp.checks.sandbox.walls import find_kind
 from orbit_lsp.core.settings import Settings
 from orbit_lsp.core.trust import is_distrusted, is_trusted, set_trusted
 from orbit_lsp.runs.admitting import CheckOption
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.workspace.listing import holds_home
+
+if TYPE_CHECKING:
+    from orbit_lsp.checks.sandbox.sandbox import Sandbox
 
 
 class NotAllowed(Exception):
@@ -25,7 +27,7 @@ async def obtain_sandbox(
     read_settings: Callable[[], Settings],
     recipe: Callable[[], str | None],
     own: str = "",
-) -> tuple[Sandbox, Commands, str]:
+) -> tuple["Sandbox", Commands, str]:
     """`own` is a command that the user's plan names. For its sake the sandbox opens even if none
     of the project's may run, and the text then says why not.
     """
@@ -42,6 +44,9 @@ async def obtain_sandbox(
         if not own:
             raise
         commands, refusal = Commands(), str(reason)
+    from orbit_lsp.checks.sandbox.sandbox import Sandbox
+    from orbit_lsp.checks.sandbox.walls import find_kind
+
     kind = await asyncio.to_thread(find_kind, root)
     if kind == "none" and engine.settings.sandbox.required:
         question = (

@@ -5,10 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from functools import partial
+from typing import TYPE_CHECKING
 
-from orbit_lsp.checks.formatting import formatted
-from orbit_lsp.checks.judge import Judge
-from orbit_lsp.checks.runner import Runner
 from orbit_lsp.core.change import Change, Proposal, Region
 from orbit_lsp.core.errors import OrbitError
 from orbit_lsp.core.events import Check, Metrics, Proposed
@@ -27,15 +25,22 @@ from orbit_lsp.workspace.drift import Sighting
 from orbit_lsp.workspace.parts import stacked
 from orbit_lsp.workspace.snapshot import Draft
 
+if TYPE_CHECKING:  # A run without a check never loads the sandbox.
+    from orbit_lsp.checks.judge import Judge
+
 Attempt = Callable[[Retry], Awaitable[Region | None]]
 """Writes a candidate into the engine's draft, and says where it stands if it is one edit."""
-Weigh = Callable[[Judge, Change], Awaitable[Check]]
+Weigh = Callable[["Judge", Change], Awaitable[Check]]
 Salvage = Callable[[Check], Change]
 """What is worth keeping of the draft, which failed that check. It may be nothing."""
 
 SHOW_AFTER_SECONDS = 3.0
 CUT_SHORT = Check(verdict="unchecked", summary="Not checked: the run ended before the check did.")
 _RANK = {"failed": 0, "unchecked": 1, "passed": 2}
+
+
+async def _by_its_checks(judge: "Judge", change: Change) -> Check:
+    return await judge.weigh(change)
 
 
 class Taken(Exception):
@@ -69,7 +74,9 @@ class Trial:
         self.refusal = ""
         """Why the project's commands may not run."""
 
-    async def open(self, near: str, otherwise: str | None = None, *, own: str = "") -> Judge | None:
+    async def open(
+        self, near: str, otherwise: str | None = None, *, own: str = ""
+    ) -> "Judge | None":
         """Any question to the user comes here, before the model is asked.
 
         `otherwise` is the test command for a project that has none, and takes the same trust.
@@ -80,6 +87,9 @@ class Trial:
                 sandbox, commands, self.refusal = await self._obtain(
                     near, recipe=lambda: self.history.memory.recipe() or otherwise, own=own
                 )
+                from orbit_lsp.checks.judge import Judge
+                from orbit_lsp.checks.runner import Runner
+
                 keep = partial(self.history.store.keep, self._run.id)
                 runner = Runner(sandbox, keep)
                 self.sighting = await asyncio.to_thread(Sighting, self.engine.snapshot)
@@ -97,14 +107,16 @@ class Trial:
             result.metrics.check_seconds += self.judge.runner.sandbox.running.seconds
             await asyncio.to_thread(self.judge.runner.sandbox.close)
 
-    async def rewrite(self, region: Region, instruction: str, weigh: Weigh = Judge.weigh) -> None:
+    async def rewrite(
+        self, region: Region, instruction: str, weigh: Weigh = _by_its_checks
+    ) -> None:
         await self.rounds(partial(self.engine.rewrite, region, instruction), region.path, weigh)
 
     async def rounds(
         self,
         attempt: Attempt,
         near: str,
-        weigh: Weigh = Judge.weigh,
+        weigh: Weigh = _by_its_checks,
         most: int | None = None,
         salvage: Salvage = lambda _: (),
     ) -> None:
@@ -157,6 +169,8 @@ class Trial:
             check = Check(verdict="unchecked", summary=f"Not checked: {self.refusal}.")
             await self._propose(change, region, check)
             return check
+        from orbit_lsp.checks.formatting import formatted
+
         self._end_if_taken()
         tidy = await formatted(judge.runner.sandbox, judge.commands, change) or change
         if region:

@@ -53,7 +53,12 @@ class OrbitServer(LanguageServer):
 
     async def _load(self) -> "Session":
         # The editor must not wait for these imports, now or at its first command.
-        for name in ("server.commands.dispatch", "runs.supervising", "runs.completing"):
+        for name in (
+            "server.commands.dispatch",
+            "runs.supervising",
+            "runs.completing",
+            "checks.judge",
+        ):
             await asyncio.to_thread(importlib.import_module, f"orbit_lsp.{name}")
         from orbit_lsp.server.session import Session
 

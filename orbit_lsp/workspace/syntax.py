@@ -107,7 +107,7 @@ class Outline:
     ) -> None:
         self.language = language
         self.lines = lines
-        self._parse = Parse(language, lines, at_once, earlier._parse if earlier else None)
+        self._parse: Parse = Parse(language, lines, at_once, earlier._parse if earlier else None)
         self._source = self._parse.source
         self._prose_blocks: dict[int, frozenset[int]] = {}
         if earlier and self._parse.redone and "definitions" in vars(earlier):
@@ -243,7 +243,7 @@ class Outline:
             yield node, symbol
 
     def _find(self, kinds: str, within: Span | None) -> list[Node]:
-        return self._parse.find(kinds, within and (within.start, within.end))
+        return self._parse.find(kinds, (within.start, within.end) if within else None)
 
     def _text(self, start: int, end: int) -> str:
         return self._source[start:end].decode(errors="replace")
