@@ -6,8 +6,8 @@ from dataclasses import replace
 from rapidfuzz.distance import Indel
 
 from orbit_lsp.core.change import Change, FileChange
-from orbit_lsp.workspace.diff import Hunk, hunks, restyle
-from orbit_lsp.workspace.syntax import Outline, outline
+from orbit_lsp.workspace.diff import Hunk, around_change, extent, hunks, restyle
+from orbit_lsp.workspace.syntax import Outline, Span, outline
 from orbit_lsp.workspace.testing import is_test_file, judging_lines, names_file
 from orbit_lsp.workspace.text import words
 
@@ -41,7 +41,9 @@ def with_old_tests(change: Change, command: str) -> Change:
 
 def _restored(file: FileChange, named: bool, renamed: set[tuple[str, str]]) -> FileChange:
     old, new = (outline(file.old_path, text or "") for text in (file.before, file.after))
-    judged = judging_lines(file.old_path, old, named)
+    changed = extent(old.lines, new.lines)
+    near = Span(max(changed.start - 1, 0), changed.end + 1)
+    judged = judging_lines(file.old_path, old, named, near)
     lines = list(new.lines)
     for hunk in reversed(hunks(old.lines, new.lines) if judged else []):
         touched = set(range(hunk.start, hunk.end)) or {hunk.start - 1, hunk.start}
@@ -71,7 +73,11 @@ def _is_harmless(old: Outline, new: Outline, hunk: Hunk, renamed: set[tuple[str,
 
 def _swaps(before: str, after: str) -> set[tuple[str, str]]:
     """Each name that went out of use, with the new name that took its place."""
-    gone, come = words(before) - words(after), words(after) - words(before)
+    _, *changed = around_change(before, after, 0)
+    was, now = map(words, changed)
+    if was <= now or now <= was:  # Most changes end here, without reading the whole of a long file.
+        return set()
+    gone, come = was - words(after), now - words(before)
     if not gone or not come:
         return set()
     old, new = (re.findall(r"\w+", text) for text in (before, after))

@@ -59,9 +59,9 @@ def hunks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
     outer = extent(old, new)
     top = outer.start
     # rapidfuzz compares lines by hash, and numbering them rules out a collision.
-    numbers: dict[Hashable, int] = {}
+    numbers, fresh = dict[Hashable, int](), count()
     a, b = (
-        [numbers.setdefault(line, len(numbers)) for line in lines]
+        list(map(numbers.setdefault, lines, fresh))
         for lines in (old[top : outer.end], new[top : outer.new_end])
     )
     found = []

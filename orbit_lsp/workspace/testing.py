@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from orbit_lsp.workspace.syntax import Outline
+from orbit_lsp.workspace.syntax import Outline, Span
 
 # A library may well have a module named `testing`, or a `spec.py`.
 _TEST_FILE = re.compile(
@@ -23,10 +23,13 @@ def names_file(command: str, path: str) -> bool:
     return bool(re.search(rf"(?<![\w.-]){re.escape(PurePosixPath(path).name)}(?![\w.])", command))
 
 
-def judging_lines(path: str, file: Outline, is_the_check: bool) -> set[int]:
+def judging_lines(
+    path: str, file: Outline, is_the_check: bool, near: Span | None = None
+) -> set[int]:
     """A test file's lines, or the tests and examples among code.
 
     In a script that is itself the check, all that stands outside the definitions judges them.
+    With `near`, examples are looked for only there.
     """
     everything = set(range(len(file.lines)))
     if is_test_file(path):
@@ -38,7 +41,7 @@ def judging_lines(path: str, file: Outline, is_the_check: bool) -> set[int]:
         marked = any(map(_MARKED.match, file.lines[item.start : item.start + 3]))
         if marked or (is_the_check and _TEST_NAME.match(item.name)):
             found.update(range(item.start, item.end))
-    for span in file.long_strings():
+    for span in file.long_strings(near):
         for number in range(span.start, span.end - 1):
             if file.lines[number].lstrip().startswith(">>>") or (
                 number - 1 in found and number > span.start and file.lines[number].strip()

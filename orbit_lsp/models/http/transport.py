@@ -6,6 +6,7 @@ import contextlib
 import ipaddress
 import json
 import re
+import ssl
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -67,7 +68,7 @@ class Transport:
             # Reading a long prompt can take minutes; the session limits the whole call.
             timeout=httpx2.Timeout(None, connect=10),
             # A proxy would take a local request off the machine. A named transport uses none.
-            transport=httpx2.AsyncHTTPTransport() if is_loopback(self.base_url) else None,
+            transport=_direct(url.scheme) if is_loopback(self.base_url) else None,
         )
 
     async def listing(self) -> dict[str, Any]:
@@ -145,6 +146,13 @@ class Transport:
                 words = json.loads(message[1])
         words = words.replace(self.key, "[key]") if self.key else words
         return f"{self.name} said: {conceal(words)[:300] or status}".rstrip(".") + "."
+
+
+def _direct(scheme: str) -> httpx2.AsyncHTTPTransport:
+    """Plain HTTP trusts no authority, and so saves the 20 ms that it takes to read them all."""
+    return httpx2.AsyncHTTPTransport(
+        verify=scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    )
 
 
 def _object_in(response: httpx2.Response) -> dict[str, Any]:
