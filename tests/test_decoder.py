@@ -4,8 +4,10 @@ import json
 import random
 from dataclasses import replace
 from itertools import islice
+from unittest.mock import patch
 
 import pytest
+from rapidfuzz.distance import Prefix
 
 from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import Overflow, UsageError
@@ -14,6 +16,7 @@ from orbit_lsp.models.host.llama import Interrupted, Llama
 from orbit_lsp.models.host.options import LoadOptions
 from orbit_lsp.models.host.pacing import Pacer
 from orbit_lsp.models.host.template import Template
+from orbit_lsp.models.host.writer import Writer
 from tests.support.tiny_models import KINDS, TEMPLATE, write_tiny_model
 
 
@@ -57,13 +60,18 @@ def assert_as_from_scratch(path):
     """Compares a reply with one from a newly loaded model that used no drafts and no cache."""
 
     def check(reply, request):
-        with load(path) as llama:
+        leads, write = {}, Writer.write
+
+        def noting_the_lead(writer, logits):
+            second, first = sorted(logits)[-2:]
+            leads[len(writer.text)] = first - second
+            return write(writer, logits)
+
+        with load(path) as llama, patch.object(Writer, "write", noting_the_lead):
             plain = generate(Decoder(llama), request, drafts=False)
         if reply.text != plain.text:
-            at = next(
-                i for i, (a, b) in enumerate(zip(reply.text, plain.text, strict=False)) if a != b
-            )
-            assert plain.close_calls.get(str(at), 1) < 0.01, (reply.text, plain.text)
+            at = Prefix.similarity(reply.text, plain.text)
+            assert leads.get(at, 1) < 0.01, (reply.text, plain.text)
 
     return check
 

@@ -1,6 +1,4 @@
-"""How little of a region is asked for, and the edits that take no model."""
-
-from pathlib import Path
+"""How little of a region is asked for."""
 
 import pytest
 
@@ -9,40 +7,9 @@ from orbit_lsp.context.prompts import edit_request
 from orbit_lsp.context.view import View, code_of
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.models.http.model import HttpModel
-from orbit_lsp.workers.focus import Focus
 from orbit_lsp.workers.slips import refuse_slips
-from orbit_lsp.workers.spelled import spelled_out
-from orbit_lsp.workspace.snapshot import Draft, Snapshot
-from orbit_lsp.workspace.targets import find_region
+from tests.support.edits import SYNC, applied, focus_on
 from tests.support.model_server import Scripted, code
-
-SYNC = '''\
-def sync(store, names):
-    """Copies each name to the store.
-
-    It gives up with a TimeoutError.
-    """
-    started = clock()
-    done = []
-    store.open()
-    notify("begun")
-    for name in names:
-        payload = fetch(name, tries=3)
-        store.put(name, payload)
-        done.append(name)
-    if clock() - started > 60:
-        raise TimeoutError("too slow")
-    store.flush()
-    report = summarise(done)
-    archive(fetch(report))
-    store.close()
-    return report
-'''
-
-
-def focus_on(instruction, text=SYNC, is_small=True, target="a.py:1"):
-    region = find_region(Snapshot(Path("/nowhere"), {"a.py": text}), target)
-    return Focus(text, region, instruction, is_small=is_small), region
 
 
 @pytest.mark.parametrize(
@@ -156,13 +123,6 @@ def small(project, model, monkeypatch):
     return model
 
 
-async def applied(project, orbit, instruction):
-    result = await orbit.edit("a.py:1", instruction, check=False)
-    assert result.error is None
-    await orbit.apply(result)
-    return project.read("a.py")
-
-
 async def test_a_small_model_rewrites_each_part_by_itself(project, orbit, small):
     small.say(
         code("import os\n\npayload = fetch(name, os.sep, tries=3)\nstore.put(name, payload)\n"),
@@ -185,18 +145,66 @@ async def test_a_call_that_a_part_missed_sends_the_whole_region(project, orbit, 
 
 
 @pytest.mark.parametrize(
-    ("slip", "told"),
+    ("instruction", "slip", "right", "told"),
     [
-        ('store.close()\nreturn print("done")\n', "took out `report`"),
-        ('store.close()\nprint("Done")\nreturn report\n', 'the exact text "done"'),
+        (
+            "Pass started to summarise",
+            "summarise(started)",
+            "summarise(done, started)",
+            "took out `done`",
+        ),
+        (
+            "Pass started to summarise",
+            "summarise(done, 1)",
+            "summarise(done, started)",
+            "add `started`",
+        ),
+        ('Call summarise with "all"', 'summarise(done, "All")', 'summarise(done, "all")', "`all`"),
     ],
 )
-async def test_a_slip_in_a_part_is_asked_for_again(project, orbit, small, slip, told):
-    project.write("a.py", text := SYNC.replace("done", "sent"))
-    small.say(code(slip), code('store.close()\nprint("done")\nreturn report\n'))
-    edited = await applied(project, orbit, 'Print "done" before the last return')
-    assert edited == text.replace("    return", '    print("done")\n    return')
-    assert told in small.prompts[1]
+async def test_a_slip_in_a_part_is_asked_for_again(
+    project, orbit, small, instruction, slip, right, told
+):
+    small.say(code(f"report = {slip}\n"), code(f"report = {right}\n"))
+    assert await applied(project, orbit, instruction) == SYNC.replace("summarise(done)", right)
+    assert told in small.prompts[1] and "store" not in small.prompts[1]
+
+
+@pytest.mark.parametrize(
+    ("new", "told"),
+    [("if a is None:", "opposite"), ("if a is not None and b:", "more than the operators")],
+)
+def test_a_swap_of_operators_keeps_the_meaning(new, told):
+    instruction = "Replace == and != with is and is not for None"
+    refuse_slips("a.py", "if a != None:\n    f()\n", "if a is not None:\n    f()\n", instruction)
+    with pytest.raises(BadReply, match=told):
+        refuse_slips("a.py", "if a != None:\n    f()\n", f"{new}\n    f()\n", instruction)
+
+
+@pytest.mark.parametrize(
+    ("instruction", "parts"),
+    [
+        ("Add a parameter `limit` that defaults to 5", [(1, 1)]),
+        ("Replace clock with time.monotonic", [(6, 6), (14, 14)]),
+        ("Raise RuntimeError instead of TimeoutError", [(15, 15)]),
+        ("Call fetch with fresh=True", [(11, 11), (18, 18)]),
+        ("Replace `done` with a set", None),
+        ("Use a set instead of a list", None),
+    ],
+)
+def test_some_changes_need_no_look_beyond_their_line(instruction, parts):
+    focus, _ = focus_on(instruction)
+    assert ([(p.start + 1, p.end) for p in focus.parts] if focus.is_narrow else None) == parts
+
+
+async def test_a_heading_is_written_from_its_new_parameter_on(project, orbit, small):
+    instruction, heading = "Add a last parameter `limit`, 5 by default", "def sync(store, names"
+    focus, _ = focus_on(instruction)
+    assert focus.begun(focus.parts[0]) == (f"{heading}, limit", "):\n")
+    small.say(code(f"{heading}, limit=5):\n"))
+    assert await applied(project, orbit, instruction) == SYNC.replace(
+        heading, f"{heading}, limit=5"
+    )
 
 
 async def test_a_removal_may_not_take_a_parts_other_lines(project, orbit, small):
@@ -244,82 +252,3 @@ async def test_a_capable_model_sees_everything_and_may_reply_with_either(
     model.say(code(wanted if is_whole else part))
     assert await applied(project, orbit, "Give `summarise` a start of 1") == wanted
     assert SYNC in model.prompts[0] and model.prompts[0].count("store.flush()") == 2
-
-
-def spelled(instruction, text=SYNC, path="a.py"):
-    snapshot = Snapshot(Path("/nowhere"), {path: text})
-    return spelled_out(Draft(snapshot), find_region(snapshot, f"{path}:1"), instruction)
-
-
-@pytest.mark.parametrize(
-    ("instruction", "old", "new"),
-    [
-        ("Rename the variable `payload` to `body`.", "payload", "body"),
-        ("Change 60 to 90", "> 60", "> 90"),
-        ("Use `5` instead of `3`.", "tries=3", "tries=5"),
-        ("Replace 'too slow' with 'gave up'", "too slow", "gave up"),
-        ("Remove the call to `notify`.", '    notify("begun")\n', ""),
-        ("Delete the line that calls store.flush()", "    store.flush()\n", ""),
-    ],
-)
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_what_is_spelled_out_takes_no_model(instruction, old, new, ending):
-    wanted = SYNC.replace(old, new).replace("\n", ending)
-    assert spelled(instruction, SYNC.replace("\n", ending)) == wanted
-
-
-@pytest.mark.parametrize(
-    ("instruction", "text"),
-    [
-        ("Rename `payload` to `done`", SYNC),
-        ("Rename `sync` to `copy`", SYNC),
-        ("Rename `fetch` to `get`", SYNC),
-        ("Change 60 to 90 on Sundays", SYNC),
-        ("Change 60 to 90", SYNC.replace("each name", "60 names")),
-        ("Change 60 to 90", SYNC.replace("60", "60.5")),
-        ("Change 'slow' to 'late'", SYNC),
-        ("Remove the call to fetch", SYNC),
-        ("Remove the call to summarise", SYNC),
-        ("Remove the call to go", "def f():\n    a = 1\n    go(a).then(b)\n"),
-        ("Remove the call to go", "def f():\n    if a:\n        go()\n    stay()\n"),
-    ],
-)
-def test_anything_to_judge_is_left_to_the_model(instruction, text):
-    assert spelled(instruction, text) is None
-
-
-@pytest.mark.parametrize(
-    ("instruction", "is_local"),
-    [
-        ("Rename the parameter size to n", True),
-        ("Call the local `size` `n` instead.", True),
-        ("Rename size to n", False),
-        ("Rename self.size to self.n", False),
-        ("Rename the attribute size to n", False),
-        ("Rename the variable size to n and update the help text", False),
-    ],
-)
-def test_a_local_is_not_renamed_in_the_place_of_a_namesake(instruction, is_local):
-    wanted = "def size(self, n):\n    self.size = n\n" if is_local else None
-    assert spelled(instruction, "def size(self, size):\n    self.size = size\n") == wanted
-
-
-def test_no_call_is_removed_from_a_language_that_is_not_parsed():
-    assert spelled("Remove the call to go", "a()\ngo()\n  .b()\n", "a.kt") is None
-
-
-def test_a_swap_works_on_a_file_that_was_parsed_long_ago(monkeypatch):
-    text = f"{SYNC}# Parsed once.\n"
-    assert spelled("Change 60 to 90", text)
-    monkeypatch.setattr("orbit_lsp.workspace.syntax.time.monotonic", lambda: float("inf"))
-    assert spelled("Change 60 to 90", text) == text.replace("60", "90")
-
-
-def test_a_local_rename_keeps_keys_and_members():
-    text = "function f(o) {\n  const n = o.n\n  return { n, t: `${n}` }\n}\n"
-    wanted = "function f(o) {\n  const size = o.n\n  return { n: size, t: `${size}` }\n}\n"
-    assert spelled("Rename n to size", text, "a.js") == wanted
-    assert (
-        spelled("Remove the call to go", "function f() {\n  if (a)\n    go()\n  b()\n}\n", "a.js")
-        is None
-    )

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from orbit_lsp.core.chat import Reply
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.models.reasoning import AnswerStream, strip_reasoning
-from orbit_lsp.workers.rewriter import accept
+from orbit_lsp.workers.asking import accept
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.snapshot import Snapshot
 from orbit_lsp.workspace.targets import find_region

@@ -11,11 +11,13 @@ from orbit_lsp.core import folders
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import Message, Request, estimate_tokens
 from orbit_lsp.core.errors import Overflow
+from orbit_lsp.workspace.languages import language_of
 from orbit_lsp.workspace.secrets import conceal
 
 # The tokens that each kind of reply may take. An edit also gets half again the region's size.
 _EDIT_TOKENS = 512
 _NEW_CODE_TOKENS = 1024
+_STATEMENT_TOKENS = 64
 ANSWER_TOKENS = 700
 _PLAN_TOKENS = 1200
 # The templates, the chat format and an instruction.
@@ -23,13 +25,15 @@ _OVERHEAD_TOKENS = 200
 
 # "Rename a to b" tells what the reply will say. The draft is only a guess: the model decides.
 _SUBSTITUTION = re.compile(
-    r"\b(?:rename|replace)\b[^.]*?([\w.]*\w)[`'\"]?\s+(?:to|with)\s+[`'\"]?([\w.]*\w)", re.I
+    r"\b(?:rename|replace)\b[^.]{0,200}?(?<![\w.])([\w.]*\w)[`'\"]?\s+(?:to|with)\s+"
+    r"[`'\"]?([\w.]*\w)",
+    re.I,
 )
 
 
 def edit_request(view: View, instruction: str = "", complaint: str = "") -> Request:
     template = template_named("edit")
-    opening = view.fence + view.label
+    opening = "New code:\n" * view.is_bare + view.fence + view.label
     expected = view.part or view.code
     for old, new in _SUBSTITUTION.findall(instruction):
         expected = re.sub(rf"(?<![\w'\"]){re.escape(old)}(?!\w)", new, expected)
@@ -40,6 +44,21 @@ def edit_request(view: View, instruction: str = "", complaint: str = "") -> Requ
         opening=f"{opening}\n{view.lead}" if view.lead else opening,
         stop=f"\n{view.fence}",
         draft=conceal(f"{opening}\n{expected}{view.fence}") if view.code else "",
+    )
+
+
+def statement_request(view: View, instruction: str, begun: str, complaint: str) -> Request:
+    """After a comment that says what comes next, even a small model writes just that."""
+    template, language = template_named("edit"), language_of(view.path)
+    comment = f"{language.comment if language else '#'} {instruction}"
+    opening = conceal(f"{view.fence}{view.label}\n{view.lead}{comment}")
+    margin = view.lead.rpartition("\n")[2]
+    return Request(
+        _messages(template, view),
+        conceal(template.tail(view, instruction, complaint)),
+        estimate_tokens(instruction) + _STATEMENT_TOKENS,
+        opening=f"{opening}\n{margin}{begun}" if begun else opening,
+        statement_line=opening.count("\n") + 1,
     )
 
 

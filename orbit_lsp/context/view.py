@@ -40,6 +40,8 @@ class View:
     """Places, and the code there."""
     lead: str = ""
     """How new code should begin."""
+    after: str = ""
+    """The line that will follow it."""
     part: str = ""
     """The lines of `code` that are to be rewritten, if not all are."""
     is_bare: bool = False

@@ -31,6 +31,8 @@ class Request:
     """How the reply should begin. Like `stop` and `draft`, a hint that a backend may ignore."""
     stop: str = ""
     """Text after which nothing more is needed."""
+    statement_line: int = 0
+    """If not 0, nothing more is needed after the statement at this line of the reply."""
     draft: str = ""
     """Text that the reply will mostly repeat."""
     quiet: Sequence[tuple[int, int]] = ()
@@ -96,8 +98,6 @@ class Reply:
     finish: Finish
     """Only a reply that ended with "stop" is whole."""
     usage: Usage = field(default_factory=Usage)
-    close_calls: dict[str, float] = field(default_factory=dict)
-    """Where the two likeliest tokens were near: offset in the text to their gap in logits."""
 
 
 class ChatModel(Protocol):

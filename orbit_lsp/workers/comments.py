@@ -7,9 +7,9 @@ from orbit_lsp.context.sites import comment_request
 from orbit_lsp.context.view import View
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.models.session import Session
+from orbit_lsp.workers.asking import varied
 from orbit_lsp.workers.exact.codebase import Finding
 from orbit_lsp.workers.exact.source import Node, Source, Splice, insertion
-from orbit_lsp.workers.rewriter import varied
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.secrets import STAND_IN
 from orbit_lsp.workspace.syntax import Definition

@@ -19,7 +19,8 @@ def unwrapped(file: Outline, region: Region, code: list[str]) -> list[str]:
     for outer in surrounding(file, region):
         reply = fragment(file.language, dedent(code)).definitions
         echo = next((item for item in reply if item.symbol == outer.name), None)
-        if not echo or echo.is_function != outer.is_function:
+        is_heading = region.end <= outer.body and code[-1:] and code[-1].endswith((":", "{"))
+        if not echo or echo.is_function != outer.is_function or is_heading:
             continue
         lines = code[echo.start : echo.end]
         if outer.is_function:

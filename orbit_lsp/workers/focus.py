@@ -8,11 +8,15 @@ from itertools import groupby
 
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import Request
+from orbit_lsp.workers.clauses import ADDS_PARAMETER, NOT_LAST
 from orbit_lsp.workers.intent import Intent
+from orbit_lsp.workers.lists import list_end
 from orbit_lsp.workers.locating import STRING, Locator
 from orbit_lsp.workers.parts import parts_for
+from orbit_lsp.workers.spots import Spots
+from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.syntax import outline
-from orbit_lsp.workspace.text import plain_lines, whole_word, words
+from orbit_lsp.workspace.text import dedent, join_lines, plain_lines, whole_word, words
 
 _PLAIN_WORDS = words(
     "if else for in is not and or as with while return try from a the to of None let const var"
@@ -22,10 +26,14 @@ _PLAIN_WORDS = words(
 class Focus:
     def __init__(self, text: str, region: Region, instruction: str, *, is_small: bool) -> None:
         file = self._file = outline(region.path, text)
-        intent, self._region = Intent(instruction), region
+        self.text, self.region, self.instruction = text, region, instruction
+        intent = Intent(instruction)
         self._removes = intent.removes
         locator = Locator(file, region, intent, is_literal=is_small)
         self.place = place = locator.place() if file.language and not region.is_empty else None
+        self.spot = Spots(file, region, locator).spot() if is_small else None
+        self.is_narrow = bool(place and place.is_narrow)
+        self._locator = locator
         self.parts = parts_for(file, region, place, alone=is_small) if place else []
         self._prose: Set[int] = set()
         """The comments and docstrings that have nothing to do with the change."""
@@ -37,7 +45,7 @@ class Focus:
     def brief(self, request: Request, region: Region, *, may_stop: bool) -> Request:
         """With the lines marked that need no copying: prose, and all after the change's place."""
         draft, place = request.draft.split("\n"), self.place if may_stop else None
-        shift = 1 - region.start  # The draft starts with a fence, and ends with one.
+        shift = len(request.opening.split("\n")) - region.start  # A fence ends the draft, too.
         numbers = range(region.start, region.end) if request.draft else ()
         # A draft may already hold a change that the instruction spells out.
         foreseen = {n for n in numbers if self._file.lines[n].strip() != draft[n + shift].strip()}
@@ -52,9 +60,30 @@ class Focus:
         owed = place.owed + shift if place and place.owed else 0
         return replace(request, quiet=quiet if numbers else (), owed=owed)
 
+    def begun(self, part: Region) -> tuple[str, str] | None:
+        """A heading up to the name of its new last parameter, and what is likely to follow."""
+        function, file = self._locator.function, self._file
+        if not (self.is_narrow and function and part.end <= function.body):
+            return None
+        request, lines = self._locator.requests[0], range(part.start, part.end)
+        heading = re.compile(rf"\b{re.escape(function.name)}\b[^(]*\(")
+        opened = next(
+            ((n, at.end() - 1) for n in lines if (at := heading.search(file.lines[n]))), None
+        )
+        end = opened and list_end(file, *opened)
+        name = re.match(r"\w+", request.added)
+        if not (end and name) or request.says(NOT_LAST) or not request.says(ADDS_PARAMETER):
+            return None
+        is_typed_first = file.language and file.language.name in ("c", "cpp", "java", "csharp")
+        marked = end.with_item(file.lines[: part.end], "\0" if is_typed_first else f"{name[0]}\0")[
+            part.start :
+        ]
+        before, _, after = conceal(join_lines(dedent(marked))).partition("\0")
+        return before, after
+
     def is_left_stale(self, new_text: str) -> bool:
         """Whether an edit took away a name or a value that the region still uses or tells of."""
-        lines, start, end = self._file.lines, self._region.start, self._region.end
+        lines, start, end = self._file.lines, self.region.start, self.region.end
         now = set(self._region_in(new_text))
         written = _terms(now - {line.strip() for line in lines[start:end]})
         code = [lines[n] for n in range(start, end) if n not in self._file.prose]
@@ -71,7 +100,7 @@ class Focus:
         """Whether a removal also took a line that a part held only to show the model its place."""
         if not (self._removes and self.place):
             return False
-        lines, region = self._file.lines, self._region
+        lines, region = self._file.lines, self.region
         gone = Counter(map(str.strip, lines[region.start : region.end]))
         gone -= Counter(self._region_in(new_text))
         beside = {n for part in self.parts for n in range(part.start, part.end)} - self.place.lines
@@ -80,8 +109,8 @@ class Focus:
     def _region_in(self, new_text: str) -> list[str]:
         """Stripped. New imports push the region down, so this may start a few lines early."""
         new = plain_lines(new_text)
-        end = self._region.end + len(new) - len(self._file.lines)
-        return [line.strip() for line in new[self._region.start : end]]
+        end = self.region.end + len(new) - len(self._file.lines)
+        return [line.strip() for line in new[self.region.start : end]]
 
 
 def _terms(lines: Iterable[str]) -> set[str]:

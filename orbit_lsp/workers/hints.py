@@ -6,13 +6,13 @@ from orbit_lsp.context.sites import hints_request
 from orbit_lsp.context.view import View
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.models.session import Session
+from orbit_lsp.workers.asking import varied
 from orbit_lsp.workers.exact.codebase import Finding, changed
 from orbit_lsp.workers.exact.parameters import Parameter, function_in, parameters_of
 from orbit_lsp.workers.exact.python_resolver import PythonResolver
 from orbit_lsp.workers.exact.python_scopes import decorated
 from orbit_lsp.workers.exact.source import Node, Source, Splice, insertion
 from orbit_lsp.workers.python_hints import PythonHints
-from orbit_lsp.workers.rewriter import varied
 from orbit_lsp.workspace.languages import PYTHON
 from orbit_lsp.workspace.syntax import Definition
 

@@ -10,8 +10,12 @@ _PLAIN_RENAME = re.compile(
     r"(?:,?\s+(?:everywhere|throughout|across|in all|in every|and update)\b[\w\s']*)?\.?\s*",
     re.I,
 )
+_LOCAL = r"(?:local|variable|local variable)"
 _PLAIN_NAMING = re.compile(
-    rf"\s*(?:call|name) the (?:local|variable|local variable) {_NAME} {_NAME}(?: instead)?\.?\s*",
+    rf"\s*(?:(?:call|name) the {_LOCAL} (?=\S+ \S+(?: instead)?\W*$)"
+    rf"|change the name of (?:the {_LOCAL} )?(?=\S+ to )|(?:the {_LOCAL} )?(?=\S+ should be )"
+    rf"|give (?:the {_LOCAL} )?(?=\S+ the name ))"
+    rf"{_NAME} (?:to |the name |should be (?:called|named|renamed to) )?{_NAME}(?: instead)?\.?\s*",
     re.I,
 )
 _DOCUMENTS = (
@@ -33,7 +37,10 @@ class Intent:
             r"\b(rewrit|simplif|shorte|condens|reimplement|refactor|inlin|merg|combin|one-?liner"
             r"|dedup|optimi[sz]|vectori[sz]|comprehension|restructur|clean)"
         )
-        self.removes = says(r"\b(remov|delet|drop|strip|get rid|eliminat|unused|dead|no longer)")
+        self.removes = says(
+            r"\b(remov|delet|drop|strip|get rid|eliminat|(?<!leave it )unused|dead|no longer"
+            r"|take (\w+ )?out|stop calling|(don't|do not) call)"
+        )
         self.replaces = says(
             r"\b(us(e|ing)\b|replac|instead|in place of|convert|switch|turn|extract|mov(e|ed|ing)\b"
             r"|split|implement|import)"

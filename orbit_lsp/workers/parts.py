@@ -19,12 +19,23 @@ def parts_for(file: Outline, region: Region, place: Place, *, alone: bool) -> li
     lines = sorted(place.lines)
     own = [item.body for item in file.enclosing(region.start) if item.start == region.start]
     body = max([region.start + 1, *own])
-    if not place.is_one_request or lines[0] < body:
+    breaks = [at for at in range(1, len(lines)) if lines[at] - lines[at - 1] > 1]
+    runs = [lines[a:b] for a, b in pairwise([0, *breaks, len(lines)])]
+    if place.is_narrow:
+        parts = [Region(region.path, run[0], run[-1] + 1) for run in runs]
+    elif place.is_one_request and lines[0] >= body:
+        groups = runs if alone and place.is_repeated else [lines]
+        parts = _in_their_places(file, region, groups, body, alone=alone)
+    else:
         return []
-    groups = [lines]
-    if alone and place.is_repeated:
-        breaks = [at for at in range(1, len(lines)) if lines[at] - lines[at - 1] > 1]
-        groups = [lines[a:b] for a, b in pairwise([0, *breaks, len(lines)])]
+    is_unsafe = any(_bares_a_key(file, region, part) for part in parts)
+    return [] if is_unsafe or len(parts) > _MOST_PARTS else parts
+
+
+def _in_their_places(
+    file: Outline, region: Region, groups: list[list[int]], body: int, *, alone: bool
+) -> list[Region]:
+    """Each group of lines, with enough around it to show where it stands."""
     parts: list[Region] = []
     for group in groups:
         part = _around(file, region, group[0], group[-1], may_cut=alone)
@@ -37,9 +48,7 @@ def parts_for(file: Outline, region: Region, place: Place, *, alone: bool) -> li
     # The region may have been read ahead, and reading a line costs half as much as copying it.
     above, size = parts[0].start - region.start, parts[0].end - parts[0].start
     is_worth_it = size <= 2 * above + _LINES_AFTER and (alone or above >= LEAST_SAVED)
-    if not (is_inside and is_worth_it and len(parts) <= _MOST_PARTS):
-        return []
-    return [] if any(_bares_a_key(file, region, part) for part in parts) else parts
+    return parts if is_inside and is_worth_it else []
 
 
 def _bares_a_key(file: Outline, region: Region, part: Region) -> bool:

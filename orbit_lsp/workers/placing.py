@@ -9,12 +9,13 @@ from orbit_lsp.workers import guards
 from orbit_lsp.workers.imports import add_imports, split_imports, standard_import
 from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.shaping import shape
+from orbit_lsp.workers.spots import Spot
 from orbit_lsp.workspace import abridging, python
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.languages import PYTHON
-from orbit_lsp.workspace.syntax import Outline, Span, outline
+from orbit_lsp.workspace.syntax import Outline, Span, fragment, outline
 from orbit_lsp.workspace.targets import surrounding
-from orbit_lsp.workspace.text import dedent, join_lines, trimmed, words
+from orbit_lsp.workspace.text import dedent, indent, join_lines, trimmed, words
 
 
 def place(text: str, region: Region, code: list[str], intent: Intent) -> str:
@@ -31,6 +32,26 @@ def place(text: str, region: Region, code: list[str], intent: Intent) -> str:
     imports = [] if intent.plain_rename or intent.only_documents else imports
     # A reply of nothing but imports leaves the region as it is.
     new = shape(before, region, code, intent) if trimmed(code) or not imports else old
+    return _settled(text, region, new, imports, intent)
+
+
+def insert(text: str, path: str, spot: Spot, code: list[str], intent: Intent) -> str:
+    """The file with one more statement. Raises BadReply."""
+    before = outline(path, text)
+    guards.refuse_placeholders([], code, intent)
+    imports, code = split_imports(before, [], dedent(code))
+    prose = fragment(before.language, code).prose
+    code = trimmed([line for n, line in enumerate(code) if n not in prose])
+    if not words(join_lines(code)) - {"pass"}:
+        raise BadReply("added no code")
+    if not any(line.endswith(";") for line in before.lines):
+        code = [line.removesuffix(";") for line in code]
+    region = Region(path, spot.line, spot.line)
+    return _settled(text, region, indent(code, spot.margin), imports, intent)
+
+
+def _settled(text: str, region: Region, new: list[str], imports: list[str], intent: Intent) -> str:
+    before = outline(region.path, text)
     after = _with_imports(before.replaced(region.start, region.end, new), imports, intent)
     if before.language is PYTHON:
         after = _resolve_names(before, after, region, new, imports, intent)

@@ -6,25 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from orbit_lsp.context.prompts import edit_request
-from orbit_lsp.context.view import View, code_of
+from orbit_lsp.context.view import View
 from orbit_lsp.core.change import Region
-from orbit_lsp.core.chat import Reply, Request, estimate_tokens
+from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import BadReply, OrbitError
-from orbit_lsp.core.events import Emit, Progress
+from orbit_lsp.core.events import Emit
 from orbit_lsp.models.session import Session
+from orbit_lsp.workers.asking import UNCHANGED, Asker, accepted, varied
 from orbit_lsp.workers.focus import Focus
-from orbit_lsp.workers.intent import Intent
-from orbit_lsp.workers.parts import LEAST_SAVED
-from orbit_lsp.workers.placing import place
-from orbit_lsp.workers.reply import code_in
-from orbit_lsp.workers.slips import refuse_slips
-from orbit_lsp.workspace.secrets import conceal, reveal
-from orbit_lsp.workspace.text import join_lines, plain_lines, words
+from orbit_lsp.workers.piecemeal import Piecemeal
 
-_RETRY_TEMPERATURES = (0.5, 0.8)
-_PART_TRIES = 2
-_PART_TOKENS = 16
-_UNCHANGED = "left the code unchanged"
+_ADVICE = "Say more exactly what should change, choose a smaller region, or try a larger model."
 
 
 class Unchanged(OrbitError):
@@ -56,26 +48,32 @@ class Rewriter:
         request_for: Callable[[View, str, str], Request] = edit_request,
     ) -> None:
         self._request_for = request_for
-        self._session = session
+        self._asker = Asker(session, emit)
+        self._is_small = session.model.is_small
         self._attempts = attempts
-        self._emit = emit
 
     async def rewrite(
         self, text: str, region: Region, view: View, instruction: str, retry: Retry = FIRST
     ) -> str:
         """The file's text with the instruction carried out in the region."""
-        is_small = self._session.model.is_small
-        focus = await asyncio.to_thread(Focus, text, region, instruction, is_small=is_small)
+        focus = await asyncio.to_thread(Focus, text, region, instruction, is_small=self._is_small)
+        attempts, reaches_far = self._attempts, False
         # A contract, or a check that failed, may call for more than the instruction's words do.
-        may_stop = not (retry.complaint or view.brief.done)
-        may_skip, attempts = True, self._attempts
-        if may_stop and focus.parts and not retry.number and self._request_for is edit_request:
-            attempts = max(1, attempts - (_PART_TRIES if is_small else 1))
+        is_plain = not (retry.number or retry.complaint or view.brief.done)
+        if is_plain and (focus.spot or focus.parts) and self._request_for is edit_request:
+            piecemeal = Piecemeal(self._asker, focus, view)
+            attempts = max(1, attempts - piecemeal.tries)
             with contextlib.suppress(BadReply):
-                new_text = await self._by_parts(text, region, view, instruction, focus)
-                may_skip = not (focus.is_left_stale(new_text) or focus.removes_too_much(new_text))
-                if may_skip:
+                new_text = await piecemeal.write()
+                reaches_far = focus.is_left_stale(new_text) or focus.removes_too_much(new_text)
+                if not reaches_far:
                     return new_text
+        return await self._whole(focus, view, retry, attempts, may_skip=not reaches_far)
+
+    async def _whole(
+        self, focus: Focus, view: View, retry: Retry, attempts: int, *, may_skip: bool
+    ) -> str:
+        text, region, instruction = focus.text, focus.region, focus.instruction
         complaints: list[str] = []
         room = 1
         for attempt in range(attempts):
@@ -86,14 +84,14 @@ class Rewriter:
                 max_tokens=whole.max_tokens * room,
                 seed=attempt + retry.number * self._attempts,
             )
-            is_last = attempt + 1 == attempts  # Nothing would then make up for a wrong place.
-            may_stop &= not is_last
-            is_strict = is_small and bool(focus.place) and not is_last
+            has_more = attempt + 1 < attempts  # Else nothing would make up for a wrong place.
+            may_stop = has_more and not (retry.complaint or view.brief.done)
+            is_strict = has_more and self._is_small and bool(focus.place)
             title = f"Writing {region}" + (f", attempt {attempt + 1}" if attempt else "")
             try:
                 for request in [focus.brief(whole, region, may_stop=may_stop)] * may_skip + [whole]:
-                    reply = await self._ask(request, title)
-                    new_text = await _accepted(reply, text, region, instruction, is_strict)
+                    reply = await self._asker.ask(request, title)
+                    new_text = await accepted(reply, text, region, instruction, is_strict=is_strict)
                     if not (reply.usage.skipped_lines and focus.is_left_stale(new_text)):
                         break
                 return new_text
@@ -101,97 +99,8 @@ class Rewriter:
                 complaints.append(str(fault))
                 room = 2 if reply.finish == "length" else room
         tries = f"{self._attempts} attempts" if self._attempts > 1 else "one attempt"
-        advice = (
-            "Say more exactly what should change, choose a smaller region, or try a larger model."
-        )
-        if faults := [complaint for complaint in complaints if complaint != _UNCHANGED]:
+        if faults := [complaint for complaint in complaints if complaint != UNCHANGED]:
             raise BadReply(
-                f"No usable edit for {region} in {tries}: the reply {faults[-1]}. {advice}"
+                f"No usable edit for {region} in {tries}: the reply {faults[-1]}. {_ADVICE}"
             )
-        raise Unchanged(f"The model left {region} unchanged in {tries}. {advice}")
-
-    async def _by_parts(
-        self, text: str, region: Region, view: View, instruction: str, focus: Focus
-    ) -> str:
-        """A capable model sees the whole region too, and may choose to rewrite all of it."""
-        alone, new_text = self._session.model.is_small, text
-        may_pass = len(focus.parts) > 1 and not (focus.place and focus.place.is_certain)
-        for part in focus.parts:
-            shown, complaint = view.of_part(code_of(text, part), alone=alone), ""
-            shift = len(plain_lines(new_text)) - len(plain_lines(text))
-            moved = replace(part, start=part.start + shift, end=part.end + shift)
-            if code_of(new_text, moved) != code_of(text, part):  # An import went in below it.
-                raise BadReply("changed more than its part")
-            for attempt in range(_PART_TRIES if alone else 1):
-                request = varied(edit_request(shown, instruction, complaint), attempt)
-                if alone:  # A reply that runs on is making up the code around the part.
-                    room = estimate_tokens(request.draft + 2 * instruction) + _PART_TOKENS
-                    request = replace(focus.brief(request, part, may_stop=True), max_tokens=room)
-                reply = await self._ask(request, f"Writing {part}")
-                target = moved if alone or not _is_whole(reply, view) else region
-                try:
-                    new_text = await _accepted(reply, new_text, target, instruction, alone)
-                    break
-                except BadReply as fault:
-                    if (complaint := str(fault)) == _UNCHANGED and may_pass:
-                        break
-            else:
-                raise BadReply(complaint)
-        if new_text == text:
-            raise BadReply(_UNCHANGED)
-        return new_text
-
-    async def _ask(self, request: Request, title: str) -> Reply:
-        return await self._session.ask(request, _Meter(title, request.draft, self._emit))
-
-
-def varied(request: Request, attempt: int) -> Request:
-    """The first attempt takes the likeliest reply, and later ones look further afield."""
-    temperature = _RETRY_TEMPERATURES[min(attempt, 2) - 1] if attempt else 0.0
-    return replace(request, temperature=temperature, seed=attempt)
-
-
-async def _accepted(
-    reply: Reply, text: str, region: Region, instruction: str, is_strict: bool
-) -> str:
-    new_text = await asyncio.to_thread(accept, reply, text, region, instruction)
-    if is_strict:
-        await asyncio.to_thread(refuse_slips, region.path, text, new_text, instruction)
-    return new_text
-
-
-def accept(reply: Reply, text: str, region: Region, instruction: str) -> str:
-    """The file's new text, if the reply deserves it."""
-    if reply.finish == "length":
-        raise BadReply("was cut off at the token limit")
-    if reply.finish != "stop":
-        raise BadReply("was cut off before the model finished")
-    code = join_lines(code_in(reply.text, conceal(code_of(text, region)), region.path))
-    code = reveal(code, f"{text}\n{instruction}")
-    new_text = place(text, region, plain_lines(code), Intent(instruction))
-    if new_text == text:
-        raise BadReply(_UNCHANGED)
-    return new_text
-
-
-def _is_whole(reply: Reply, view: View) -> bool:
-    """Whether a reply has the region's opening, which is in no part."""
-    opening = list(filter(words, plain_lines(conceal(view.code))[:LEAST_SAVED]))
-    said = {line.strip() for line in plain_lines(reply.text)}
-    return sum(line.strip() in said for line in opening) * 2 > len(opening)
-
-
-class _Meter:
-    """Tells how far a reply has come, taking the old code's length for the new one's."""
-
-    def __init__(self, title: str, expected: str, emit: Emit) -> None:
-        self._title = title
-        self._expected = len(expected)
-        self._emit = emit
-        self._length = 0
-        emit(Progress(title))
-
-    def __call__(self, piece: str) -> None:
-        self._length += len(piece)
-        if self._expected and "\n" in piece:
-            self._emit(Progress(self._title, min(self._length / self._expected, 0.99)))
+        raise Unchanged(f"The model left {region} unchanged in {tries}. {_ADVICE}")

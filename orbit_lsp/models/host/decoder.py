@@ -18,7 +18,7 @@ from orbit_lsp.models.host.memory import Memory, shared
 from orbit_lsp.models.host.pacing import Pacer
 from orbit_lsp.models.host.sampling import Grammar, Sampler, grammar_tokenizer
 from orbit_lsp.models.host.template import Template
-from orbit_lsp.models.host.writer import Writer, ending_after
+from orbit_lsp.models.host.writer import Writer, ending_after, ending_of
 
 _LEAST_REPLY = 16
 _SHARED_WITH_DRAFT = 48
@@ -63,7 +63,7 @@ class Decoder:
             self.llama,
             Sampler(request.temperature, request.seed),
             Grammar(self._grammar_tokenizer, request.schema) if request.schema else None,
-            ending_after("" if thinking else request.stop),
+            ending_after("") if thinking else ending_of(request),
             min(request.max_tokens, self.llama.context_size - len(prompt)),
             opening,
             on_text,
@@ -72,7 +72,7 @@ class Decoder:
         draft = shortcuts.expected() if shortcuts else request.draft
         original = self.llama.tokenize(draft.removeprefix(opening))
         known, ends_early = [t for t in prompt if t >= 0], not draft.endswith(request.stop)
-        is_prose = not (request.draft or request.opening or request.schema)
+        is_prose = not (request.draft or request.schema or (opening and not request.statement_line))
         drafter = Drafter(original, known, request.tail, self.llama.text, ends_early, is_prose)
         return self._write(pending, writer, drafter, usage, drafts)
 
@@ -134,7 +134,7 @@ class Decoder:
                 drafter.take(pending[-1])
             writer.flush()
         usage.generated_tokens, usage.skipped_lines = budget - writer.room, writer.skipped_lines
-        return Reply(writer.text, writer.finish, usage, writer.close_calls)
+        return Reply(writer.text, writer.finish, usage)
 
     def _read_most_of(self, prompt: list[int], request: Request, thinking: bool) -> list[int]:
         """Returns the unread end of the prompt, which shares a batch with the first draft."""

@@ -62,9 +62,3 @@ class Sampler:
         best = np.sort(np.argpartition(logits, -_TOP_K)[-_TOP_K:])
         noise = self._random.gumbel(size=_TOP_K)
         return int(best[(logits[best] / self._temperature + noise).argmax()])
-
-
-def lead(logits: Logits, token: int) -> float:
-    """How far `token` is ahead of every other."""
-    others = max(logits[:token].max(initial=-np.inf), logits[token + 1 :].max(initial=-np.inf))
-    return float(logits[token] - others)

@@ -5,15 +5,14 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
-from orbit_lsp.core.chat import Finish, OnText
+from orbit_lsp.core.chat import Finish, OnText, Request
 from orbit_lsp.core.shortcuts import Jump, Shortcuts
+from orbit_lsp.core.statements import statement_end
 from orbit_lsp.models.host.llama import Llama, Logits
-from orbit_lsp.models.host.sampling import Sampler, lead
+from orbit_lsp.models.host.sampling import Sampler
 
 End = Callable[[str, int], int | None]
 """Given the text and where its newest part starts: the length at which it ends, if it does."""
-
-_CLOSE_CALL = 1.0
 
 
 class Constraint(Protocol):
@@ -35,6 +34,15 @@ def ending_after(stop: str) -> End:
     return end
 
 
+def ending_of(request: Request) -> End:
+    def end(text: str, _: int) -> int | None:
+        code = "\n".join(text.split("\n")[request.statement_line :])
+        length = statement_end(code)
+        return None if length is None else len(text) - len(code) + length
+
+    return end if request.statement_line else ending_after(request.stop)
+
+
 class Writer:
     def __init__(
         self,
@@ -50,7 +58,6 @@ class Writer:
         self.text = opening
         self.room = room
         self.finish: Finish | None = None
-        self.close_calls: dict[str, float] = {}
         self.constraint = constraint
         self.ahead: deque[int] = deque()
         """Tokens that are in the text already, and that the model has yet to read."""
@@ -69,8 +76,6 @@ class Writer:
         if self.constraint:
             self.constraint.restrict(logits)
         token = self._sampler.choose(logits)
-        if 0 <= (gap := lead(logits, token)) < _CLOSE_CALL:
-            self.close_calls[str(len(self.text))] = gap
         self.room -= 1
         if self._llama.ends_reply(token):
             self.finish = "stop"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import unified_diff
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -138,8 +139,8 @@ def _draw(
     mix = held.KINDS if part == "held" else _TUNING_KINDS
     kind = mix[index % len(mix)]
     slot = (index + index // len(_SIZES) + 2 * (part == "held")) % len(_SIZES)
-    shortest, longest = _SIZES[slot]
-    for file in files:
+    # Few long functions lend themselves to some kinds, and one of any length must then do.
+    for (shortest, longest), file in product((_SIZES[slot], (_XS[0], _XXL[1])), files):
         for function in functions(file):
             if slot in _IN_MIDDLING_FILES and not _is_middling(function.source):
                 break
@@ -150,8 +151,8 @@ def _draw(
                 if _is_sound(task):
                     return task
     raise UsageError(
-        f"{folder} has too few functions of {shortest} to {longest} lines for an edit of the kind "
-        f"`{kind.name}`. Name a larger folder, another seed or fewer tasks."
+        f"{folder} has too few functions for an edit of the kind `{kind.name}`. "
+        "Name a larger folder, another seed or fewer tasks."
     )
 
 

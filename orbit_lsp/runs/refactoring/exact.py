@@ -14,10 +14,10 @@ from orbit_lsp.core.plan import Task
 from orbit_lsp.runs.engine import Engine
 from orbit_lsp.runs.refactoring.pace import Pace
 from orbit_lsp.runs.refactoring.sorting import one_of, shape
+from orbit_lsp.workers.asking import varied
 from orbit_lsp.workers.exact.codebase import BLANK, Codebase, Finding, Question
 from orbit_lsp.workers.exact.signatures import fault_in_argument
 from orbit_lsp.workers.exact.steps import step_for
-from orbit_lsp.workers.rewriter import varied
 
 _LINES_ABOVE = 15
 _LINES_BELOW = 3

@@ -1,16 +1,23 @@
 """Renames a function's own variable, which takes no model."""
 
+import re
+
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workers.exact.codebase import Codebase, edited
 from orbit_lsp.workers.exact.python_resolver import PythonResolver
 from orbit_lsp.workers.exact.renaming import rename
 from orbit_lsp.workers.exact.script_resolver import ScriptResolver
+from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.snapshot import Draft
+from orbit_lsp.workspace.syntax import outline
+from orbit_lsp.workspace.text import encode, whole_word
 
 
 def rename_local(draft: Draft, region: Region, old: str, new: str) -> str | None:
     """The file's new text. None unless syntax settles every use, and all lie in the region."""
+    if region.path.endswith(".go"):
+        return _renamed_in_go(draft.read(region.path) or "", region, old, new)
     code = Codebase(draft.snapshot, draft.change, only=[region.path])
     source, lines = code.source(region.path), range(region.start, region.end)
     symbols = [
@@ -34,3 +41,31 @@ def rename_local(draft: Draft, region: Region, old: str, new: str) -> str | None
     ):
         return None
     return edited(inside).get(region.path)
+
+
+def _renamed_in_go(text: str, region: Region, old: str, new: str) -> str | None:
+    """For a name whose first mention declares it, and whose others are all in that one's scope."""
+    file, pattern = outline(region.path, text), whole_word(old)
+    numbers, lines, uses = range(region.start, region.end), list(file.lines), []
+    if not file.root or any(whole_word(new).search(lines[n]) for n in numbers):
+        return None
+    for n in numbers:
+        for found in reversed(list(pattern.finditer(file.lines[n]))):
+            start = (n, len(encode(file.lines[n][: found.start()])))
+            node = file.root.named_descendant_for_point_range(start, start)
+            if node and node.type == "identifier":
+                if re.match(r"\s*:(?!=)", lines[n][found.end() :]):
+                    return None  # A key in a literal may be a field's name.
+                uses.append(node)
+                lines[n] = lines[n][: found.start()] + new + lines[n][found.end() :]
+    first = min(uses, key=lambda node: node.start_byte, default=None)
+    declaration = first and first.parent
+    if declaration and declaration.type == "expression_list":
+        is_left = not declaration.prev_named_sibling
+        declaration = declaration.parent if is_left else None
+    if not (declaration and declaration.type == "short_var_declaration" and declaration.parent):
+        return None
+    scope = range(declaration.end_byte, declaration.parent.end_byte)
+    is_own = all(node == first or node.start_byte in scope for node in uses)
+    is_whole = declaration.parent.end_point.row <= region.end
+    return restyle(text, lines) if is_own and is_whole else None
