@@ -13,6 +13,7 @@ from orbit_lsp.runs.history import History
 from orbit_lsp.runs.images import images_folder
 from orbit_lsp.runs.pruning import DAY, prune
 from orbit_lsp.store.runs import Record
+from orbit_lsp.workspace.deltas import deltas_of
 from tests.support.proposals import propose
 
 
@@ -68,8 +69,8 @@ def test_the_oldest_make_room_in_their_own_workspace(history, stored, tmp_path, 
 
 
 def test_applying_or_undoing_starts_the_count_anew(project, history, stored):
-    stored("late", 31, change=(FileChange("a.py", None, "x\n"),))
-    stored("undone", 181, applied=True, change=(FileChange("b.py", "x\n", None),))
+    stored("late", 31, change=deltas_of((FileChange("a.py", None, "x\n"),)))
+    stored("undone", 181, applied=True, change=deltas_of((FileChange("b.py", "x\n", None),)))
     history.apply("late")
     history.undo("undone")
     assert left_after_pruning(history) == {"late", "undone"}

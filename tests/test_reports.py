@@ -153,6 +153,7 @@ async def test_keys_are_concealed_and_a_patch_that_holds_one_is_left_out(project
     before, after = (f'{text}password = "{KEY}"\n' for text in (SHIPPING, FIXED))
     record = finding(before=before, after=after, observed=f"'{KEY}'")
     store_hunt(project, record, output=f"{project.root}/shop.py:7: got {KEY}")
+    project.write("shop.py", before)
     files, notices = await report()
     told = files["pull-request.md"].read_text() + files["findings.sarif"].read_text()
     told += diagram(facts_of(orbit, record)) + str(script(facts_of(orbit, record)))
