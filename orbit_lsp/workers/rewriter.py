@@ -14,6 +14,7 @@ from orbit_lsp.core.events import Emit
 from orbit_lsp.models.session import Session
 from orbit_lsp.workers.asking import UNCHANGED, Asker, accepted, varied
 from orbit_lsp.workers.focus import Focus
+from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.piecemeal import Piecemeal
 
 _ADVICE = "Say more exactly what should change, choose a smaller region, or try a larger model."
@@ -76,17 +77,21 @@ class Rewriter:
         text, region, instruction = focus.text, focus.region, focus.instruction
         complaints: list[str] = []
         room = 1
+        # Pressed to change something, a small model changes anything. Only a fix is worth that.
+        takes_no_for_an_answer = self._is_small and not (Intent(instruction).fixes or retry.number)
         for attempt in range(attempts):
             # Each retry keeps the cached prefix, and does not show the bad reply to be copied.
             whole = self._request_for(view, instruction, (complaints or [retry.complaint])[-1])
+            has_declined = takes_no_for_an_answer and UNCHANGED in complaints
             whole = replace(
-                varied(whole, attempt + retry.number),
+                varied(whole, 0 if has_declined else attempt + retry.number),
                 max_tokens=whole.max_tokens * room,
                 seed=attempt + retry.number * self._attempts,
             )
-            has_more = attempt + 1 < attempts  # Else nothing would make up for a wrong place.
-            may_stop = has_more and not (retry.complaint or view.brief.done)
-            is_strict = has_more and self._is_small and bool(focus.place)
+            # After the last attempt, nothing would make up for a wrong place.
+            is_last = attempt + 1 == attempts or has_declined
+            may_stop = bool(focus.place) and not (is_last or retry.complaint or view.brief.done)
+            is_strict = self._is_small and bool(focus.place) and not is_last
             title = f"Writing {region}" + (f", attempt {attempt + 1}" if attempt else "")
             try:
                 for request in [focus.brief(whole, region, may_stop=may_stop)] * may_skip + [whole]:
@@ -98,6 +103,8 @@ class Rewriter:
             except BadReply as fault:
                 complaints.append(str(fault))
                 room = 2 if reply.finish == "length" else room
+                if takes_no_for_an_answer and str(fault) == UNCHANGED and not may_stop:
+                    raise Unchanged(f"The model left {region} unchanged. {_ADVICE}") from None
         tries = f"{self._attempts} attempts" if self._attempts > 1 else "one attempt"
         if faults := [complaint for complaint in complaints if complaint != UNCHANGED]:
             raise BadReply(
