@@ -20,6 +20,7 @@ from orbit_lsp.core.chat import Request
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.core.plan import Plan
 from orbit_lsp.core.shortcuts import Shortcuts
+from orbit_lsp.core.statements import statement_end
 from orbit_lsp.core.validation import describe
 from orbit_lsp.gateway.chat.anthropic_form import AnthropicForm
 from orbit_lsp.gateway.chat.openai_form import OpenAIForm
@@ -31,7 +32,7 @@ from orbit_lsp.runs.refactoring.aims import aims_of
 from orbit_lsp.server.comments import comments_in
 from orbit_lsp.workers.focus import Focus
 from orbit_lsp.workers.intent import Intent
-from orbit_lsp.workers.placing import place
+from orbit_lsp.workers.placing import insert, place
 from orbit_lsp.workers.proofs.promises import made_claims
 from orbit_lsp.workers.proofs.reading import read_own
 from orbit_lsp.workers.proofs.subjects import subjects_in
@@ -108,6 +109,11 @@ def focused(path: str, text: str, line: int, instruction: str) -> None:
                 assert region.start <= part.start <= part.end <= region.end
                 request = edit_request(View(path, "", code_of(text, part)), instruction)
                 Shortcuts(focus.brief(request, part, may_stop=True)).expected()
+                focus.begun(part)
+            if focus.spot:
+                assert region.start < focus.spot.line <= region.end
+                with contextlib.suppress(BadReply):
+                    insert(text, path, focus.spot, ["print(1)"], Intent(instruction))
             focus.is_left_stale(new_text)
             focus.removes_too_much(new_text)
     if focus.place:
@@ -121,19 +127,49 @@ def focused(path: str, text: str, line: int, instruction: str) -> None:
     "Rename the parameter `self` to cart",
     "Remove the call to sum. Fix the misspelled variable name",
     "Change the number 1 to 2",
+    "Add `log(self)` just before the last return",
+    "Raise ValueError if `self` is None",
+    "Add a parameter `rate`, defaulting to 1",
+    "Pass start=0 in every call to sum",
+    'Change the error message to "no"',
+    "Fix the misspelled variable name",
+    "Use max instead of sum",
 )
 def instructions(text: str) -> None:
     focused("cart.py", CART, 8, text)
 
 
+SHORT_EDITS = (
+    "Pass 1 as the last argument in every call to go",
+    "Log `a` at the end",
+    "Add `log(a)` at the start of the loop",
+    "Print a before the return",
+    "Add a parameter z",
+    "Use add instead of sum",
+    "Rename n to m",
+    "Change 2 to 3",
+    "Remove the call to end",
+    'Change the error message to "no"',
+    "Fix the misspelled variable name",
+)
+
+
 @target(
     "def f(a):\n    '''Sums.'''\n    n = 1\n    for b in a:\n\t# So.\n\tgo(sum(b))\n    go(2)\n",
+    "def f(a, size):\n    end(szie)\n    if a:\n        raise E('a')\n    return a\n",
     "/** Sums. */\nfunction f(a) {\n  let n = 1\n  if (a) {\n    go(sum(a))\n  }\n  go(2)\n}\n",
+    "func f(a T) T {\n\tfor _, n := range a {\n\t\tend(n)\n\t}\n\treturn a\n}\n",
 )
 def edited_files(text: str) -> None:
     for path in ("a.py", "a.js", "a.go", "a.rb"):
-        for said in ("Pass 1 in every call to go", "Log `a` at the end", "Rename n to m"):
+        for said in SHORT_EDITS:
             focused(path, text, 1, said)
+
+
+@target("  # Why.\n  if a:\n    b(\n      1,\n    )\n  else:\n    c()\n  d()\n```")
+def statements(text: str) -> None:
+    end = statement_end(text)
+    assert not end or text[end - 1] == "\n"
 
 
 @target(f"```python\n{CART}```")

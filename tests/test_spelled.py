@@ -62,6 +62,26 @@ def test_what_is_spelled_out_takes_no_model(instruction, old, new, ending):
         ("Fix the misspelled variable name", "def f(items):\n    return items + item\n"),
         ("Add `log(report)` at the start", SYNC),
         ("Add `log(report)`", SYNC),
+        ("Add `log(report)` before the loop", SYNC),
+        ("Add `log(1)` at the end of the first line", SYNC),
+        ("Add `await log(1)` at the start", SYNC),
+        ("Increase 60 with 30", SYNC),
+        ("Change the line 60 to 90", SYNC),
+        ("Change '60' to 'x'", SYNC),
+        ("Swap 60 with 3", SYNC),
+        ("Rename done to uppercase", SYNC),
+        ("Name the variable done differently", SYNC),
+        ("Reword the error message 'too slow!'", SYNC),
+        ("Change the error message to 'b'", "def f():\n    print('raise it')\n"),
+        ("Change the error message to 'b'", "def f():\n    log.error('c')\n    raise E('a')\n"),
+        ("Fix the misspelled variable name", "def f(last):\n    return go(last, list)\n"),
+        ("Fix the misspelled variable name", "def f(interval):\n    go(interval)  # internal\n"),
+        ("Fix the typo in the function name", SYNC.replace("name, payload)", "name, paylaod)")),
+        ("Pass sync as the last argument in every call to fetch", SYNC),
+        ("Pass 1 as the last argument in every call to go", "def f():\n    a.go()\n    b.go()\n"),
+        ("Pass 1 as the last argument in every call to go", "def f():\n    go(a, 1)\n    go(b)\n"),
+        ("Pass 1 as the last argument in every call to go", "def f():\n    go(a)\n    go (b)\n"),
+        ("Remove the call to go", "def f():\n    stay()\n    # Leave.\n    go()\n"),
         ("Remove the call to fetch", SYNC),
         ("Remove the call to summarise", SYNC),
         ("Remove the call to go", "def f():\n    a = 1\n    go(a).then(b)\n"),
@@ -86,6 +106,25 @@ def test_anything_to_judge_is_left_to_the_model(instruction, text):
 def test_a_local_is_not_renamed_in_the_place_of_a_namesake(instruction, is_local):
     wanted = "def size(self, n):\n    self.size = n\n" if is_local else None
     assert spelled(instruction, "def size(self, size):\n    self.size = size\n") == wanted
+
+
+@pytest.mark.parametrize(
+    ("instruction", "path", "text"),
+    [
+        ("Remove the call to go", "a.rs", "fn f() -> i32 {\n    stay();\n    go()\n}\n"),
+        ("Fix the misspelled variable", "a.js", "function f(field) {\n  go(`filed ${field}`)\n}\n"),
+        ("Fix the misspelled variable", "a.go", "func f(last T) {\n\tuse(last, list)\n}\n"),
+        ("Rename n to type", "a.go", "func f() {\n\tn := 1\n\tuse(n)\n}\n"),
+        ("Rename n to m", "a.go", "func f() {\n\tfor n = range a {\n\t\tuse(n)\n\t}\n}\n"),
+    ],
+)
+def test_what_another_language_makes_doubtful_is_left_to_the_model(instruction, path, text):
+    assert spelled(instruction, text, path) is None
+
+
+def test_a_new_call_ends_as_its_neighbours_do():
+    text = "int f() {\n  go();\n}\n"
+    assert spelled("Add `log(1)` at the end", text, "a.c") == text.replace("}", "  log(1);\n}")
 
 
 def test_no_call_is_removed_from_a_language_that_is_not_parsed():
@@ -124,6 +163,7 @@ def test_an_argument_goes_last_in_nested_and_stacked_calls():
     ("body", "wanted"),
     [
         ("n := o.n\n\treturn n + 1", "size := o.n\n\treturn size + 1"),
+        ("for n := range o {\n\t\tuse(n)\n\t}", "for size := range o {\n\t\tuse(size)\n\t}"),
         ("n := n + 1\n\treturn n", None),
         ("if o.ok {\n\t\tn := 1\n\t\tuse(n)\n\t}\n\treturn n", None),
         ("n := 1\n\treturn T{n: n}", None),

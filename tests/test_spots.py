@@ -24,7 +24,21 @@ def small(project, model, monkeypatch):
         ("Sort names before the loop", 10),
         ("On every iteration, first print the loop variable", 11),
         ("At the end of the loop, print the payload", 14),
-        ("After the loop, flush the store", 14),
+        ("After the loop, lock the store", 14),
+        ("Add a print of the loop variable to the loop", 11),
+        ("Print the names prior to the loop", 10),
+        ("After the loop, flush the store", None),
+        ("Put the notification at the end", None),
+        ("Don't print at the end", None),
+        ("Never raise when store is None", None),
+        ("Only print before returning if verbose", None),
+        ("Print done outside the loop", None),
+        ("Log the number of iterations", None),
+        ("Print report at the start", None),
+        ("Raise ValueError if names is empty or report is None", None),
+        ("Add a log as the first statement after store.open()", None),
+        ("Inside the if, print names at the start", None),
+        ("Add a TODO at the top", None),
         ("After calling summarise, print the report", 18),
         ("Just before returning, print the report", 20),
         ("Log the payload in the loop", None),
@@ -40,6 +54,63 @@ def small(project, model, monkeypatch):
 def test_a_new_statement_has_a_spot_only_if_there_is_no_doubt(instruction, line):
     spot = focus_on(instruction)[0].spot
     assert (spot and spot.line + 1) == line
+
+
+@pytest.mark.parametrize(
+    ("instruction", "path", "body"),
+    [
+        ("At the end, print a", "a.py", "while True:\n  if go(): return"),
+        ("Before returning, print a", "a.py", "if a:\n  return\n go()"),
+        ("Before the last return, print a", "a.py", "if a:\n  return\n if b: return"),
+        ("Print a before the loop", "a.py", "loop = 1"),
+        ("In g, print a at the start", "a.py", "def g():\n  go()"),
+        ("Raise ValueError if a is None", "a.py", "if a is None:\n  return"),
+        ("Before the last return, print a", "a.js", "a.map(x => {\n  return x\n })"),
+        ("At the start, print a", "a.js", "[a] = go()"),
+    ],
+)
+def test_no_spot_is_out_of_reach_or_in_another_statement(instruction, path, body):
+    text = f"def f(a):\n {body}\n" if path == "a.py" else f"function f(a) {{\n {body}\n}}\n"
+    assert focus_on(instruction, text, target=f"{path}:1")[0].spot is None
+
+
+def test_the_end_of_a_loop_is_not_in_its_else():
+    text = "def f(a):\n    for x in a:\n        go(x)\n    else:\n        stop()\n"
+    assert focus_on("At the end of the loop, print x", text)[0].spot.line == 3
+
+
+def test_a_key_does_not_begin_a_statement():
+    key = "ghp_" + "a" * 36
+    begun = focus_on(f"At the start, raise an error if {key} is None")[0].spot.begun
+    assert begun.startswith("if ")
+    assert key not in begun
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "Add validation for the names argument",
+        "Take the limit as a parameter",
+        "Change summarise to return a dict",
+        "Swap archive with notify",
+    ],
+)
+def test_what_may_reach_other_lines_is_not_narrow(instruction):
+    assert not focus_on(instruction)[0].is_narrow
+
+
+@pytest.mark.parametrize(
+    ("path", "heading", "begun"),
+    [
+        ("a.ts", "function f<T>(a: T)", "function f<T>(a: T, z"),
+        ("a.ts", "function f<T extends (x: T) => void>(a: T)", None),
+        ("a.c", "int f(void)", None),
+    ],
+)
+def test_a_new_parameter_is_begun_only_in_the_function_s_own_list(path, heading, begun):
+    focus, _ = focus_on("Add a parameter z", f"{heading} {{\n  go();\n}}\n", target=f"{path}:1")
+    found = focus.begun(focus.parts[0])
+    assert (found and found[0]) == begun
 
 
 def test_a_capable_model_finds_the_spot_itself():

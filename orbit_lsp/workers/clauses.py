@@ -25,8 +25,14 @@ _ALTERS = (
     r"|around|comment|docstring|signature|hint|annotat|decorat|else\b(?<!anything else)|handl"
     r"|branch|block|case\b|except\b|catch|callback|use\b|should be(?! an? (\S+ )?(of|call))|bug"
     r"|increas|decreas|reduc|reword|correct|modif|adjust|edit\b|turn\b(?<!return)|switch|disabl|skip"
-    r"|(the|that|this) (check|condition|assignment|test|guard)\b)"
+    r"|(the|that|this) (check|condition|assignment|test|guard)\b|put (the|that|this|it)\b)"
 )
+# A ban, a limit or a question is about the code that is there.
+_FORBIDS = (
+    r"(^|[,:] )(please )?(do not|don't|never|stop \w+ing|no need|avoid)\b|\b(only|no longer)\b"
+    r"|^(why|what|how|where|does|is|are)\b|, not (before|after|at|in)\b"
+)
+_NO_STATEMENT = r"\b(new ?line|(blank|empty) line|todo|fixme|import|an? (try|lock))\b"
 _AT_AN_EDGE = r"\b(start|top|beginning|end|bottom|(first|last) \w+) (of|in) (the|each|every) "
 _FAILS = r"\b(rais|throw|panic|reject|refus|guard)"
 NOT_LAST = r"\b(first|second|third|before|after|between|front|start|beginning|keyword.only)\b"
@@ -42,7 +48,8 @@ _OF_FUNCTION = r"\b(?! (of|in|inside) (?!(the|this) (function|method|body|code))
 AT_START = (
     rf"\b((at|to|near) the (very )?(start|top|beginning)|first (line|statement|thing))"
     rf"{_OF_FUNCTION}|\b(before (doing )?anything|on entry|up front)"
-    r"|\b(starts?|begins?) (by|with)\b|^first(ly| of all)?,|\bright away\b"
+    r"|\b(starts?|begins?) (by\b|with (§|an? (check|guard|log|print|assert|call|line)))"
+    r"|^first(ly| of all)?,|\bright away\b"
 )
 AT_END = rf"\b((at|to|near) the (very )?(end|bottom)|last (line|statement|thing)){_OF_FUNCTION}"
 BESIDE = r"\b(before|after|above|below|inside|around)\b[^,]*"
@@ -157,13 +164,22 @@ class Clause:
         return _SLOT.sub(lambda slot: self.quotes[int(slot[1])], self.text)
 
     @property
+    def quoted(self) -> list[str]:
+        return [self.quotes[int(number)] for number in _SLOT.findall(self.text)]
+
+    @property
+    def plain_words(self) -> set[str]:
+        """Those outside quotes that may be names."""
+        return words(_SLOT.sub("", self.text)) - _COMMON
+
+    @property
     def inserts(self) -> bool:
         """Whether it asks for a new statement, and leaves all the others as they are."""
         is_placed = self.says(AT_START, AT_END, _AT_AN_EDGE, r"\b(before|after|above|below) ")
         is_guard = self.says(_FAILS) and self.says(ON_A_VALUE)
         is_item = self.callee or self.says(ADDS_PARAMETER, r"\b(list|dict\w*|array|string) of\b")
         is_new = is_placed or is_guard or self.says(INSERTS)
-        return is_new and not (is_item or self.says(_ALTERS, RESHAPES))
+        return is_new and not (is_item or self.says(_ALTERS, RESHAPES, _FORBIDS, _NO_STATEMENT))
 
     @property
     def callee(self) -> str:
@@ -195,7 +211,7 @@ class Clause:
     @cached_property
     def terms(self) -> list[str]:
         """What it quotes, or spells as only code is spelled."""
-        quoted = [self.quotes[int(number)] for number in _SLOT.findall(self._subject)]
+        quoted = Clause(self._subject, self.quotes).quoted
         spelled = re.findall(r"\w+(?:\.\w+)*", _SLOT.sub("", self._subject))
         return [term.removesuffix("()") for term in quoted] + [
             word

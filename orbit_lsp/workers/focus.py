@@ -10,14 +10,17 @@ from orbit_lsp.core.change import Region
 from orbit_lsp.core.chat import Request
 from orbit_lsp.workers.clauses import ADDS_PARAMETER, NOT_LAST
 from orbit_lsp.workers.intent import Intent
-from orbit_lsp.workers.lists import list_end
+from orbit_lsp.workers.lists import ListEnd, list_end
 from orbit_lsp.workers.locating import STRING, Locator
+from orbit_lsp.workers.narrowing import narrow_place
 from orbit_lsp.workers.parts import parts_for
-from orbit_lsp.workers.spots import Spots
+from orbit_lsp.workers.spots import spot_for
 from orbit_lsp.workspace.secrets import conceal
 from orbit_lsp.workspace.syntax import outline
 from orbit_lsp.workspace.text import dedent, join_lines, plain_lines, whole_word, words
 
+_TYPE_COMES_FIRST = ("c", "cpp", "java", "csharp")
+_CURSOR = "\0"
 _PLAIN_WORDS = words(
     "if else for in is not and or as with while return try from a the to of None let const var"
 )
@@ -30,8 +33,11 @@ class Focus:
         intent = Intent(instruction)
         self._removes = intent.removes
         locator = Locator(file, region, intent, is_literal=is_small)
-        self.place = place = locator.place() if file.language and not region.is_empty else None
-        self.spot = Spots(file, region, locator).spot() if is_small else None
+        place = None
+        if file.language and not region.is_empty:
+            place = (narrow_place(locator) if is_small else None) or locator.place()
+        self.place = place
+        self.spot = spot_for(locator) if is_small else None
         self.is_narrow = bool(place and place.is_narrow)
         self._locator = locator
         self.parts = parts_for(file, region, place, alone=is_small) if place else []
@@ -62,24 +68,27 @@ class Focus:
 
     def begun(self, part: Region) -> tuple[str, str] | None:
         """A heading up to the name of its new last parameter, and what is likely to follow."""
-        function, file = self._locator.function, self._file
-        if not (self.is_narrow and function and part.end <= function.body):
+        end = self._end_of_parameters(part) if self.is_narrow else None
+        if not (end and self._file.language):
             return None
-        request, lines = self._locator.requests[0], range(part.start, part.end)
-        heading = re.compile(rf"\b{re.escape(function.name)}\b[^(]*\(")
-        opened = next(
-            ((n, at.end() - 1) for n in lines if (at := heading.search(file.lines[n]))), None
-        )
-        end = opened and list_end(file, *opened)
+        request = self._locator.requests[0]
         name = re.match(r"\w+", request.added)
-        if not (end and name) or request.says(NOT_LAST) or not request.says(ADDS_PARAMETER):
+        if not name or request.says(NOT_LAST) or not request.says(ADDS_PARAMETER):
             return None
-        is_typed_first = file.language and file.language.name in ("c", "cpp", "java", "csharp")
-        marked = end.with_item(file.lines[: part.end], "\0" if is_typed_first else f"{name[0]}\0")[
-            part.start :
-        ]
-        before, _, after = conceal(join_lines(dedent(marked))).partition("\0")
+        known = "" if self._file.language.name in _TYPE_COMES_FIRST else name[0]
+        heading = end.with_item(self._file.lines[: part.end], known + _CURSOR)[part.start :]
+        before, _, after = conceal(join_lines(dedent(heading))).partition(_CURSOR)
         return before, after
+
+    def _end_of_parameters(self, part: Region) -> ListEnd | None:
+        function = self._locator.function
+        if not function or part.end > function.body:
+            return None
+        opening = re.compile(rf"\b{re.escape(function.name)}\b[^(<]*(<[^(]*>)?\(")
+        for n in range(part.start, part.end):
+            if found := opening.search(self._file.lines[n]):
+                return list_end(self._file, n, found.end() - 1, "parameter")
+        return None
 
     def is_left_stale(self, new_text: str) -> bool:
         """Whether an edit took away a name or a value that the region still uses or tells of."""

@@ -18,6 +18,13 @@ _PLAIN_NAMING = re.compile(
     rf"{_NAME} (?:to |the name |should be (?:called|named|renamed to) )?{_NAME}(?: instead)?\.?\s*",
     re.I,
 )
+# These stand where a new name would, and only say what it should be like.
+_KIND_OF_NAME = re.compile(
+    r"\s((upper|lower|camel|snake|pascal)_?case|caps|capitals|plural|singular|something|anything"
+    r"|better|shorter|longer|clearer|(different|proper|appropriate|sensib|clear|consistent)\w*ly"
+    r"|(descriptive|meaningful|according|correct)ly)\.?\s*$",
+    re.I,
+)
 _DOCUMENTS = (
     r"^\s*(document\b|(add|write|update|improve)( (?!for\b|to\b|of\b)\S+){0,3}? "
     r"(docstring|comment|jsdoc)s?(\W*$| (to|for|on|that|explaining|describing|saying)\b))"
@@ -53,6 +60,7 @@ class Intent:
         self.may_drop_prose = self.concerns_prose and (self.removes or self.rewrites)
         self.only_documents = says(_DOCUMENTS) and not says(_SECOND_REQUEST)
         match = _PLAIN_RENAME.fullmatch(instruction) or _PLAIN_NAMING.fullmatch(instruction)
+        match = None if match and _KIND_OF_NAME.search(instruction) else match
         self.plain_rename = match and (match[1].rpartition(".")[2], match[2].rpartition(".")[2])
         """The old name and the new, if the instruction asks for nothing else."""
 

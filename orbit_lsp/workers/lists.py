@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from orbit_lsp.workspace.syntax import Outline
 from orbit_lsp.workspace.text import decode, encode, indentation
@@ -22,11 +23,13 @@ class ListEnd:
         return [*lines[: self.line], *changed.split("\n"), *lines[self.line + 1 :]]
 
 
-def list_end(file: Outline, line: int, column: int) -> ListEnd | None:
+def list_end(
+    file: Outline, line: int, column: int, kind: Literal["parameter", "argument"]
+) -> ListEnd | None:
     """Of the list that the bracket at this place opens."""
     start = (line, len(encode(file.lines[line][:column])))
     node = file.root and file.root.named_descendant_for_point_range(start, (line, start[1] + 1))
-    if not (node and node.start_point == start and re.search("parameter|argument", node.type)):
+    if not (node and node.start_point == start and kind in node.type):
         return None
     if not (items := node.named_children):
         return ListEnd(line, column + 1, "")
@@ -37,4 +40,6 @@ def list_end(file: Outline, line: int, column: int) -> ListEnd | None:
     row, first = last.end_point.row, file.lines[last.start_point.row]
     is_stacked = len(items) > 1 and len(indentation(first)) == last.start_point.column
     before = decode(encode(file.lines[row])[: last.end_point.column])
+    if before.endswith("(void"):
+        return None
     return ListEnd(row, len(before), f",\n{indentation(first)}" if is_stacked else ", ")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rapidfuzz.distance import OSA
+from rapidfuzz.process import extract
 
 from orbit_lsp.core.change import Region
 from orbit_lsp.workers.clauses import (
@@ -35,11 +36,13 @@ from orbit_lsp.workspace.text import indentation, words
 # A longer instruction is a specification or a failure's report, and may be about any line.
 LONGEST_INSTRUCTION = 400
 _LABEL = re.compile(r"^(clean.?up|refactor|todo|fixme|nit): ", re.I)
-_SHORT_BLOCK = 8
+SHORT_BLOCK = 8
 STRING = re.compile(r""""[^"]*"|'[^']*'""")
+_A_PARAMETER = r"(?<=the )\S+(?= (param|arg))|(?<=the parameter )\S+|(?<=the argument )\S+"
 _PARAMETER_DOCS = re.compile(r"[:@]param|\b(Args|Arguments|Parameters)\b")
-LOOP_HEADING = r"^\W*(for|while|do|loop)\b|\.(forEach|each)\b"
-_ERROR = r"\b(raise|throw)\b.*[('\"]|(panic|Errorf?|errors\.New)\("
+LOOP_HEADING = r"^\W*((async )?for|foreach|while)\b|^\s*(do|loop)( ?\{| do\b|$)|\.(forEach|each)\b"
+_ERROR = r"(^\s*|([:;{)]|else) )(raise|throw)\b.*[('\"]|(panic|Errorf?|errors\.New)\("
+_LONGEST_BINDING = 200
 # What an instruction may call a kind of statement, and how such a statement looks.
 _KINDS = {
     LOOP: LOOP_HEADING,
@@ -74,12 +77,13 @@ class Place:
 class Locator:
     def __init__(self, file: Outline, region: Region, intent: Intent, *, is_literal: bool) -> None:
         """`is_literal` is for a model that does no more than it is told."""
-        self._file, self._is_literal = file, is_literal
-        self._intent = Intent(_LABEL.sub("", intent.instruction))
-        self.instruction = self._intent.instruction
+        self.file, self.region, self._is_literal = file, region, is_literal
+        self.intent = Intent(_LABEL.sub("", intent.instruction))
+        self.instruction = self.intent.instruction
         self._numbers = range(region.start, region.end)
         self._own_name = (region.symbol or "").rpartition(".")[2]
-        self._code = [n for n in self._numbers if n not in file.prose and file.lines[n].strip()]
+        self.code = [n for n in self._numbers if n not in file.prose and file.lines[n].strip()]
+        """The lines that are neither blank nor prose."""
         self._definitions = [item for item in file.definitions if item.start in self._numbers]
         own = self._definitions[:1] if region.symbol else []
         self.function = next((item for item in own if item.is_function), None)
@@ -90,7 +94,7 @@ class Locator:
     @cached_property
     def requests(self) -> list[Clause]:
         """Empty for an instruction that is not to be taken word by word."""
-        intent = self._intent
+        intent = self.intent
         is_long = len(intent.instruction) > LONGEST_INSTRUCTION
         if intent.rewrites or intent.reformats or is_long or self._is_foreign:
             return []
@@ -99,17 +103,14 @@ class Locator:
 
     def place(self) -> Place | None:
         """None, unless every request in the instruction points at some lines."""
-        intent, requests = self._intent, self.requests
+        intent, requests = self.intent, self.requests
         if not requests:
             return None
-        if len(requests) == 1 and self._is_literal and (lines := self._narrow(requests[0])):
-            is_certain = bool(requests[0].callee) and requests[0].says(SEVERAL)
-            return Place(lines, max(lines) + 1, 0, True, True, is_certain, is_narrow=True)
         has_more = len(requests) > 1 or ". " in intent.instruction.strip()
         if intent.only_documents and self.function and "doc" in intent.instruction.lower():
             found = [self._opening(with_docs=True)]
         else:
-            found = [self._find(clause, has_more) for clause in requests]
+            found = [self.find(clause, has_more) for clause in requests]
         if not all(found):
             return None
         lines, is_certain = set().union(*found), requests[0].says(CALLS)
@@ -125,73 +126,43 @@ class Locator:
 
     @property
     def may_mean_any_prose(self) -> bool:
-        whole = Clause(self._intent.instruction, [])
+        whole = Clause(self.intent.instruction, [])
         return self._is_foreign or (whole.says(WORDING) and not whole.says(NAMES))
 
     def errors(self) -> set[int]:
         """The statements that make one."""
-        found = [n for n in self._code if re.search(_ERROR, self._file.lines[n])]
+        found = [n for n in self.code if re.search(_ERROR, self.file.lines[n])]
         return set().union(*map(self._statement, found))
 
     def told_of(self, text: str) -> set[int]:
         """The comments and docstrings that share a word with `text`, and may change with it."""
-        stems, file = _stems(text), self._file
+        stems, file = _stems(text), self.file
         return {n for n in self._numbers if n in file.prose and stems & _stems(file.lines[n])}
-
-    def _narrow(self, clause: Clause) -> set[int]:
-        """For a new parameter or argument, and for one thing in the place of another."""
-        if clause.inserts or self._intent.removes or clause.says(RESHAPES, LOOP):
-            return set()
-        if clause.callee:
-            lines = self._calls([clause.callee])
-        elif clause.says(ADDS_PARAMETER):
-            lines = self._find(clause, False) if not clause.says(r"\bcalls?\b|\bpass") else set()
-            is_heading = self.function and max(lines, default=0) < self.function.body
-            return lines if is_heading else set()
-        else:
-            lines = self._ousted(clause)
-        heads = [self._statement_or_heading(n) for n in lines]
-        return set().union(*heads) if all(heads) else set()
-
-    def _ousted(self, clause: Clause) -> set[int]:
-        found = [self._holding([name], self._code) for name in clause.ousted]
-        is_named = all(found) or (any(found) and not words(" ".join(clause.ousted)))
-        lines = set().union(*found) if is_named else set()
-        if len(lines) > 1 and any(map(self.is_bound, clause.ousted)):
-            return set()  # A variable's uses hang together.
-        scope = clause.part(r"(?<=\bfor )\S+").spelled_out.rstrip(",")
-        return self._holding([scope], sorted(lines)) or lines
 
     def is_bound(self, name: str) -> bool:
         """Whether it is a parameter here, or a variable that is set here."""
-        heading = self.function.signature if self.function else ""
-        return name in words(heading) or bool(self.bindings(name))
+        return name in self.given or bool(self.bindings(name))
+
+    @cached_property
+    def given(self) -> set[str]:
+        """The function's parameters, among the other words of its heading."""
+        if not self.function:
+            return set()
+        return words(self.function.signature.replace(f"{self.function.name}(", "(", 1))
 
     def bindings(self, name: str) -> list[int]:
         """The lines that set a variable."""
         own, body = rf"(?<![\w.]){re.escape(name)}\b", self.function.body if self.function else 0
-        sets = rf"^\s*(\w+ )?[\w, \[{{(]*{own}[\w, \]}})]*(: [^=]+)? :?= "
+        sets = rf"^\s*(\w+ )?[\w, \[{{(]*{own}[\w, \]}})]*(: [^=]+)? :?= |^\s*(\w+ )?{own}:?=(?!=)"
         bound = re.compile(rf"{sets}|\bfor\b.*{own}.* (in|of|:=) |\b(as|let|var) {own}")
         return [
             n
-            for n in self._holding([name], self._code)
-            if n >= body and bound.search(self._file.lines[n])
+            for n in self.holding([name], self.code)
+            if n >= body and bound.search(self.file.lines[n][:_LONGEST_BINDING])
         ]
 
-    def _statement_or_heading(self, line: int) -> set[int]:
-        """Empty if that is a long one."""
-        file = self._file
-        span = file.statement_at(line, len(indentation(file.lines[line])))
-        lines = range(span.start, span.end)
-        inner = (file.statement_at(n, len(indentation(file.lines[n]))) for n in lines[1:])
-        end = next((s.start for s in inner if s.start > span.start), span.end)
-        head = [n for n in range(span.start, end) if file.lines[n].strip()]
-        if line not in head:  # Such as an `else if`.
-            return {line} if file.lines[line].endswith((":", "{")) else set()
-        is_inside = span.start in self._numbers and end <= self._numbers.stop
-        return set(head) if is_inside and len(head) <= _SHORT_BLOCK else set()
-
-    def _find(self, clause: Clause, has_more: bool) -> set[int]:
+    def find(self, clause: Clause, has_more: bool) -> set[int]:
+        """The lines that one request is about. `has_more` if the instruction goes on."""
         is_on_prose = Intent(clause.text).concerns_prose and not clause.says(BESIDE)
         if clause.says(RESHAPES) or is_on_prose:
             return set()
@@ -220,14 +191,21 @@ class Locator:
 
     def _for_parameter(self, clause: Clause, has_more: bool) -> set[int]:
         """Unless the instruction says where a new parameter is used, that is the model's to say."""
-        if not self.function:
+        if not self.function or self._reaches_the_body(clause):
             return set()
-        docs = "\n".join(self._file.lines[n] for n in self._opening(with_docs=True))
+        docs = "\n".join(self.file.lines[n] for n in self._opening(with_docs=True))
         heading = self._opening(with_docs=bool(_PARAMETER_DOCS.search(docs)))
         if clause.says(REPLACES, PURPOSE):
             uses = self._naming(clause.terms) if clause.says(REPLACES) else set()
             return uses and heading | uses
         return heading if self._is_literal or has_more else set()
+
+    def _reaches_the_body(self, clause: Clause) -> bool:
+        """As in "add a check for the size argument", or "take the limit as a parameter"."""
+        is_on_an_old_one = words(clause.part(_A_PARAMETER).spelled_out) & self.given
+        if is_on_an_old_one and not clause.says(r"\b(default|type|hint|annotat|after|before)"):
+            return True
+        return clause.says(r"\bthe (\w+ ){1,2}as an? (\w+ )?(param|argument)")
 
     def _for_insertion(self, clause: Clause) -> set[int]:
         if not self.function or self._owed:
@@ -239,15 +217,15 @@ class Locator:
 
     def pointed_at(self, clause: Clause) -> set[int]:
         called = clause.part(CALLS)
-        if calls := self._calls(called.terms + called.nouns):
+        if calls := self.calls(called.terms + called.nouns):
             return set().union(*map(self._statement, calls))
         named = self._naming(clause.terms)
-        if self._intent.fixes and not named:
+        if self.intent.fixes and not named:
             return set()  # A fault may be far from where it shows.
         lines = named or self._naming(words(self.bare).intersection(clause.nouns))
         for name, looks in _KINDS.items():
             if clause.says(name) and (not named or name == LOOP or clause.says(REPLACES)):
-                found = [n for n in self._code if re.search(looks, self._file.lines[n])]
+                found = [n for n in self.code if re.search(looks, self.file.lines[n])]
                 for n in found[-1:] if clause.says(rf"\bthe (last|final) ({name})") else found:
                     lines |= self._statement(n, whole=not clause.says(r"\b(start|first|top)\b"))
         if clause.says(SIGNATURE) and not clause.says(r"\bcalls?\b"):
@@ -257,26 +235,31 @@ class Locator:
     @cached_property
     def bare(self) -> str:
         """The code without its strings."""
-        return " ".join(STRING.sub("", self._file.lines[n]) for n in self._code)
+        return " ".join(STRING.sub("", self.file.lines[n]) for n in self.code)
 
-    def _calls(self, names: list[str]) -> set[int]:
+    def calls(self, names: list[str]) -> set[int]:
         headings = {item.body - 1 for item in self._definitions}
-        return self._holding(
-            [f"{name}(" for name in names], [n for n in self._code if n not in headings]
+        return self.holding(
+            [f"{name}(" for name in names], [n for n in self.code if n not in headings]
         )
 
     def misspelt(self) -> list[tuple[str, str]]:
         """Names that the file has only once, each with a variable here that is one slip away."""
-        names = set(re.findall(r"(?<![\w.])[^\W\d]\w{2,}", self.bare))
-        uses = Counter(re.findall(r"\w+", " ".join(self._file.lines)))
-        near = [(a, b) for a in names if uses[a] == 1 for b in names if OSA.distance(a, b) == 1]
-        return [(a, b) for a, b in near if self.is_bound(b) and a[0] == b[0]]
+        names = sorted(set(re.findall(r"(?<![\w.])[^\W\d]\w{2,}", self.bare)))
+        uses = Counter(re.findall(r"\w+", " ".join(self.file.lines)))
+        return [
+            (name, meant)
+            for name in names
+            if uses[name] == 1
+            for meant, slips, _ in extract(name, names, scorer=OSA.distance, score_cutoff=1)
+            if slips and name[0] == meant[0] and self.is_bound(meant)
+        ]
 
-    def _holding(self, names: Iterable[str], among: Sequence[int]) -> set[int]:
+    def holding(self, names: Iterable[str], among: Sequence[int]) -> set[int]:
         found: set[int] = set()
         for name in filter(None, names):
             pattern = re.compile(f"(?<!{_kin(name[0])}){re.escape(name)}(?!{_kin(name[-1])})")
-            found |= {n for n in among if pattern.search(self._file.lines[n])}
+            found |= {n for n in among if pattern.search(self.file.lines[n])}
         return found
 
     def _naming(self, names: Iterable[str]) -> set[int]:
@@ -285,32 +268,32 @@ class Locator:
         The name of any other definition in the region points at all of that definition.
         """
         found: set[int] = set()
-        for name in set(names) - {"", "" if self._intent.renames else self._own_name}:
-            found |= self._holding([name], self._numbers)
-            for item in () if self._intent.plain_rename else self._definitions:
+        for name in set(names) - {"", "" if self.intent.renames else self._own_name}:
+            found |= self.holding([name], self._numbers)
+            for item in () if self.intent.plain_rename else self._definitions:
                 found.update(range(item.start, item.end) if name == item.name else ())
-        in_code = [self._statement(n) for n in found if n not in self._file.prose]
+        in_code = [self._statement(n) for n in found if n not in self.file.prose]
         return found.union(*in_code) if in_code else set()
 
     def _statement(self, line: int, *, whole: bool = False) -> set[int]:
         """Of a long one, just the line, unless it is wanted `whole`."""
-        span = self._file.statement_at(line, len(indentation(self._file.lines[line])))
-        is_short = span.end - span.start <= _SHORT_BLOCK
+        span = self.file.statement_at(line, len(indentation(self.file.lines[line])))
+        is_short = span.end - span.start <= SHORT_BLOCK
         return set(range(span.start, span.end)) if whole or is_short else {line}
 
     def _opening(self, *, with_docs: bool = False) -> set[int]:
         """All that comes before the first line of code in a function's body."""
         self._end = self._first_statement
-        return {n for n in range(self._numbers.start, self._end) if with_docs or n in self._code}
+        return {n for n in range(self._numbers.start, self._end) if with_docs or n in self.code}
 
     @property
     def _first_statement(self) -> int:
-        return next((n for n in self._code if n >= self._definitions[0].body), self._numbers.stop)
+        return next((n for n in self.code if n >= self._definitions[0].body), self._numbers.stop)
 
     def _ending(self) -> set[int]:
         """The last statement of a function's body."""
-        lines = self._file.lines
-        body = [n for n in self._code if n >= self._definitions[0].body and words(lines[n])]
+        lines = self.file.lines
+        body = [n for n in self.code if n >= self._definitions[0].body and words(lines[n])]
         level = [n for n in body if indentation(lines[n]) == indentation(lines[body[0]])]
         return self._statement(level[-1], whole=True) if level else set()
 

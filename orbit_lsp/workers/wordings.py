@@ -17,10 +17,10 @@ RENAMING = re.compile(
     re.I,
 )
 _LITERAL = re.compile(r"""`?((?<![\w.-])\d+(?:\.\d+)?(?!\w)|"[^"\\`]*"|'[^'\\`]*')`?""")
-_THING = r"(?:the (?:\w+ )?)?"
+_THING = r"(?:the (?:(?!line)\w+ )?)?"
 _SWAPS = re.compile(
     rf"(?:change|replace|swap|switch|set|turn|update|bump|increase|decrease|raise|lower|reduce) "
-    rf"{_THING}(?:from |of )?§ (?:to|with|into) §|(?:replace|swap) {_THING}§ (?:for|by) §"
+    rf"{_THING}(?:from |of )?§ (?:to|into) §|(?:replace|swap) {_THING}§ (?:with|for|by) §"
     rf"|{_THING}§ (?:should|must|needs to|ought to) (?:be|become) §(?: instead)?"
     rf"|make {_THING}§ (?:a |into )?§(?: instead)?"
     rf"|(?P<backwards>(?:use|make (?:it|the \w+)|(?:it|the \w+) should be) §,? "
@@ -75,12 +75,16 @@ def error_message(said: str) -> str | None:
     quoted, rest = _LITERAL.findall(said), words(_LITERAL.sub("", said).lower())
     is_on_text = rest & {"message", "text", "wording", "say", "says", "read", "reads", "reword"}
     is_plain = rest <= _ON_THE_ERROR and rest & {"error", "exception", "panic"} and is_on_text
-    return quoted[0][1:-1] if is_plain and len(quoted) == 1 and quoted[0][0] in "'\"" else None
+    is_new = re.search(r"(\b(to|as|with|says?|reads?|be|use)|:) §", _LITERAL.sub("§", said), re.I)
+    is_text = len(quoted) == 1 and quoted[0][0] in "'\""
+    return quoted[0][1:-1] if is_plain and is_new and is_text else None
 
 
 def is_on_a_typo(said: str) -> bool:
     rest = words(said.lower())
     is_on_a_name = rest & {"variable", "variables", "name", "names", "identifier"}
+    if re.search(r"function('s)? name|name of (the|this) function", said, re.I):
+        return False
     return bool(rest <= _ON_A_TYPO and is_on_a_name and re.search("typo|spel|mistyp", said, re.I))
 
 
@@ -106,9 +110,9 @@ def new_argument(said: str) -> tuple[str, str] | None:
 def new_call(said: str) -> str | None:
     """A call that is written out, and is to be a statement of its own."""
     requests = clauses(said)
-    found = re.findall(r"§(\d+)", requests[0].text) if len(requests) == 1 else []
+    found = requests[0].quoted if len(requests) == 1 else []
     if len(found) != 1 or not words(requests[0].without(r"§\d+").text.lower()) <= _ON_A_PLACE:
         return None
-    code = requests[0].quotes[int(found[0])]
+    code = found[0]
     is_call = re.fullmatch(r"(await )?[\w.]+\(.+\);?", code) and "..." not in code
     return code if is_call and code in said and not requests[0].says(r"(before|after) §") else None

@@ -2,6 +2,8 @@
 
 import re
 
+from tree_sitter import Node
+
 from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import UsageError
 from orbit_lsp.workers.exact.codebase import Codebase, edited
@@ -11,7 +13,13 @@ from orbit_lsp.workers.exact.script_resolver import ScriptResolver
 from orbit_lsp.workspace.diff import restyle
 from orbit_lsp.workspace.snapshot import Draft
 from orbit_lsp.workspace.syntax import outline
-from orbit_lsp.workspace.text import encode, whole_word
+from orbit_lsp.workspace.text import encode, whole_word, words
+
+# The parser takes most of these for names, where a name may stand.
+_RESERVED_IN_GO = words(
+    "_ break case chan const continue default defer else fallthrough for func go goto if import "
+    "interface map package range return select struct switch type var"
+)
 
 
 def rename_local(draft: Draft, region: Region, old: str, new: str) -> str | None:
@@ -47,7 +55,8 @@ def _renamed_in_go(text: str, region: Region, old: str, new: str) -> str | None:
     """For a name whose first mention declares it, and whose others are all in that one's scope."""
     file, pattern = outline(region.path, text), whole_word(old)
     numbers, lines, uses = range(region.start, region.end), list(file.lines), []
-    if not file.root or any(whole_word(new).search(lines[n]) for n in numbers):
+    is_taken = new in _RESERVED_IN_GO or any(whole_word(new).search(lines[n]) for n in numbers)
+    if not file.root or is_taken:
         return None
     for n in numbers:
         for found in reversed(list(pattern.finditer(file.lines[n]))):
@@ -63,9 +72,14 @@ def _renamed_in_go(text: str, region: Region, old: str, new: str) -> str | None:
     if declaration and declaration.type == "expression_list":
         is_left = not declaration.prev_named_sibling
         declaration = declaration.parent if is_left else None
-    if not (declaration and declaration.type == "short_var_declaration" and declaration.parent):
+    if not (declaration and declaration.parent and _declares(declaration)):
         return None
     scope = range(declaration.end_byte, declaration.parent.end_byte)
     is_own = all(node == first or node.start_byte in scope for node in uses)
     is_whole = declaration.parent.end_point.row <= region.end
     return restyle(text, lines) if is_own and is_whole else None
+
+
+def _declares(node: Node) -> bool:
+    is_binding = node.type in ("short_var_declaration", "range_clause")
+    return is_binding and any(child.type == ":=" for child in node.children)
