@@ -161,9 +161,9 @@ SHORT_EDITS = (
     "func f(a T) T {\n\tfor _, n := range a {\n\t\tend(n)\n\t}\n\treturn a\n}\n",
 )
 def edited_files(text: str) -> None:
+    said = SHORT_EDITS[len(text) % len(SHORT_EDITS)]  # All of them would take too long.
     for path in ("a.py", "a.js", "a.go", "a.rb"):
-        for said in SHORT_EDITS:
-            focused(path, text, 1, said)
+        focused(path, text, 1, said)
 
 
 @target("  # Why.\n  if a:\n    b(\n      1,\n    )\n  else:\n    c()\n  d()\n```")

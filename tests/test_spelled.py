@@ -20,6 +20,9 @@ def spelled(instruction, text=SYNC, path="a.py"):
     [
         ("Rename the variable `payload` to `body`.", "payload", "body"),
         ("Change 60 to 90", "> 60", "> 90"),
+        ("Please change 60 to 90", "> 60", "> 90"),
+        ("Can you rename payload to body?", "payload", "body"),
+        ("Remove `store.flush()`, please.", "    store.flush()\n", ""),
         ("Use `5` instead of `3`.", "tries=3", "tries=5"),
         ("Replace 'too slow' with 'gave up'", "too slow", "gave up"),
         ("Remove the call to `notify`.", '    notify("begun")\n', ""),

@@ -38,6 +38,9 @@ def small(project, model, monkeypatch):
         ("Raise ValueError if names is empty or report is None", None),
         ("Add a log as the first statement after store.open()", None),
         ("Inside the if, print names at the start", None),
+        ("Add a period at the end", None),
+        ("Initialize done before the loop", None),
+        ("Print a at the start as well as b at the end", None),
         ("Add a TODO at the top", None),
         ("After calling summarise, print the report", 18),
         ("Just before returning, print the report", 20),
@@ -90,6 +93,8 @@ def test_a_key_does_not_begin_a_statement():
     "instruction",
     [
         "Add validation for the names argument",
+        "Add a limit parameter capping the names",
+        "Add a timeout parameter for the 60",
         "Take the limit as a parameter",
         "Change summarise to return a dict",
         "Swap archive with notify",
@@ -111,6 +116,12 @@ def test_a_new_parameter_is_begun_only_in_the_function_s_own_list(path, heading,
     focus, _ = focus_on("Add a parameter z", f"{heading} {{\n  go();\n}}\n", target=f"{path}:1")
     found = focus.begun(focus.parts[0])
     assert (found and found[0]) == begun
+
+
+def test_no_parameter_is_begun_in_a_list_that_runs_past_its_heading():
+    text = "func f(a\n\tT) T {\n\tfor _,a:= range a}''Sums.''\n)\n\t}\n\treturn \n}\n"
+    focus, _ = focus_on("Add a parameter z", text, target="a.go:1")
+    assert [focus.begun(part) for part in focus.parts] == [None]
 
 
 def test_a_capable_model_finds_the_spot_itself():

@@ -62,7 +62,8 @@ ADDS_PARAMETER = (
 NAMES = r"\b(variable|name|identifier)s?\b"
 WORDING = r"typo|spell|grammar|translat|wording|long lines|line length"
 PURPOSE = (
-    r"\b((that|which)(?! defaults?)|so|controll?\w*"
+    r"\b((that|which)(?! defaults?)|so|controll?\w*|for (?!now)\w+"
+    r"|(?!default|leav|keep)[a-z]+ing (the|it|each|all|whether|how|[a-z]+s(?<! as))"
     r"|to (?!(the|this|it|true|false|none|nil|null)\b)[a-z]+)\b"
 )
 
@@ -72,7 +73,9 @@ _SLOT = re.compile(r"§(\d+)")
 # An "and" that joins two pieces of code, and not two requests.
 _PAIR = re.compile(r"(§\d+|\bis) and (?=§\d+(?:$|[.,]| (?:with|by|for|instead|throughout))|is not)")
 _BREAK = re.compile(
-    r"[.;!?](?:\s+|$)|\n|,? (?:and|but|then|(?<!should )(?<!must )also|plus) (?:then |also )?", re.I
+    r"[.;!?](?:\s+|$)|\n|,? (?:and|but|then|(?<!should )(?<!must )also|plus|as well as) "
+    r"(?:then |also )?",
+    re.I,
 )
 # A comma starts another request, unless what stands on either side cannot be one.
 _LEADS_UP = re.compile(

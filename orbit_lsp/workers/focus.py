@@ -69,7 +69,7 @@ class Focus:
     def begun(self, part: Region) -> tuple[str, str] | None:
         """A heading up to the name of its new last parameter, and what is likely to follow."""
         end = self._end_of_parameters(part) if self.is_narrow else None
-        if not (end and self._file.language):
+        if not (end and end.line < part.end and self._file.language):
             return None
         request = self._locator.requests[0]
         name = re.match(r"\w+", request.added)

@@ -43,6 +43,7 @@ _PARAMETER_DOCS = re.compile(r"[:@]param|\b(Args|Arguments|Parameters)\b")
 LOOP_HEADING = r"^\W*((async )?for|foreach|while)\b|^\s*(do|loop)( ?\{| do\b|$)|\.(forEach|each)\b"
 _ERROR = r"(^\s*|([:;{)]|else) )(raise|throw)\b.*[('\"]|(panic|Errorf?|errors\.New)\("
 _LONGEST_BINDING = 200
+_MOST_NAMES = 400
 # What an instruction may call a kind of statement, and how such a statement looks.
 _KINDS = {
     LOOP: LOOP_HEADING,
@@ -246,6 +247,8 @@ class Locator:
     def misspelt(self) -> list[tuple[str, str]]:
         """Names that the file has only once, each with a variable here that is one slip away."""
         names = sorted(set(re.findall(r"(?<![\w.])[^\W\d]\w{2,}", self.bare)))
+        if len(names) > _MOST_NAMES:  # Each is compared with all the others.
+            return []
         uses = Counter(re.findall(r"\w+", " ".join(self.file.lines)))
         return [
             (name, meant)

@@ -29,7 +29,8 @@ _PLAIN_STRING = re.compile(r"""(?<![\w"'])(["'])([^"'\\%{}$]*)\1(?!["'])""")
 
 def spelled_out(draft: Draft, region: Region, instruction: str) -> str | None:
     """The file's new text. None if there is anything to judge, such as which place is meant."""
-    intent, said = Intent(instruction), instruction.strip().removesuffix(".")
+    said = wordings.without_courtesy(instruction)
+    intent = Intent(said)
     text = draft.read(region.path) or ""
     file, lines = outline(region.path, text), None
     if not file.root or len(said) > LONGEST_INSTRUCTION:

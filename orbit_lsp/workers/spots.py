@@ -47,6 +47,7 @@ _ELSEWHERE = (
     r"(if|try|with|finally|lambda|closure|goroutine|inner|nested)\b"
 )
 _BESIDE_A_STATEMENT = r"\b(before|after|above|below) (?!(doing )?any|(\w+ ){0,3}return|\d)"
+_GIVES_A_VALUE = r"\b(initiali[sz]e|calculate|compute|define|declare|create|build|assign|set)\b"
 _SURELY_NEW = re.compile(r"\b(add|insert|log|print|assert|warn|again\b|another|also)", re.I)
 
 
@@ -111,10 +112,19 @@ class _Search:
         things = re.findall(r"\bthe (\w+) (?:at|before|after|above|below|in)\b", clause.text)
         if not (clause.says(INSERTS) or all(map(self._locator.is_bound, things))):
             return False  # As in "the message at the start", which is there already.
-        called = set(re.findall(r"\b(\w+)\(", self._locator.bare)) - {self._function.name}
-        wish = clause.without(BESIDE).spelled_out
-        may_move = called & words(f"{wish} {wish.lower()}")  # As in "open the store at the start".
-        return not may_move or clause.says(INSERTS, ON_A_VALUE) or bool(_SURELY_NEW.search(wish))
+        if clause.says(r"\b(add|insert)\b") and not clause.says(INSERTS, r"§|\b(log|print)"):
+            return False  # As in "add a full stop at the end".
+        return not self._may_be_a_move()
+
+    def _may_be_a_move(self) -> bool:
+        """As in "open the store at the start", where it is opened later."""
+        wish = self._clause.without(BESIDE)
+        if wish.says(INSERTS, ON_A_VALUE) or _SURELY_NEW.search(wish.spelled_out):
+            return False
+        said = words(f"{wish.spelled_out} {wish.spelled_out.lower()}")
+        if wish.says(_GIVES_A_VALUE) and any(map(self._locator.bindings, said)):
+            return True
+        return not said.isdisjoint(re.findall(r"\b(\w+)\(", self._locator.bare))
 
     def _side(self) -> _Side | None:
         clause, body = self._clause, self._block(self._statements)

@@ -16,6 +16,7 @@ RENAMING = re.compile(
     r"(?: instead|,? everywhere|,? throughout(?: (?:the|this) function)?)?",
     re.I,
 )
+_COURTESY = re.compile(r"^((can|could) you )?(please )?|(,? please)?[.?]?$", re.I)
 _LITERAL = re.compile(r"""`?((?<![\w.-])\d+(?:\.\d+)?(?!\w)|"[^"\\`]*"|'[^'\\`]*')`?""")
 _THING = r"(?:the (?:(?!line)\w+ )?)?"
 _SWAPS = re.compile(
@@ -30,7 +31,7 @@ _SWAPS = re.compile(
 _REMOVAL = re.compile(
     r"(?:(?:remove|delete|drop|get rid of|take out) the "
     r"(?:(?:call (?:to|of)|(?:line|statement) (?:that calls|calling)) (?=\S+$)|(?=\S+ call$))"
-    r"|(?:stop calling|no longer call|(?:do not|don't) call) )"
+    r"|(?:remove|delete) (?=\S+\(\)`?$)|(?:stop calling|no longer call|(?:do not|don't) call) )"
     r"`?([\w.]*\w)(?:\(\))?`?(?: call| any ?more| here)?",
     re.I,
 )
@@ -55,6 +56,10 @@ _ON_A_PLACE = words(
     "iteration body start top beginning end bottom very first last final thing just right before "
     "after it return returns returning"
 )
+
+
+def without_courtesy(instruction: str) -> str:
+    return _COURTESY.sub("", instruction.strip())
 
 
 def swap(said: str) -> tuple[str, str] | None:
