@@ -31,7 +31,7 @@ def sync(store, names):
 
 
 def focus_on(instruction, text=SYNC, is_small=True, target="a.py:1"):
-    region = find_region(Snapshot(Path("/nowhere"), {"a.py": text}), target)
+    region = find_region(Snapshot(Path("/nowhere"), {target.partition(":")[0]: text}), target)
     return Focus(text, region, instruction, is_small=is_small), region
 
 
