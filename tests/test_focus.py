@@ -197,13 +197,14 @@ def test_some_changes_need_no_look_beyond_their_line(instruction, parts):
     assert ([(p.start + 1, p.end) for p in focus.parts] if focus.is_narrow else None) == parts
 
 
-async def test_a_heading_is_written_from_its_new_parameter_on(project, orbit, small):
+@pytest.mark.parametrize("rest", ["):", ",\n) -> Optional[Report]:"])
+async def test_a_heading_gains_its_new_parameter_and_no_more(project, orbit, small, rest):
     instruction, heading = "Add a last parameter `limit`, 5 by default", "def sync(store, names"
     focus, _ = focus_on(instruction)
     assert focus.begun(focus.parts[0]) == (f"{heading}, limit", "):\n")
-    small.say(code(f"{heading}, limit=5):\n"))
+    small.say(code(f"{heading}, limit=int(5){rest}\n"))
     assert await applied(project, orbit, instruction) == SYNC.replace(
-        heading, f"{heading}, limit=5"
+        heading, f"{heading}, limit=int(5)"
     )
 
 

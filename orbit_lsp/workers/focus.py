@@ -73,7 +73,7 @@ class Focus:
             return None
         request = self._locator.requests[0]
         name = re.match(r"\w+", request.added)
-        if not name or request.says(NOT_LAST) or not request.says(ADDS_PARAMETER):
+        if not name or request.says(NOT_LAST, r"\breturn") or not request.says(ADDS_PARAMETER):
             return None
         known = "" if self._file.language.name in _TYPE_COMES_FIRST else name[0]
         heading = end.with_item(self._file.lines[: part.end], known + _CURSOR)[part.start :]

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import replace
+from itertools import accumulate
 
 from orbit_lsp.context.prompts import edit_request, statement_request
 from orbit_lsp.context.view import View, code_of
@@ -98,14 +99,25 @@ class Piecemeal:
             return await self._asker.ask(request, title)
         room = estimate_tokens(request.draft + 2 * focus.instruction) + _SPARE_TOKENS
         request = replace(focus.brief(request, part, may_stop=True), max_tokens=room)
+        if focus.is_narrow and shown.code.endswith((":\n", "{\n")):
+            request = replace(request, stop=shown.code[-2:])
         if begun := focus.begun(part):
-            opening = f"{request.opening}\n{begun[0]}"
-            draft = opening + begun[1] + shown.fence
-            request = replace(request, opening=opening, draft=draft, quiet=())
-        if not (focus.is_narrow and shown.code.endswith((":\n", "{\n"))):
-            return await self._asker.ask(request, title)
-        reply = await self._asker.ask(replace(request, stop=shown.code[-2:]), title)
-        return replace(reply, text=reply.text + shown.fence * reply.text.endswith(shown.code[-2:]))
+            return await self._with_parameter(request, title, begun[0], begun[1] + shown.fence)
+        reply = await self._asker.ask(request, title)
+        is_open = shown.fence not in request.stop and reply.text.endswith(request.stop)
+        return replace(reply, text=reply.text + shown.fence) if is_open else reply
+
+    async def _with_parameter(self, request: Request, title: str, before: str, after: str) -> Reply:
+        """Only the parameter is taken, since the model goes on to make up a result for it too."""
+        opening = f"{request.opening}\n{before}"
+        request = replace(request, opening=opening, draft=opening + after, quiet=())
+        reply = await self._asker.ask(request, title)
+        written = reply.text.partition(before)[2]
+        depths = accumulate((letter == "(") - (letter == ")") for letter in written)
+        end = next((at for at, depth in enumerate(depths) if depth < 0), None)
+        if end is None:
+            return replace(reply, finish="length")
+        return Reply(opening + written[:end].rstrip(", \t\n") + after, "stop", reply.usage)
 
 
 def _is_whole(reply: Reply, view: View) -> bool:
