@@ -131,6 +131,14 @@ def test_on_a_cpu_prose_is_drafted_only_within_a_quotation(quoted, is_drafted):
     assert bool(pacer.choose(drafter.guesses())) is is_drafted
 
 
+@pytest.mark.parametrize(("fences", "is_prose"), [(0, True), (1, False), (2, True)])
+def test_a_code_block_in_an_answer_is_drafted_as_code(fences, is_prose):
+    drafter = Drafter([], list(range(100)), "", lambda t: str(t) if t else "```", is_prose=True)
+    for token in [0] * fences + [10, 11]:
+        drafter.take(token)
+    assert ("prose" in next(drafter.guesses()).traits) is is_prose
+
+
 def test_what_the_pacer_learnt_outlasts_the_host(options):
     first = Resident(options)
     with first.llama:

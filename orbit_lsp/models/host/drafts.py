@@ -41,6 +41,7 @@ class Drafter:
         self._last_chance = max(starts, default=0) if ends_early else 0
         self._is_unchanged = True
         self._is_prose = is_prose
+        self._is_in_fence = False
         self._corpus: list[int] = []
         self._places: defaultdict[int, list[int]] = defaultdict(list)
         for token in (prompt[-1], *original, _END, *prompt):
@@ -57,6 +58,7 @@ class Drafter:
     def take(self, token: int) -> None:
         """Note the reply's next token."""
         self._add(token)
+        self._is_in_fence ^= self._is_prose and "```" in self._text_of(token)
         expected = self._corpus[self._cursor] if self._cursor else _END
         steady = self._copying and self._matched >= 4
         if steady and self._is_same_break(expected, token):
@@ -91,7 +93,7 @@ class Drafter:
                 return
             run = self._matched + step
             traits: tuple[str, ...] = (source, f"run {min(run, 32).bit_length()}")
-            traits += ("prose",) * self._is_prose
+            traits += ("prose",) * (self._is_prose and not self._is_in_fence)
             if copying:
                 traits += self._traits[at] + ("missed before",) * (token in self._missed)
                 traits += self._foreseen.get(at, ()) + self._due(at)
