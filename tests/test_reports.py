@@ -43,13 +43,13 @@ needs_espeak = pytest.mark.skipif(
 )
 
 
+BIG = "".join(f"def f{n}(x):\n    return {' + '.join(['x'] * 90)} - {n}\n" for n in range(80))
+
+
 def large():
-    before = "".join(
-        f"def f{n}(x):\n    return {' + '.join(['x'] * 90)} - {n}\n" for n in range(80)
-    )
     steps = [Step(path=f"{LONG}/ü.py", line=n, symbol=LONG, code="値" * 90) for n in range(1, 9)]
     words = dict.fromkeys(("title", "symbol", "call", "basis", "expected", "observed"), LONG)
-    return finding("big", "big.py", before, before.replace(" - ", " * "), trace=steps, **words)
+    return finding("big", "big.py", BIG, BIG.replace(" - ", " * "), trace=steps, **words)
 
 
 def answer(text="Yes."):
@@ -258,6 +258,7 @@ async def test_a_voice_that_cannot_fill_the_time_is_refused(orbit):
 @needs_espeak
 @pytest.mark.parametrize("make", [finding, large])
 async def test_espeak_reads_a_tiny_fix_and_a_large_one(project, report, make):
+    project.write("big.py", BIG)  # A report reads the function's name from the file.
     store_hunt(project, make())
     files, _ = await report(speech={})
     assert 60 <= seconds_of(sound := files["walkthrough.wav"].read_bytes()) <= 90
