@@ -30,8 +30,7 @@ class Focus:
     def __init__(self, text: str, region: Region, instruction: str, *, is_small: bool) -> None:
         file = self._file = outline(region.path, text)
         self.text, self.region, self.instruction = text, region, instruction
-        intent = Intent(instruction)
-        self._removes = intent.removes
+        intent = self.intent = Intent(instruction)
         locator = Locator(file, region, intent, is_literal=is_small)
         place = None
         if file.language and not region.is_empty:
@@ -107,7 +106,7 @@ class Focus:
 
     def removes_too_much(self, new_text: str) -> bool:
         """Whether a removal also took a line that a part held only to show the model its place."""
-        if not (self._removes and self.place):
+        if not (self.intent.removes and self.place):
             return False
         lines, region = self._file.lines, self.region
         gone = Counter(map(str.strip, lines[region.start : region.end]))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal
 
 from orbit_lsp.workspace.syntax import Outline
@@ -43,3 +44,9 @@ def list_end(
     if before.endswith("(void"):
         return None
     return ListEnd(row, len(before), f",\n{indentation(first)}" if is_stacked else ", ")
+
+
+def closing_bracket(items: str) -> int | None:
+    """Where a list ends, in the text after its opening bracket."""
+    depths = accumulate((letter == "(") - (letter == ")") for letter in items)
+    return next((at for at, depth in enumerate(depths) if depth < 0), None)

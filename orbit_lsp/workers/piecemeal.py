@@ -3,7 +3,6 @@
 import asyncio
 import re
 from dataclasses import replace
-from itertools import accumulate
 
 from orbit_lsp.context.prompts import edit_request, statement_request
 from orbit_lsp.context.view import View, code_of
@@ -13,7 +12,7 @@ from orbit_lsp.core.errors import BadReply
 from orbit_lsp.core.statements import statement_end
 from orbit_lsp.workers.asking import UNCHANGED, Asker, accepted, require_whole, varied
 from orbit_lsp.workers.focus import Focus
-from orbit_lsp.workers.intent import Intent
+from orbit_lsp.workers.lists import closing_bracket
 from orbit_lsp.workers.parts import LEAST_SAVED
 from orbit_lsp.workers.placing import insert
 from orbit_lsp.workers.slips import refuse_slips
@@ -59,7 +58,7 @@ class Piecemeal:
         own = re.findall(r"\b(?:self|this)\.(\w+)", code)
         if made_up := [name for name in own if name not in text and name not in instruction]:
             raise BadReply(f"uses `{made_up[0]}`, which nothing defines")
-        new_text = insert(text, path, spot, plain_lines(code), Intent(instruction))
+        new_text = insert(text, path, spot, plain_lines(code), self._focus.intent)
         refuse_slips(path, text, new_text, instruction)
         return new_text
 
@@ -113,9 +112,7 @@ class Piecemeal:
         request = replace(request, opening=opening, draft=opening + after, quiet=())
         reply = await self._asker.ask(request, title)
         written = reply.text.partition(before)[2]
-        depths = accumulate((letter == "(") - (letter == ")") for letter in written)
-        end = next((at for at, depth in enumerate(depths) if depth < 0), None)
-        if end is None:
+        if (end := closing_bracket(written)) is None:
             return replace(reply, finish="length")
         return Reply(opening + written[:end].rstrip(", \t\n") + after, "stop", reply.usage)
 

@@ -14,7 +14,6 @@ from orbit_lsp.core.events import Emit
 from orbit_lsp.models.session import Session
 from orbit_lsp.workers.asking import UNCHANGED, Asker, accepted, varied
 from orbit_lsp.workers.focus import Focus
-from orbit_lsp.workers.intent import Intent
 from orbit_lsp.workers.piecemeal import Piecemeal
 
 _ADVICE = "Say more exactly what should change, choose a smaller region, or try a larger model."
@@ -78,7 +77,7 @@ class Rewriter:
         complaints: list[str] = []
         room = 1
         # Pressed to change something, a small model changes anything. Only a fix is worth that.
-        takes_no_for_an_answer = self._is_small and not (Intent(instruction).fixes or retry.number)
+        takes_no_for_an_answer = self._is_small and not (focus.intent.fixes or retry.number)
         for attempt in range(attempts):
             # Each retry keeps the cached prefix, and does not show the bad reply to be copied.
             whole = self._request_for(view, instruction, (complaints or [retry.complaint])[-1])

@@ -12,7 +12,7 @@ from orbit_lsp.core.change import Region
 from orbit_lsp.core.errors import BadReply
 from orbit_lsp.workers import guards, wordings
 from orbit_lsp.workers.intent import Intent
-from orbit_lsp.workers.lists import ListEnd, list_end
+from orbit_lsp.workers.lists import ListEnd, closing_bracket, list_end
 from orbit_lsp.workers.locating import LONGEST_INSTRUCTION, Locator
 from orbit_lsp.workers.placing import insert
 from orbit_lsp.workers.spots import ENDS_WITH_ITS_VALUE, spot_for
@@ -141,7 +141,9 @@ def _without_call(file: Outline, region: Region, name: str) -> list[str] | None:
     span = file.statement_at(number, start)
     statement = file.text_of(span).strip()
     call = re.fullmatch(rf"(?:await )?[\w.]*\b{re.escape(name)}\((.*)\);?", statement, re.S)
-    if not call or span.start != number or span.end > region.end or not _is_balanced(call[1]):
+    if not call or span.start != number or span.end > region.end:
+        return None
+    if closing_bracket(call[1]) is not None:  # As in `a(1).then(2)`.
         return None
     # Without its only statement, a block is broken, or takes the next one for its body.
     sides = reversed(file.lines[:number]), file.lines[span.end :]
@@ -193,12 +195,6 @@ def _call_ends(file: Outline, region: Region, name: str) -> list[ListEnd]:
     owners = {re.split(r"[^\w.]", file.lines[n][:at])[-1] for n, at in places}
     ends = [list_end(file, n, at + len(name), "argument") for n, at in places]
     return list(filter(None, ends)) if all(ends) and len(owners) == 1 else []
-
-
-def _is_balanced(arguments: str) -> bool:
-    """False for the inside of `a(1).then(2)`."""
-    depth = 0
-    return all((depth := depth + {"(": 1, ")": -1}.get(c, 0)) >= 0 for c in arguments)
 
 
 def _places(file: Outline, region: Region, text: str) -> Iterator[tuple[int, int]]:
